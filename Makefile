@@ -15,13 +15,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $(patsubst -I%,-isystem %, \
 	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))))$(LIBRARY_CFLAGS)
-PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Iinclude -isystem $(BUILD)/bpf \
+PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -Iinclude -isystem $(BUILD)/bpf \
 	$(LIBRARY_CFLAGS) $(WARNINGS)
 PROJECT_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 
-SOURCES := $(sort $(wildcard src/*/*.c))
+SOURCES := $(sort $(shell find src -name "*.c"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 CLI_OBJECTS := $(filter $(BUILD)/src/cli/%,$(OBJECTS))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))

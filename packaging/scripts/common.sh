@@ -114,7 +114,7 @@ packages_in() {
 }
 
 project_version() {
-	sed -n 's/^#define LEAKD_VERSION "\(.*\)"$/\1/p' "$PROJECT/include/base.h"
+	sed -n 's/^#define LEAKD_VERSION "\(.*\)"$/\1/p' "$PROJECT/src/base/base.h"
 }
 
 # machine_of ARCHITECTURE: the kernel's and the compiler's name for one of Debian's architectures.

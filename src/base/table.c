@@ -1,5 +1,5 @@
 /* Containers. The table probes linearly and removes by shifting back, so it has no tombstones. */
-#include "base.h"
+#include "base/base.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Quantities as people type and read them. */
-#include "base.h"
+#include "base/base.h"
 
 #include <inttypes.h>
 #include <math.h>

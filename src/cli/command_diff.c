@@ -1,8 +1,8 @@
-#include "cli.h"
-#include "diff.h"
-#include "phrase.h"
-#include "store.h"
-#include "survey.h"
+#include "cli/cli.h"
+#include "output/diff/diff.h"
+#include "output/phrase.h"
+#include "store/store.h"
+#include "survey/survey.h"
 
 #include <inttypes.h>
 #include <string.h>

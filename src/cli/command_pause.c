@@ -1,7 +1,7 @@
 /* `leakd pause` and `leakd resume`. */
-#include "cli.h"
-#include "daemon.h"
-#include "store.h"
+#include "cli/cli.h"
+#include "daemon/daemon.h"
+#include "store/store.h"
 
 static int request(const char *folder, enum request what, const char *name)
 {

@@ -1,6 +1,6 @@
-#include "cli.h"
-#include "report.h"
-#include "store.h"
+#include "cli/cli.h"
+#include "output/report.h"
+#include "store/store.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
-#include "cli.h"
-#include "top.h"
+#include "cli/cli.h"
+#include "cli/top/top.h"
 
 static int run(int argc, char **argv)
 {

@@ -1,5 +1,5 @@
-#include "cli.h"
-#include "trace.h"
+#include "cli/cli.h"
+#include "tracer/trace.h"
 
 #define DEFAULT_BUDGET 0.05
 #define DEFAULT_TEXT_SITES 10

@@ -1,6 +1,6 @@
-#include "cli.h"
-#include "report.h"
-#include "trend_file.h"
+#include "cli/cli.h"
+#include "import/trend_file.h"
+#include "output/report.h"
 
 #include <string.h>
 

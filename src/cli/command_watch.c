@@ -1,4 +1,4 @@
-#include "watch_settings.h"
+#include "cli/watch_settings.h"
 
 struct command_line {
 	int argc;

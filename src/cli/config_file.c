@@ -1,6 +1,6 @@
 /* Reads a configuration file through inih, keeping count of lines for its messages. */
-#include "store.h"
-#include "watch_settings.h"
+#include "cli/watch_settings.h"
+#include "store/store.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* The kinds of value that options take. */
-#include "cli.h"
-#include "report.h"
+#include "cli/cli.h"
+#include "output/report.h"
 
 #include <limits.h>
 #include <string.h>

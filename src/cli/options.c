@@ -1,5 +1,5 @@
 /* Parses a command's arguments by its table of options, and prints its help from the same table. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <getopt.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
-#include "watch_settings.h"
+#include "cli/watch_settings.h"
 
-#include "server.h"
-#include "store.h"
-#include "uprobe.h"
+#include "daemon/server/server.h"
+#include "store/store.h"
+#include "tracer/uprobe/uprobe.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * serves all three. */
 #pragma once
 
-#include "cli.h"
-#include "daemon.h"
+#include "cli/cli.h"
+#include "daemon/daemon.h"
 
 #define DEFAULT_CONFIG "/etc/leakd/leakd.conf"
 

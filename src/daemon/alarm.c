@@ -1,6 +1,6 @@
 /* Runs the operator's command for each subject that comes near its limit. Nothing waits for it. */
-#include "launch.h"
-#include "manager.h"
+#include "daemon/launch.h"
+#include "daemon/manager.h"
 
 #include <signal.h>
 #include <string.h>

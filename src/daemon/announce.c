@@ -1,5 +1,5 @@
 /* What the daemon says: a line in the log for each event, and reports on standard output. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "consent.h"
+#include "daemon/consent.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

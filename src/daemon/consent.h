@@ -3,7 +3,7 @@
  * outlast a store that is moved aside. */
 #pragma once
 
-#include "daemon.h"
+#include "daemon/daemon.h"
 
 #include <sys/un.h>
 

@@ -1,7 +1,7 @@
 /* The daemon's end of the control socket, which lies in the state folder and is its owner's alone.
  * A request is one packet: a digit for the enum request, then a name. The answer is one packet too:
  * '+' or '-', then a line. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <fcntl.h>
 #include <string.h>

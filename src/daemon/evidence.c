@@ -1,4 +1,4 @@
-#include "evidence.h"
+#include "daemon/evidence.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * Pure: no clock and no I/O. */
 #pragma once
 
-#include "finding.h"
+#include "model/finding.h"
 
 #define EXPLAINED_ENOUGH 0.7
 

@@ -1,5 +1,5 @@
 /* One investigation as the manager sees it: its job, its reports and its end. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <malloc.h>
 #include <math.h>

@@ -1,7 +1,7 @@
-#include "investigation.h"
+#include "daemon/investigation.h"
 
-#include "launch.h"
-#include "survey.h"
+#include "daemon/launch.h"
+#include "survey/survey.h"
 
 #include <event2/buffer.h>
 #include <fcntl.h>

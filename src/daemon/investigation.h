@@ -6,7 +6,7 @@
  * is an object with one of: program and path; report and final; error. */
 #pragma once
 
-#include "finding.h"
+#include "model/finding.h"
 
 #include <event2/event.h>
 

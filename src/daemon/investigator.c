@@ -1,8 +1,9 @@
 /* The child's side of an investigation; investigation.h gives the protocol. Whatever touches a
  * target's files happens here, where a hang or a crash costs the daemon nothing. */
-#include "consent.h"
-#include "launch.h"
-#include "trace.h"
+#include "daemon/consent.h"
+#include "daemon/launch.h"
+#include "target/memory.h"
+#include "tracer/trace.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "launch.h"
+#include "daemon/launch.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "finding.h"
+#include "model/finding.h"
 
 /* Starts a program in a process group of its own, with default signal handling, `input` as its
  * standard input, and `output` as its standard output. Returns its PID or a negative errno. */

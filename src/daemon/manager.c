@@ -1,5 +1,5 @@
 /* The daemon's start, its timers and signals, and its end. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -2,15 +2,15 @@
  * survey_clock() unless they say otherwise. */
 #pragma once
 
-#include "consent.h"
-#include "daemon.h"
-#include "evidence.h"
-#include "investigation.h"
-#include "monitor.h"
-#include "outlet.h"
-#include "server.h"
-#include "store.h"
-#include "turns.h"
+#include "daemon/consent.h"
+#include "daemon/daemon.h"
+#include "daemon/evidence.h"
+#include "daemon/investigation.h"
+#include "daemon/outlet.h"
+#include "daemon/server/server.h"
+#include "daemon/turns.h"
+#include "store/store.h"
+#include "survey/monitor/monitor.h"
 
 #include <event2/event.h>
 

@@ -1,6 +1,6 @@
 /* The sd_notify protocol: datagrams of NAME=VALUE lines, to the socket that the environment names.
  */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "outlet.h"
+#include "daemon/outlet.h"
 
 #include <limits.h>
 #include <poll.h>

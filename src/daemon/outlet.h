@@ -2,7 +2,7 @@
  * nothing. O_NONBLOCK would not do: the shell and other writers share that flag. */
 #pragma once
 
-#include "base.h"
+#include "base/base.h"
 
 struct outlet;
 

@@ -1,6 +1,6 @@
 /* Follows the monitor's subjects from their first survey to their last, and puts their findings
  * together. A subject that never grows costs one small record. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* SIGHUP: takes all of the new settings, or none. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The client's end of the control socket; control.c describes what passes through it. */
-#include "consent.h"
+#include "daemon/consent.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Carries on from what an earlier run left in the store. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <math.h>
 

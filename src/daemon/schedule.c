@@ -1,5 +1,5 @@
 /* Starts and stops investigations, by the rules in turns.c. */
-#include "manager.h"
+#include "daemon/manager.h"
 
 #include <string.h>
 

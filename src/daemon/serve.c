@@ -1,6 +1,6 @@
 /* Keeps the HTTP server's snapshot fresh. */
-#include "manager.h"
-#include "server.h"
+#include "daemon/manager.h"
+#include "daemon/server/server.h"
 
 int serve_start(struct manager *manager, struct error *error)
 {

@@ -1,4 +1,4 @@
-#include "turns.h"
+#include "daemon/turns.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
  * I/O. Times are seconds. */
 #pragma once
 
-#include "base.h"
+#include "base/base.h"
 
 /* One suspect's turns so far. All zero before the first. */
 struct turns {

@@ -1,5 +1,5 @@
 /* What a reboot means for the subjects that were alive before it. */
-#include "database.h"
+#include "store/database.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Runs statements, and turns SQLite's failures into errno values and sentences. */
-#include "database.h"
+#include "store/database.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* What the store's files share: the connection, and a short way to run statements on it. */
 #pragma once
 
-#include "store.h"
+#include "store/store.h"
 
 #include <sqlite3.h>
 

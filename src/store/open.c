@@ -1,6 +1,6 @@
 /* Finds, locks, creates and opens a store. Nothing is written to a file until a read-only look has
  * shown it to be a sound store of a version that is known. */
-#include "database.h"
+#include "store/database.h"
 
 #include <dirent.h>
 #include <fcntl.h>

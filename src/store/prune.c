@@ -1,5 +1,5 @@
 /* Keeps a store within its retention and its size. */
-#include "database.h"
+#include "store/database.h"
 
 #include <sys/stat.h>
 

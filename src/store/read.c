@@ -1,6 +1,6 @@
 /* Answers queries. Each is one transaction, so it sees the store as of one commit. */
-#include "database.h"
-#include "survey.h"
+#include "store/database.h"
+#include "survey/survey.h"
 
 #include <math.h>
 #include <string.h>

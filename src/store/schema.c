@@ -1,7 +1,7 @@
 /* The store's tables. A store at version N has had the first N migrations. A released migration is
  * never edited: a change is a new one at the end, which keeps the columns that readers use, since
  * they read an older store as it is. */
-#include "database.h"
+#include "store/database.h"
 
 #define APPLICATION_ID 0x6c65616b /* "leak" */
 

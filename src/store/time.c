@@ -1,5 +1,5 @@
 /* Reads the times that people put in queries. */
-#include "store.h"
+#include "store/store.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Saves findings. A subject's latest version is rewritten in place until its standing changes or it
  * has been open for an eighth of the time since that last happened: versions are dense after a
  * change, when people ask what happened, and an hour apart in the long run. */
-#include "database.h"
+#include "store/database.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The unit, container and pod that a cgroup stands for, with no help from any runtime or API. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The counters and limits of the host, and of a cgroup of either version. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <string.h>
 

@@ -1,5 +1,6 @@
 /* The costly reads: page tables, mappings, open files and slab caches. Each is bounded. */
-#include "internal.h"
+#include "survey/internal.h"
+#include "target/memory.h"
 
 #include <fcntl.h>
 #include <string.h>

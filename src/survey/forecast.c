@@ -1,6 +1,6 @@
 /* The nearest limit of one traced process. The monitor makes its own forecasts, from the growth of
  * all that share a limit. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The cgroups that a survey follows: those in scope, and those whose limits bind its members. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <string.h>
 

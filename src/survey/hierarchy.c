@@ -3,7 +3,8 @@
  * Inside a cgroup namespace, /proc gives paths from the namespace's root, such as /../../other,
  * and hides the names above it. Where the host's hierarchy is in sight, as a mount or through
  * process 1, those names are recovered by finding the cgroup that holds this process. */
-#include "internal.h"
+#include "survey/internal.h"
+#include "target/memory.h"
 
 #include <limits.h>
 #include <string.h>

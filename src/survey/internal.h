@@ -1,7 +1,7 @@
 /* What the survey's files share. */
 #pragma once
 
-#include "survey.h"
+#include "survey/survey.h"
 
 #include <dirent.h>
 

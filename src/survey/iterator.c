@@ -1,5 +1,5 @@
 /* Every process's counters in one pass of a BPF task iterator. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

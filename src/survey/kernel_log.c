@@ -1,5 +1,5 @@
 /* Finds the OOM killer's victims in the kernel's log, which names them by their host PIDs. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Parses /proc/PID/mountinfo. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>

@@ -1,5 +1,6 @@
 /* Gathers a process's names. */
-#include "internal.h"
+#include "survey/internal.h"
+#include "target/memory.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* One process's counters, through /proc. */
-#include "internal.h"
+#include "survey/internal.h"
+#include "target/memory.h"
 
 #include <math.h>
 #include <signal.h>

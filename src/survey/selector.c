@@ -1,5 +1,5 @@
 /* Picks subjects by the names that operators know them by. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Lists the processes in a scope, by BPF or through /proc. */
-#include "internal.h"
+#include "survey/internal.h"
 
 #include <linux/magic.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Each way of attaching, with a program that only counts. */
-#include "../../src/uprobe/tracefs.h"
 #include "support.h"
 #include "tally.h"
+#include "tracer/uprobe/tracefs.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* leakd trace with each fallback forced, on awkward targets, and when it dies. */
 #include "tally.h"
+#include "target/memory.h"
 #include "tracing.h"
 
 #define FAMILIES (TARGET("families"))

@@ -1,7 +1,7 @@
 /* A process under a scan for owners. */
 #pragma once
 
-#include "owner.h"
+#include "heap/malloc/owner.h"
 #include "support.h"
 
 #include <string.h>

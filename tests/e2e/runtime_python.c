@@ -1,5 +1,5 @@
 /* Python's frames, from Debian's interpreter or the one in LEAKD_TEST_PYTHON. */
-#include "cpython.h"
+#include "lang/cpython/cpython.h"
 #include "runtimes.h"
 
 #include <string.h>

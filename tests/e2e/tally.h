@@ -1,7 +1,8 @@
 /* Real probes without the tracer: a BPF program that counts the hits at each address. */
 #pragma once
 
-#include "uprobe.h"
+#include "target/memory.h"
+#include "tracer/uprobe/uprobe.h"
 
 #include <bpf/bpf.h>
 

@@ -1,6 +1,6 @@
 /* Drives `leakd top` in a tmux server of the test's own, and reads its screen. */
 #include "reports.h"
-#include "store.h"
+#include "store/store.h"
 
 #define tmux(...) run_program(WORDS("tmux", "-u", "-S", socket_path().text, __VA_ARGS__))
 

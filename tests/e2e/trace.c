@@ -1,4 +1,5 @@
 /* `leakd trace` on the heap: its verdicts, its listings, and how it starts and ends. */
+#include "target/memory.h"
 #include "traces.h"
 
 #include <signal.h>

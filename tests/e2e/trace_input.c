@@ -1,6 +1,6 @@
 /* What `leakd trace` refuses, and how. */
 #include "reports.h"
-#include "trace.h"
+#include "tracer/trace.h"
 
 #include <elf.h>
 #include <signal.h>

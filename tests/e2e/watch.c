@@ -1,5 +1,5 @@
 /* The daemon with real probes: finding the culprit, and keeping the operator in control. */
-#include "survey.h"
+#include "survey/survey.h"
 #include "watching.h"
 
 #include <signal.h>

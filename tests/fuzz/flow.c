@@ -1,5 +1,5 @@
 /* A function of any bytes, for either architecture, has all of its probes inside it. */
-#include "../../src/uprobe/flow.h"
+#include "tracer/uprobe/flow.h"
 
 #define BASE 0x10000
 

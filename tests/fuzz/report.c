@@ -1,5 +1,5 @@
 /* A saved report, through every format and through a comparison with itself. */
-#include "diff.h"
+#include "output/diff/diff.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

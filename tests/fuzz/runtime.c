@@ -1,7 +1,7 @@
 /* What src/runtime parses: Python's tables of lines, Go's build information, code and smaps. */
-#include "../../src/runtime/go.h"
-#include "../../src/runtime/heap_split.h"
-#include "cpython.h"
+#include "lang/cpython/cpython.h"
+#include "lang/go/go.h"
+#include "lang/heap_split.h"
 
 #include <elf.h>
 

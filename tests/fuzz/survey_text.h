@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "../../src/survey/internal.h"
+#include "survey/internal.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
-#include "trend_file.h"
-#include "trend.h"
+#include "import/trend_file.h"
+#include "judge/trend/trend.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

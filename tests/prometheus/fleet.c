@@ -1,6 +1,6 @@
 /* The shipped rules and dashboard, unchanged, with a real Prometheus on loopback. */
+#include "daemon/server/server.h"
 #include "reports.h"
-#include "server.h"
 
 #include <event2/http.h>
 

@@ -70,8 +70,8 @@ def differences(folder):
               'if (!layout) return !puts("there is no layout");']
     lines += ['if (({0}) != ({1})) puts("{0} is not {1}");'.format(*pair) for pair in comparisons()]
     program = os.path.join(folder, "check")
-    subprocess.run(["cc", "-w", "-Iinclude", "-I" + sysconfig.get_path("include"), "-o", program,
-                    "src/runtime/cpython_layouts.c", "-xc", "-"], input="\n".join(lines + ["}"]), text=True, check=True)
+    subprocess.run(["cc", "-w", "-Isrc", "-Iinclude", "-I" + sysconfig.get_path("include"), "-o", program,
+                    "src/lang/cpython/cpython_layouts.c", "-xc", "-"], input="\n".join(lines + ["}"]), text=True, check=True)
     return subprocess.check_output([program], text=True).splitlines()
 
 

@@ -1,5 +1,5 @@
 #include "reports.h"
-#include "diff.h"
+#include "output/diff/diff.h"
 
 #include <arpa/inet.h>
 #include <stdarg.h>

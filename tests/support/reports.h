@@ -1,7 +1,7 @@
 /* Making reports by hand, and reading what is printed of them. */
 #pragma once
 
-#include "report.h"
+#include "output/report.h"
 #include "support.h"
 
 #include <string.h>

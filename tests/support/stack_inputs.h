@@ -2,10 +2,10 @@
  * result breaks its contract, and returns how many results there were. */
 #pragma once
 
-#include "../../src/stack/infer.h"
-#include "../../src/stack/maps.h"
-#include "../../src/stack/names.h"
-#include "../../src/stack/perf_map.h"
+#include "binary/names.h"
+#include "proc/maps.h"
+#include "target/perf_map.h"
+#include "unwind/infer.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #include "stacks.h"
 
-#include "../../src/stack/machine.h"
+#include "unwind/machine.h"
 
 #include <glob.h>
 #include <string.h>

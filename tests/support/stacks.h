@@ -1,8 +1,8 @@
 /* Reading stacks without probes, from a target that is parked in ppoll(), and checking frames. */
 #pragma once
 
-#include "stack.h"
 #include "support.h"
+#include "unwind/unwind.h"
 
 struct parked {
 	struct child child;

@@ -2,7 +2,7 @@
  * root. A helper that cannot do its job fails the test. */
 #pragma once
 
-#include "finding.h"
+#include "model/finding.h"
 
 #include <criterion/criterion.h>
 

@@ -1,8 +1,8 @@
 /* Watching real processes with a monitor until each is judged as expected. */
 #pragma once
 
-#include "monitor.h"
 #include "support.h"
+#include "survey/monitor/monitor.h"
 
 #include <math.h>
 #include <string.h>

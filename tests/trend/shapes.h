@@ -1,7 +1,7 @@
 /* Seeded histories whose truth is known: a growth curve with clutter on top. */
 #pragma once
 
-#include "trend.h"
+#include "judge/trend/trend.h"
 
 #include <math.h>
 

@@ -1,4 +1,5 @@
 #include "support.h"
+#include "target/memory.h"
 
 #include <string.h>
 #include <sys/mman.h>

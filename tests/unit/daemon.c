@@ -1,8 +1,8 @@
 /* The daemon's parts that need no running daemon: evidence, turns, consent and the outlet. */
-#include "../../src/daemon/consent.h"
-#include "../../src/daemon/evidence.h"
-#include "../../src/daemon/outlet.h"
-#include "../../src/daemon/turns.h"
+#include "daemon/consent.h"
+#include "daemon/evidence.h"
+#include "daemon/outlet.h"
+#include "daemon/turns.h"
 #include "support.h"
 
 #include <fcntl.h>

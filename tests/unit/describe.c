@@ -1,8 +1,8 @@
 /* Names, lines and owners of frames, and files that do their best to get in the way. */
 #include "stacks.h"
 
-#include "../../src/stack/machine.h"
-#include "../../src/stack/names.h"
+#include "binary/names.h"
+#include "unwind/machine.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "diff.h"
+#include "output/diff/diff.h"
 #include "reports.h"
-#include "store.h"
+#include "store/store.h"
 
 #define NAMED(name, pid) "'subject':{'comm':'" name "','pid':" #pid ",'started_at':" #pid "000},"
 #define JUDGED(verdict, rate, span)                                                                \

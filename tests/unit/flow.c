@@ -1,5 +1,5 @@
 /* Where probes go, on byte sequences for both architectures. */
-#include "../../src/uprobe/flow.h"
+#include "tracer/uprobe/flow.h"
 #include "support.h"
 
 #include <string.h>

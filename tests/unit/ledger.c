@@ -1,5 +1,5 @@
 /* The ledger's bookkeeping. */
-#include "ledger.h"
+#include "tracer/ledger/ledger.h"
 #include "traces.h"
 
 static struct ledger *open_ledger(size_t most_blocks)

@@ -1,7 +1,7 @@
 /* The readers of heaps and of Python objects, given this process's own memory full of garbage. */
-#include "../../src/owner/contents.h"
-#include "../../src/owner/heap.h"
-#include "../../src/owner/walk.h"
+#include "heap/malloc/heap.h"
+#include "heap/python/contents.h"
+#include "heap/python/walk.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

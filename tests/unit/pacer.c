@@ -1,5 +1,5 @@
 /* Replays loads against pacers, a millisecond at a time. */
-#include "pacer.h"
+#include "tracer/pacer/pacer.h"
 #include "traces.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The probes that are planned for real processes. Nothing is attached. */
 #include "support.h"
-#include "uprobe.h"
+#include "tracer/uprobe/uprobe.h"
 
 #include <string.h>
 

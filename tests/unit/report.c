@@ -1,4 +1,4 @@
-#include "phrase.h"
+#include "output/phrase.h"
 #include "reports.h"
 
 #include <pty.h>

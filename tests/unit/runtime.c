@@ -1,8 +1,8 @@
 /* The pure parts of src/runtime, and a process that has no runtime. */
-#include "../../src/runtime/growth.h"
-#include "../../src/runtime/heap_split.h"
-#include "../../src/runtime/language.h"
-#include "cpython.h"
+#include "lang/cpython/cpython.h"
+#include "lang/growth.h"
+#include "lang/heap_split.h"
+#include "lang/language.h"
 #include "runtimes.h"
 
 #include <math.h>

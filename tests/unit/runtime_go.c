@@ -1,5 +1,5 @@
 /* Go's heap profile, played by this process: buckets in its own memory, and a clock of its own. */
-#include "../../src/runtime/go.h"
+#include "lang/go/go.h"
 #include "runtimes.h"
 
 #include <elf.h>

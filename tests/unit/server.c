@@ -1,5 +1,5 @@
-#include "../../src/server/clients.h"
-#include "../../src/server/pages.h"
+#include "daemon/server/clients.h"
+#include "daemon/server/pages.h"
 #include "reports.h"
 
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "trend_file.h"
+#include "import/trend_file.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

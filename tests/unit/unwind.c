@@ -1,8 +1,8 @@
 /* Stacks of real processes, unwound from snapshots. */
 #include "stacks.h"
 
-#include "../../src/stack/effects.h"
-#include "../../src/stack/infer.h"
+#include "unwind/effects.h"
+#include "unwind/infer.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* The parts of probing that need no privileges. */
-#include "uprobe.h"
-#include "../../src/uprobe/seccomp.h"
+#include "tracer/uprobe/uprobe.h"
 #include "support.h"
+#include "tracer/uprobe/seccomp.h"
 
 #include <signal.h>
 #include <string.h>

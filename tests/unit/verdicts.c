@@ -1,5 +1,5 @@
 /* Replays made-up programs through a ledger, whole and in bursts, and checks what is blamed. */
-#include "ledger.h"
+#include "tracer/ledger/ledger.h"
 #include "traces.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * function of time, and the totals above them follow. */
 #pragma once
 
-#include "../../src/monitor/state.h"
+#include "survey/monitor/state.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,0 +1,21 @@
+/* What src/runtime learns from a module's machine code, for x86-64 and arm64. */
+#pragma once
+
+#include "binary/modules.h"
+
+/* A compiler may move a function's rare paths far from the rest, and stripping takes the name of
+ * that part. It is the unwind tables' entry that most of the function's outward jumps land in. */
+int machine_find_cold_part(struct module *module, const struct module_symbol *function,
+			   struct module_symbol *cold);
+
+#define MOST_VARIABLES 32
+
+struct variables {
+	uint64_t addresses[MOST_VARIABLES]; /* each once, in the order of first use */
+	size_t count;
+};
+
+/* Adds the word-aligned addresses that code refers to relative to itself, as it does to global
+ * variables. `machine` is an ELF machine number. */
+void machine_find_variables(unsigned machine, const uint8_t *code, size_t size, uint64_t address,
+			    struct variables *variables);

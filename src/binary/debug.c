@@ -1,0 +1,246 @@
+#include "binary/debug.h"
+
+#include "binary/root.h"
+
+#include <fcntl.h>
+#include <lzma.h>
+#include <string.h>
+#include <zlib.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_MINI_BYTES (32 * MIB)
+#define MAX_DECODER_BYTES (80 * MIB) /* xz -9 reserves 65 MiB, and touches what it outputs */
+#define MAX_SUMMED_BYTES (512 * MIB)
+#define SHARED_LINK ".gnu_debugaltlink"
+
+/* What proves that a file is the one wanted: its build id or, for want of one, its checksum. */
+struct search {
+	int roots[2]; /* the target's and ours */
+	const char *build_id;
+	uint32_t checksum;
+	struct object *found;
+	char *path;
+};
+
+static bool matches(const struct search *search, const struct object *candidate)
+{
+	bool same;
+
+	if (search->build_id[0])
+		return strcmp(candidate->build_id, search->build_id) == 0;
+	same = candidate->view.size <= MAX_SUMMED_BYTES &&
+	       crc32_z(0, candidate->view.bytes, candidate->view.size) == search->checksum;
+	object_release_pages(candidate);
+	return same;
+}
+
+static bool has_section(const struct object *object, const char *name)
+{
+	Elf64_Shdr header;
+
+	return object_section(object, name, &header);
+}
+
+static bool has_dwarf(const struct object *object)
+{
+	return has_section(object, ".debug_info") || has_section(object, ".zdebug_info");
+}
+
+/* Takes `new_path`. */
+static void try_path(struct search *search, char *new_path)
+{
+	AUTO(free) char *path = new_path;
+
+	for (size_t i = 0; path && !search->found && i < COUNT(search->roots); i++) {
+		AUTO(object_free) struct object *candidate = NULL;
+		int fd = root_open_file(search->roots[i], path);
+
+		if (fd >= 0 && object_open(fd, &candidate) == 0 && matches(search, candidate) &&
+		    (has_section(candidate, ".debug_str") || has_dwarf(candidate) ||
+		     has_section(candidate, ".symtab"))) {
+			search->found = TAKE(candidate);
+			search->path = TAKE(path);
+		}
+	}
+}
+
+static void try_build_id(struct search *search)
+{
+	if (search->build_id[0])
+		try_path(search, text_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug",
+					     search->build_id, search->build_id + 2));
+}
+
+static int folder_length(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? (int)(slash - path) : 0;
+}
+
+static void find_separate(struct search *search, const struct object *object, const char *path)
+{
+	struct span link = object_section_contents(object, ".gnu_debuglink");
+	const char *name = span_text(link, 0);
+	int length = folder_length(path);
+
+	search->build_id = object->build_id;
+	try_build_id(search);
+	if (!name || strchr(name, '/'))
+		return;
+	search->checksum = span_number(link, (strlen(name) + 4) / 4 * 4, 4);
+	try_path(search, text_format("%.*s/%s", length, path, name));
+	try_path(search, text_format("%.*s/.debug/%s", length, path, name));
+	try_path(search, text_format(DEBUG_FOLDER "%.*s/%s", length, path, name));
+}
+
+static struct object *find_shared(const int roots[2], const struct object *object, const char *path)
+{
+	struct span link = object_section_contents(object, SHARED_LINK);
+	const char *name = span_text(link, 0);
+	char build_id[BUILD_ID_TEXT_SIZE];
+	struct search search = { { roots[0], roots[1] }, build_id };
+
+	if (!name)
+		return NULL;
+	build_id_format(span_from(link, strlen(name) + 1), build_id);
+	if (!build_id[0])
+		return NULL;
+	try_build_id(&search);
+	try_path(&search,
+		 text_format("%.*s/%s", name[0] == '/' ? 0 : folder_length(path), path, name));
+	free(search.path);
+	return search.found;
+}
+
+void debug_find(struct debug *debug, const struct object *object, int root, const char *path)
+{
+	AUTO(close) int own_root = file_open(O_PATH | O_DIRECTORY, "/");
+	struct search search = { { root, own_root } };
+
+	if (!has_dwarf(object))
+		find_separate(&search, object, path);
+	debug->separate = search.found;
+	debug->shared = find_shared(search.roots, search.found ?: object, search.path ?: path);
+	free(search.path);
+	object_release_pages(debug->separate);
+	object_release_pages(debug->shared);
+}
+
+static struct object *expand_mini(const struct object *object)
+{
+	struct span packed = object_section_contents(object, ".gnu_debugdata");
+	uint64_t decoder_limit = MAX_DECODER_BYTES;
+	struct object *mini = NULL;
+	size_t consumed = 0, size = 0;
+	struct view buffer;
+
+	if (packed.size == 0 || view_allocate(&buffer, MAX_MINI_BYTES) < 0)
+		return NULL;
+	if (lzma_stream_buffer_decode(&decoder_limit, 0, NULL, packed.bytes, &consumed, packed.size,
+				      buffer.bytes, &size, buffer.size) == LZMA_OK)
+		object_copy((struct span){ buffer.bytes, size }, &mini);
+	view_unmap(&buffer);
+	return mini;
+}
+
+/* A debug file that has been rewritten says nothing more about this module. */
+static bool is_spoiled(const struct debug *debug)
+{
+	return (debug->separate && !object_is_intact(debug->separate)) ||
+	       (debug->shared && !object_is_intact(debug->shared));
+}
+
+struct symbols *debug_symbols(struct debug *debug, const struct object *object)
+{
+	if (is_spoiled(debug)) {
+		symbols_clear(&debug->symbols);
+	} else if (!TAKE_AND_SET(debug->symbols_loaded, true)) {
+		if (debug->separate)
+			symbols_init(&debug->symbols, debug->separate, SHT_SYMTAB);
+		if (debug->symbols.count == 0 && (debug->mini = expand_mini(object)))
+			symbols_init(&debug->symbols, debug->mini, SHT_SYMTAB);
+	}
+	return &debug->symbols;
+}
+
+static bool is_needed(const char *name)
+{
+	static const char *const needed[] = { "info", "abbrev", "str",	  "str_offsets", "line_str",
+					      "line", "addr",	"ranges", "rnglists",	 "frame" };
+
+	for (size_t i = 0; i < COUNT(needed); i++)
+		if (strcmp(strchr(name, '_') + 1, needed[i]) == 0)
+			return true;
+	return false;
+}
+
+/* Hides sections from libdw, which expands all that it knows and would open any path named in the
+ * link to a shared file. Returns the size of the rest that is compressed, once expanded. */
+static uint64_t keep_needed_sections(const struct object *object)
+{
+	uint64_t total = 0;
+	size_t names;
+
+	if (!object || elf_getshdrstrndx(object->elf, &names) < 0)
+		return 0;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
+		const char *name;
+		Elf64_Shdr header;
+		uint64_t size = 0;
+
+		if (!gelf_getshdr(section, &header) ||
+		    !(name = elf_strptr(object->elf, names, header.sh_name)) ||
+		    !(strstr(name, "debug_") || strstr(name, "debugaltlink")))
+			continue;
+		if (name[1] == 'z')
+			size = __builtin_bswap64(
+				span_number(object_contents(object, &header), 4, 8));
+		if (header.sh_flags & SHF_COMPRESSED)
+			size = span_number(object_contents(object, &header), 8, 8);
+		if (strchr(name, '_') && is_needed(name)) {
+			total += MIN(size, 1024 * GIB);
+		} else {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		}
+	}
+	return total;
+}
+
+static void load_source(struct debug *debug, const struct object *object, uint64_t *allowance)
+{
+	uint64_t size = keep_needed_sections(object) + keep_needed_sections(debug->shared);
+
+	if (size > *allowance) {
+		debug->refused_bytes = size;
+		return;
+	}
+	*allowance -= size;
+	debug->source.dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
+	if (debug->source.dwarf && debug->shared)
+		debug->shared_dwarf = dwarf_begin_elf(debug->shared->elf, DWARF_C_READ, NULL);
+	if (debug->shared_dwarf)
+		dwarf_setalt(debug->source.dwarf, debug->shared_dwarf);
+}
+
+struct source_map *debug_source(struct debug *debug, const struct object *object,
+				uint64_t *allowance)
+{
+	if (is_spoiled(debug))
+		source_clear(&debug->source);
+	else if (!TAKE_AND_SET(debug->source_loaded, true))
+		load_source(debug, debug->separate ?: object, allowance);
+	return &debug->source;
+}
+
+void debug_clear(struct debug *debug)
+{
+	source_clear(&debug->source);
+	dwarf_end(debug->shared_dwarf);
+	symbols_clear(&debug->symbols);
+	object_free(debug->separate);
+	object_free(debug->shared);
+	object_free(debug->mini);
+	*debug = (struct debug){ 0 };
+}

@@ -1,0 +1,231 @@
+/* The set of open modules, and the locations that refer to them. */
+#include "binary/module.h"
+#include "binary/root.h"
+#include "target/perf_map.h"
+#include "unwind/recipe.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#define MAX_ORIGINS ((1U << (64 - LOCATION_ADDRESS_BITS)) - FIRST_ORIGIN)
+#define MAX_INTERNED (256 * 1024)
+#define MAX_DESCRIPTIONS (32 * 1024)
+#define MAX_RECIPES (12 * 1024)
+#define VDSO_KEY 1
+
+int modules_new(struct modules **modules)
+{
+	struct modules *made = calloc(1, sizeof(*made));
+
+	if (!made)
+		return -ENOMEM;
+	table_init(&made->files, sizeof(struct module *), MAX_ORIGINS);
+	table_init(&made->interned_indexes, sizeof(size_t), MAX_INTERNED);
+	table_init(&made->descriptions, sizeof(struct description), MAX_DESCRIPTIONS);
+	table_init(&made->recipes, sizeof(struct recipe), MAX_RECIPES);
+	made->debug_allowance = 512 * MIB;
+	*modules = made;
+	return 0;
+}
+
+void modules_limit_debug_memory(struct modules *modules, uint64_t bytes)
+{
+	modules->debug_allowance = bytes;
+}
+
+void modules_set_heartbeat(struct modules *modules, struct heartbeat heartbeat)
+{
+	modules->heartbeat = heartbeat;
+}
+
+static void free_frames(struct frame *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		frame_clear(&frames[i]);
+	free(frames);
+}
+
+void modules_forget_descriptions(struct modules *modules)
+{
+	struct description *description;
+
+	for (size_t cursor = 0; (description = table_next(&modules->descriptions, &cursor, NULL));)
+		free_frames(description->frames, description->count);
+	table_clear(&modules->descriptions);
+}
+
+void modules_free(struct modules *modules)
+{
+	if (!modules)
+		return;
+	/* Newest first, the order in which views are listed. */
+	for (size_t i = modules->origin_count; i-- > 0;) {
+		module_free(modules->origins[i].module);
+		perf_map_free(modules->origins[i].perf_map);
+	}
+	modules_forget_descriptions(modules);
+	free_frames(modules->interned, modules->interned_count);
+	table_clear(&modules->files);
+	table_clear(&modules->interned_indexes);
+	table_clear(&modules->recipes);
+	free(modules->origins);
+	free(modules);
+}
+
+static int add_origin(struct modules *modules, struct origin origin)
+{
+	struct origin *slot;
+
+	if (modules->origin_count >= MAX_ORIGINS)
+		return -EMFILE;
+	slot = ARRAY_APPEND(modules->origins, modules->origin_count);
+	if (!slot)
+		return -ENOMEM;
+	*slot = origin;
+	return (int)modules->origin_count - 1 + FIRST_ORIGIN;
+}
+
+int modules_add_perf_map(struct modules *modules, struct perf_map *perf_map)
+{
+	return add_origin(modules, (struct origin){ .perf_map = perf_map });
+}
+
+/* Takes `object`. */
+static int add_module(struct modules *modules, uint64_t key, struct object *object,
+		      const char *path, struct module **module)
+{
+	AUTO(module_free) struct module *made = calloc(1, sizeof(*made));
+	struct module **slot;
+	int origin;
+
+	if (!made) {
+		object_free(object);
+		return -ENOMEM;
+	}
+	*made = (struct module){ .modules = modules, .object = object, .start = UINT64_MAX };
+	made->path = strdup(path);
+	origin = made->path ? add_origin(modules, (struct origin){ .module = made }) : -ENOMEM;
+	if (origin < 0)
+		return origin;
+	made->origin = (uint64_t)origin;
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const Elf64_Phdr *segment = &object->segments[i];
+
+		made->start = MIN(made->start, segment->p_vaddr & -(uint64_t)getpagesize());
+		made->end = MAX(made->end, segment->p_vaddr + segment->p_memsz);
+	}
+	symbols_init(&made->dynamic, object, SHT_DYNSYM);
+	symbols_init(&made->full, object, SHT_SYMTAB);
+	slot = table_insert(&modules->files, key);
+	if (slot)
+		*slot = made;
+	*module = TAKE(made);
+	return 0;
+}
+
+static bool find_module(const struct modules *modules, uint64_t key, struct module **module)
+{
+	struct module **known = table_find(&modules->files, key);
+
+	if (!known || !module_is_intact(*known))
+		return false;
+	*module = *known;
+	return true;
+}
+
+int modules_open(struct modules *modules, int handle, pid_t thread, const struct mapping *mapping,
+		 struct module **module)
+{
+	AUTO(free) char *path = NULL;
+	AUTO(close) int root = -1;
+	struct object *object;
+	struct stat status;
+	uint64_t key;
+	int result;
+
+	if (fstat(handle, &status) < 0)
+		return -errno;
+	/* A file that is held open keeps its inode number. */
+	key = hash_bytes(hash_word(status.st_dev), &status.st_ino, sizeof(status.st_ino));
+	if (find_module(modules, key, module))
+		return 0;
+	path = root_inner_path(thread, mapping->path);
+	result = path ? root_open_handle(handle) : -ENOMEM;
+	if (result >= 0)
+		result = object_open(result, &object);
+	if (result == 0)
+		result = add_module(modules, key, object, path, module);
+	if (result < 0)
+		return result;
+	root = root_open(thread);
+	debug_find(&(*module)->debug, object, root, path);
+	object_release_pages(object);
+	return 0;
+}
+
+/* Every 64-bit process has the same one, so ours will do. Its section headers come last. */
+int modules_open_vdso(struct modules *modules, struct module **module)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct object *object;
+	int result;
+
+	if (find_module(modules, VDSO_KEY, module))
+		return 0;
+	if (!header)
+		return -ENOENT;
+	result =
+		object_copy((struct span){ (const uint8_t *)header,
+					   header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) },
+			    &object);
+	return result < 0 ? result : add_module(modules, VDSO_KEY, object, "[vdso]", module);
+}
+
+const struct origin *modules_origin(const struct modules *modules, location_t location)
+{
+	uint64_t index = (location >> LOCATION_ADDRESS_BITS) - FIRST_ORIGIN;
+
+	return index < modules->origin_count ? &modules->origins[index] : NULL;
+}
+
+struct module *modules_resolve(const struct modules *modules, location_t location,
+			       uint64_t *address)
+{
+	const struct origin *origin = modules_origin(modules, location);
+
+	if (!origin || !origin->module)
+		return NULL;
+	if (address)
+		*address = origin->module->start + (location & LOCATION_ADDRESS_MASK);
+	return origin->module;
+}
+
+static uint64_t hash_frame(const struct frame *frame)
+{
+	const char *texts[] = { frame->function, frame->module, frame->file, frame->build_id };
+	const uint64_t numbers[] = { frame->line, frame->offset, frame->inlined, frame->inferred,
+				     frame->own };
+	uint64_t hash = hash_bytes(0, numbers, sizeof(numbers));
+
+	for (size_t i = 0; i < COUNT(texts); i++)
+		hash = hash_bytes(hash, texts[i], texts[i] ? strlen(texts[i]) + 1 : 0);
+	return hash ?: 1;
+}
+
+int modules_intern_frame(struct modules *modules, const struct frame *frame, location_t *location)
+{
+	uint64_t key = hash_frame(frame);
+	size_t *number = table_insert(&modules->interned_indexes, key); /* its index plus one */
+
+	if (!number)
+		return -ENOSPC;
+	if (*number == 0) {
+		struct frame *copy = ARRAY_APPEND(modules->interned, modules->interned_count);
+
+		if (!copy || frame_copy(frame, copy) < 0)
+			return -ENOMEM;
+		*number = modules->interned_count;
+	}
+	*location = (uint64_t)ORIGIN_INTERNED << LOCATION_ADDRESS_BITS | (*number - 1);
+	return 0;
+}

@@ -1,0 +1,18 @@
+/* Where the view's findings come from: the daemon's store, or a survey of its own. */
+#pragma once
+
+#include "cli/top/top.h"
+#include "output/phrase.h"
+#include "store/store.h"
+#include "survey/monitor/monitor.h"
+
+struct feed {
+	struct store *store;
+	struct monitor *monitor; /* when there is no store */
+	struct report report;	 /* the latest look, with clean strings */
+	struct phrase origin;	 /* says where that came from */
+};
+
+int feed_open(const struct top_options *options, struct feed *feed, struct error *error);
+int feed_refresh(struct feed *feed, struct error *error); /* a failure keeps the last look */
+void feed_clear(struct feed *feed);

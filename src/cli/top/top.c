@@ -1,0 +1,230 @@
+/* The terminal, its keys and the loop. */
+#include "cli/top/view.h"
+
+#include <langinfo.h>
+#include <limits.h>
+#include <locale.h>
+#include <ncurses.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define TRACE_DURATION "30s"
+#define ESCAPE 27
+#define FAR (LONG_MAX / 2)
+
+/* Containers often have neither a locale nor their terminal's description. */
+static SCREEN *terminal_open(void)
+{
+	SCREEN *screen;
+
+	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C.UTF-8");
+	screen = newterm(NULL, stdout, stdin);
+	if (!screen)
+		screen = newterm("vt100", stdout, stdin);
+	if (!screen)
+		return NULL;
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, true);
+	set_escdelay(50);
+	view_colours_start();
+	return screen;
+}
+
+static void terminal_close(SCREEN *screen)
+{
+	endwin();
+	delscreen(screen);
+}
+DEFINE_CLEANUP(SCREEN *, terminal_close)
+
+/* Ctrl-C ends the trace early, with its report, and must not end the view. */
+static int run_trace(pid_t pid)
+{
+	struct sigaction ignore = { .sa_handler = SIG_IGN }, before;
+	posix_spawnattr_t attributes;
+	struct label number;
+	char *words[] = { "leakd", "trace", "-p", number.text, "--duration", TRACE_DURATION, NULL };
+	sigset_t interrupt;
+	pid_t child;
+	int result;
+
+	snprintf(number.text, sizeof(number.text), "%d", pid);
+	printf("leakd trace -p %d --duration " TRACE_DURATION "   (Ctrl-C ends it early)\n", pid);
+	fflush(stdout);
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &interrupt);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	sigaction(SIGINT, &ignore, &before);
+	result = -posix_spawn(&child, "/proc/self/exe", NULL, &attributes, words, environ);
+	if (result == 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	sigaction(SIGINT, &before, NULL);
+	posix_spawnattr_destroy(&attributes);
+	return result;
+}
+
+/* A store may be old, or another host's: its PID may be some other process here. */
+static bool is_running_here(const struct subject *subject)
+{
+	CLEARED(subject) struct subject now = { 0 };
+
+	return subject->pid && !subject->ended && survey_name_process(subject->pid, &now) == 0 &&
+	       now.started_at > subject->started_at - 2 && now.started_at < subject->started_at + 2;
+}
+
+static void trace_selected(struct view *view)
+{
+	const struct finding *finding = view_selected(view);
+	char typed[256];
+	int result;
+
+	if (!finding || !is_running_here(&finding->subject)) {
+		view->message = (struct phrase){ "Only a running process can be traced." };
+		return;
+	}
+	endwin();
+	result = run_trace(finding->subject.pid);
+	if (result < 0)
+		log_line("cannot start the trace: %s", strerror(-result));
+	fputs("\nPress Enter to go back.", stdout);
+	fflush(stdout);
+	if (read(STDIN_FILENO, typed, sizeof(typed)) <= 0)
+		ungetch('q');
+}
+
+static void scroll_by(struct view *view, long rows)
+{
+	if (view->detail)
+		view->first_line += rows;
+	else
+		view_select(view, view->selected + rows);
+}
+
+static bool handle_motion(struct view *view, int key)
+{
+	const struct {
+		int key, letter;
+		long rows;
+	} motions[] = {
+		{ KEY_UP, 'k', -1 },
+		{ KEY_DOWN, 'j', 1 },
+		{ KEY_PPAGE, 'b', -view_page_rows() },
+		{ KEY_NPAGE, ' ', view_page_rows() },
+		{ KEY_HOME, 'g', -FAR },
+		{ KEY_END, 'G', FAR },
+	};
+
+	for (size_t i = 0; i < COUNT(motions); i++) {
+		if (key == motions[i].key || key == motions[i].letter) {
+			scroll_by(view, motions[i].rows);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* False to quit. */
+static bool handle_key(struct view *view, int key)
+{
+	view->message.text[0] = '\0';
+	if (handle_motion(view, key))
+		return true;
+	if (key == 'q' && !view->detail)
+		return false;
+	if (key == 't') {
+		trace_selected(view);
+	} else if (view->detail && (key == KEY_LEFT || key == KEY_RIGHT)) {
+		view->first_column += (key == KEY_LEFT ? -COLS : COLS) / 2;
+	} else if (key == 'q' || key == ESCAPE || key == KEY_BACKSPACE) {
+		free(TAKE(view->detail));
+	} else if (!view->detail && (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT)) {
+		view->first_line = view->first_column = 0;
+		view_open(view);
+	} else if (!view->detail && key == 's') {
+		view->order = (view->order + 1) % ORDER_COUNT;
+		view_select(view, 0);
+		view_sort(view);
+	}
+	return true;
+}
+
+static void look_again(struct view *view)
+{
+	struct error error;
+
+	if (feed_refresh(&view->feed, &error) < 0) {
+		AUTO(free) char *clean = text_clean(error.text);
+
+		view->message = phrase_fit(clean ? clean : "out of memory", (size_t)COLS);
+		return;
+	}
+	view_sort(view);
+	if (view->detail)
+		view_open(view);
+}
+
+static bool terminal_is_gone(void)
+{
+	struct pollfd input = { STDIN_FILENO, 0 };
+
+	return poll(&input, 1, 0) > 0;
+}
+
+static void interact(struct view *view, uint64_t interval)
+{
+	uint64_t due = clock_now() + interval;
+
+	for (;;) {
+		int key;
+
+		if (clock_now() >= due) {
+			look_again(view);
+			due = clock_now() + interval;
+		}
+		view_draw(view);
+		timeout((int)MIN((due - MIN(due, clock_now())) / MILLISECOND + 1, INT_MAX));
+		key = getch();
+		if (key == ERR ? terminal_is_gone() : !handle_key(view, key))
+			return;
+	}
+}
+
+static void view_clear(struct view *view)
+{
+	feed_clear(&view->feed);
+	free(view->detail);
+}
+
+int top_run(const struct top_options *options, struct error *error)
+{
+	CLEARED(view) struct view view = { 0 };
+	AUTO(terminal_close) SCREEN *screen = NULL;
+	int result;
+
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return error_set(
+			error, -ENOTTY,
+			"top needs a terminal; 'leakd report --all' prints the same as text");
+	result = feed_open(options, &view.feed, error);
+	if (result == 0)
+		result = feed_refresh(&view.feed, error);
+	if (result < 0)
+		return result;
+	screen = terminal_open();
+	if (!screen)
+		return error_set(
+			error, -ENOENT,
+			"there is no description of this terminal; install ncurses-base or "
+			"set TERM");
+	view_sort(&view);
+	interact(&view, (uint64_t)(options->interval * SECOND));
+	return 0;
+}

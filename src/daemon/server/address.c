@@ -1,0 +1,82 @@
+#include "daemon/server/address.h"
+#include "daemon/server/server.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#define BACKLOG 32
+
+union address {
+	struct sockaddr any;
+	struct sockaddr_in four;
+	struct sockaddr_in6 six;
+};
+
+static int parse_address(const char *text, union address *address, struct error *error)
+{
+	const char *colon = strrchr(text, ':');
+	char host[INET6_ADDRSTRLEN + 2];
+	size_t length = colon ? (size_t)(colon - text) : 0;
+	uint64_t port;
+
+	*address = (union address){ .six = { 0 } };
+	if (!colon || parse_count(colon + 1, &port) < 0 || port > UINT16_MAX)
+		return error_set(error, -EINVAL,
+				 "'%.80s' needs a port up to 65535, as in 127.0.0.1:9464", text);
+	snprintf(host, sizeof(host), "%.*s", (int)length, text);
+	if (length > 2 && length < sizeof(host) && host[0] == '[' && host[length - 1] == ']') {
+		host[length - 1] = '\0';
+		address->six = (struct sockaddr_in6){ AF_INET6, htons((uint16_t)port) };
+		if (inet_pton(AF_INET6, host + 1, &address->six.sin6_addr) == 1)
+			return 0;
+	} else {
+		address->four = (struct sockaddr_in){ AF_INET, htons((uint16_t)port) };
+		if (inet_pton(AF_INET, strcmp(host, "localhost") == 0 ? "127.0.0.1" : host,
+			      &address->four.sin_addr) == 1)
+			return 0;
+	}
+	return error_set(error, -EINVAL,
+			 "'%.80s' needs a numeric host: 127.0.0.1, [::1] or localhost for this "
+			 "machine, 0.0.0.0 or [::] for every interface",
+			 text);
+}
+
+int server_check_address(const char *address, struct error *error)
+{
+	union address parsed;
+
+	return parse_address(address, &parsed, error);
+}
+
+static void describe(const union address *address, char *text, size_t size)
+{
+	char host[INET6_ADDRSTRLEN] = "";
+
+	if (address->any.sa_family == AF_INET6) {
+		inet_ntop(AF_INET6, &address->six.sin6_addr, host, sizeof(host));
+		snprintf(text, size, "[%s]:%u", host, ntohs(address->six.sin6_port));
+	} else {
+		inet_ntop(AF_INET, &address->four.sin_addr, host, sizeof(host));
+		snprintf(text, size, "%s:%u", host, ntohs(address->four.sin_port));
+	}
+}
+
+int address_listen(const char *address, char *bound, size_t size, struct error *error)
+{
+	AUTO(close) int fd = -1;
+	union address parsed;
+	socklen_t length = sizeof(parsed);
+	int result = parse_address(address, &parsed, error), on = 1;
+
+	if (result < 0)
+		return result;
+	fd = socket(parsed.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+	    bind(fd, &parsed.any, length) < 0 || listen(fd, BACKLOG) < 0 ||
+	    getsockname(fd, &parsed.any, &length) < 0)
+		return error_set(error, -errno,
+				 "cannot listen on %s: %m; choose another address or port",
+				 address);
+	describe(&parsed, bound, size);
+	return TAKE_FD(fd);
+}

@@ -1,0 +1,113 @@
+/* Metrics about leakd itself: what it has looked at, what it costs and what it has lost. */
+#include "daemon/server/pages.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <sys/resource.h>
+#include <time.h>
+
+void metrics_describe(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+		text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+/* Investigations are child processes, counted here once they have been waited for. */
+static double children_cpu_seconds(void)
+{
+	struct rusage used;
+
+	if (getrusage(RUSAGE_CHILDREN, &used) < 0)
+		return NAN;
+	return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+}
+
+static double own_resident_bytes(void)
+{
+	AUTO(free) char *status = NULL;
+	uint64_t size;
+
+	if (file_read(&status, 64 * KIB, "/proc/self/status") < 0 ||
+	    text_field(status, "VmRSS:", &size) < 0)
+		return NAN;
+	return (double)(size * KIB);
+}
+
+static double own_descriptors(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	double count = -1; /* the folder's own */
+
+	if (!folder)
+		return NAN;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		count += entry->d_name[0] != '.';
+	closedir(folder);
+	return count;
+}
+
+static void print_totals(const struct snapshot *snapshot, FILE *out)
+{
+	const struct server_status *status = &snapshot->status;
+	const struct report *report = &snapshot->report;
+	const struct {
+		const char *name;
+		double value;
+		const char *help;
+	} totals[] = {
+		{ "leakd_subjects", (double)MAX(report->subjects, report->finding_count),
+		  "Processes, cgroups and hosts that are watched." },
+		{ "leakd_surveys_total", (double)status->surveys, "Surveys taken." },
+		{ "leakd_survey_failures_total", (double)status->survey_failures,
+		  "Surveys that failed." },
+		{ "leakd_survey_duration_seconds", status->survey_seconds,
+		  "How long the latest survey took." },
+		{ "leakd_survey_interval_seconds", status->interval, "The time between surveys." },
+		{ "leakd_survey_age_seconds",
+		  snapshot->published ? (double)(clock_now() - snapshot->published) / SECOND : NAN,
+		  "The time since the latest survey." },
+		{ "leakd_investigations_total", (double)status->investigations,
+		  "Investigations started." },
+		{ "leakd_investigation_failures_total", (double)status->investigation_failures,
+		  "Investigations that failed." },
+		{ "leakd_investigations_running", (double)status->investigations_running,
+		  "Processes that are being traced now." },
+		{ "leakd_investigation_cpu_seconds_total", children_cpu_seconds(),
+		  "CPU time used by leakd's finished investigations and hooks." },
+		{ "leakd_target_cpu_seconds_total", status->target_cpu_seconds,
+		  "CPU time that probes have taken from targets." },
+		{ "leakd_budget_ratio", status->budget,
+		  "The share of one core that probes may take from targets." },
+		{ "leakd_paused", status->paused, "1 while probes are paused." },
+		{ "leakd_lost_events_total", (double)report->lost_events,
+		  "Events dropped before they were counted." },
+		{ "leakd_table_overflows_total", (double)report->table_overflows,
+		  "Entries that a full table refused or thinned out." },
+		{ "leakd_oom_kills_total", (double)status->oom_kills,
+		  "Watched processes that the kernel killed for lack of memory." },
+		{ "leakd_store_bytes", (double)status->store_bytes, "The size of the store." },
+		{ "leakd_store_failing", status->store_failing,
+		  "1 while findings are not reaching the disk." },
+		{ "process_cpu_seconds_total", clock_seconds(CLOCK_PROCESS_CPUTIME_ID),
+		  "CPU time used by the daemon." },
+		{ "process_resident_memory_bytes", own_resident_bytes(),
+		  "The daemon's resident memory." },
+		{ "process_open_fds", own_descriptors(), "The daemon's open descriptors." },
+	};
+
+	for (size_t i = 0; i < COUNT(totals); i++) {
+		if (!isfinite(totals[i].value))
+			continue;
+		metrics_describe(out, totals[i].name, totals[i].help);
+		fprintf(out, "%s %.15g\n", totals[i].name, totals[i].value);
+	}
+}
+
+int metrics_write(const struct snapshot *snapshot, FILE *out)
+{
+	metrics_describe(out, "leakd_build_info", "Always 1; the label gives the version.");
+	fputs("leakd_build_info{version=\"" LEAKD_VERSION "\"} 1\n", out);
+	print_totals(snapshot, out);
+	return metrics_write_subjects(&snapshot->report, out);
+}

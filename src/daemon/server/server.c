@@ -1,0 +1,313 @@
+/* The server's thread. It shares one pointer with the daemon: each swaps it atomically, and owns
+ * what it takes out, so neither ever waits for the other. All else here belongs to the thread while
+ * it runs, which is why libevent needs no locks. */
+#include "daemon/server/address.h"
+#include "daemon/server/clients.h"
+#include "daemon/server/pages.h"
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+/* A rendered page, shared by all the clients that are still reading it. */
+struct body {
+	char *bytes;
+	size_t size, users;
+	int status;
+};
+
+struct server {
+	struct snapshot *_Atomic pending;
+	struct snapshot current;
+	struct body *bodies[ROUTE_COUNT]; /* of `current` */
+	struct clients clients;
+	struct event_base *base;
+	struct evhttp *http;
+	struct evconnlistener *listener; /* owned by `http` */
+	struct event *tick, *stop;
+	int stop_fd;
+	pthread_t thread;
+	bool running, show_command_lines;
+	char address[64];
+};
+
+static void body_release(struct body *body)
+{
+	if (!body || --body->users > 0)
+		return;
+	free(body->bytes);
+	free(body);
+}
+DEFINE_CLEANUP(struct body *, body_release)
+
+static void body_sent(const void *bytes, size_t size, void *body)
+{
+	(void)bytes;
+	(void)size;
+	body_release(body);
+}
+
+static struct body *body_render(const struct route *route, const struct snapshot *snapshot)
+{
+	AUTO(body_release) struct body *body = calloc(1, sizeof(*body));
+	FILE *out;
+
+	if (!body)
+		return NULL;
+	body->users = 1;
+	out = open_memstream(&body->bytes, &body->size);
+	if (!out)
+		return NULL;
+	body->status = route->write(snapshot, out);
+	if (ferror(out))
+		body->status = -ENOMEM;
+	return fclose(out) == 0 && body->status > 0 ? TAKE(body) : NULL;
+}
+
+static void snapshot_free(struct snapshot *snapshot)
+{
+	if (snapshot)
+		report_clear(&snapshot->report);
+	free(snapshot);
+}
+DEFINE_CLEANUP(struct snapshot *, snapshot_free)
+
+static void forget_current(struct server *server)
+{
+	report_clear(&server->current.report);
+	for (size_t i = 0; i < ROUTE_COUNT; i++)
+		body_release(TAKE(server->bodies[i]));
+}
+
+static int take_pending(struct server *server)
+{
+	AUTO(snapshot_free) struct snapshot *latest = atomic_exchange(&server->pending, NULL);
+	struct report clean;
+
+	if (!latest)
+		return 0;
+	if (report_copy_clean(&latest->report, &clean) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; !server->show_command_lines && i < clean.finding_count; i++)
+		free(TAKE(clean.findings[i].subject.command_line));
+	report_sort_findings(&clean);
+	forget_current(server);
+	server->current = (struct snapshot){ clean, latest->status, latest->published };
+	return 0;
+}
+
+static void reply(struct evhttp_request *request, int status, const char *content_type)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+	struct evbuffer *output = evhttp_request_get_output_buffer(request);
+
+	evhttp_add_header(headers, "Content-Type", content_type);
+	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+	evhttp_add_header(headers, "Cache-Control", "no-store");
+	evhttp_add_header(headers, "Connection", "close");
+	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+		evbuffer_drain(output, evbuffer_get_length(output));
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void refuse(struct evhttp_request *request, int status, const char *cause)
+{
+	struct evbuffer *output = evhttp_request_get_output_buffer(request);
+
+	evbuffer_add_printf(output, "%s\n", cause);
+	for (size_t i = 0; status == HTTP_NOTFOUND && i < ROUTE_COUNT; i++)
+		evbuffer_add_printf(output, "%s\n", routes[i].path);
+	if (status == HTTP_BADMETHOD)
+		evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
+	reply(request, status, "text/plain; charset=utf-8");
+}
+
+static int serve(struct server *server, size_t index, struct evhttp_request *request)
+{
+	struct body **body = &server->bodies[index];
+
+	if (take_pending(server) < 0)
+		return -ENOMEM;
+	if (routes[index].varies)
+		body_release(TAKE(*body));
+	if (!*body)
+		*body = body_render(&routes[index], &server->current);
+	if (!*body)
+		return -ENOMEM;
+	if ((*body)->size > 0) {
+		if (evbuffer_add_reference(evhttp_request_get_output_buffer(request),
+					   (*body)->bytes, (*body)->size, body_sent, *body) < 0)
+			return -ENOMEM;
+		(*body)->users++;
+	}
+	reply(request, (*body)->status,
+	      (*body)->status == HTTP_OK ? routes[index].content_type : "text/plain");
+	return 0;
+}
+
+static void on_request(struct evhttp_request *request, void *server)
+{
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+	size_t index = 0;
+
+	while (index < ROUTE_COUNT && (!path || strcmp(routes[index].path, path) != 0))
+		index++;
+	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD)))
+		refuse(request, HTTP_BADMETHOD, "this server is read-only: use GET");
+	else if (index == ROUTE_COUNT)
+		refuse(request, HTTP_NOTFOUND, "no such page; these are served:");
+	else if (serve(server, index, request) < 0)
+		refuse(request, HTTP_INTERNAL, "out of memory");
+}
+
+static void on_tick(evutil_socket_t fd, short events, void *context)
+{
+	struct server *server = context;
+	uint64_t now = clock_now();
+
+	(void)fd;
+	(void)events;
+	clients_sweep(&server->clients, now - MIN(now, CLIENT_SECONDS * SECOND));
+	evconnlistener_enable(server->listener);
+}
+
+/* Out of descriptors, accept() would fail again at once. The next tick tries again. */
+static void on_accept_error(struct evconnlistener *listener, void *context)
+{
+	(void)context;
+	evconnlistener_disable(listener);
+}
+
+static void on_stop(evutil_socket_t fd, short events, void *base)
+{
+	(void)fd;
+	(void)events;
+	event_base_loopbreak(base);
+}
+
+static void *run(void *base)
+{
+	event_base_dispatch(base);
+	return NULL;
+}
+
+static int prepare_http(struct server *server, int *fd)
+{
+	struct evconnlistener *listener;
+
+	server->http = evhttp_new(server->base);
+	if (!server->http)
+		return -ENOMEM;
+	listener = evconnlistener_new(server->base, NULL, NULL,
+				      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, *fd);
+	if (!listener)
+		return -ENOMEM;
+	*fd = -1;
+	if (!evhttp_bind_listener(server->http, listener)) {
+		evconnlistener_free(listener);
+		return -ENOMEM;
+	}
+	server->listener = listener;
+	evconnlistener_set_error_cb(listener, on_accept_error);
+	evhttp_set_allowed_methods(server->http, UINT16_MAX); /* so that on_request() refuses */
+	evhttp_set_max_headers_size(server->http, LARGEST_REQUEST);
+	evhttp_set_max_body_size(server->http, 0);
+	evhttp_set_timeout(server->http, 2 * CLIENT_SECONDS);
+	evhttp_set_bevcb(server->http, clients_admit, &server->clients);
+	evhttp_set_gencb(server->http, on_request, server);
+	return 0;
+}
+
+static int start_thread(struct server *server, int *fd)
+{
+	sigset_t all, before;
+	int result;
+
+	server->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (server->stop_fd < 0)
+		return -errno;
+	server->base = event_base_new();
+	if (!server->base || prepare_http(server, fd) < 0)
+		return -ENOMEM;
+	server->tick = event_new(server->base, -1, EV_PERSIST, on_tick, server);
+	server->stop = event_new(server->base, server->stop_fd, EV_READ, on_stop, server->base);
+	if (!server->tick || !server->stop || event_add(server->stop, NULL) < 0 ||
+	    event_add(server->tick, &(struct timeval){ .tv_sec = 1 }) < 0)
+		return -ENOMEM;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	result = -pthread_create(&server->thread, NULL, run, server->base);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	server->running = result == 0;
+	return result;
+}
+
+int server_start(const char *address, bool show_command_lines, struct server **server,
+		 struct error *error)
+{
+	AUTO(server_stop) struct server *made = calloc(1, sizeof(*made));
+	AUTO(close) int fd = -1;
+	int result;
+
+	if (!made)
+		return error_set(error, -ENOMEM, "cannot serve on %s: out of memory", address);
+	made->stop_fd = -1;
+	made->show_command_lines = show_command_lines;
+	fd = address_listen(address, made->address, sizeof(made->address), error);
+	if (fd < 0)
+		return fd;
+	result = start_thread(made, &fd);
+	if (result < 0)
+		return error_set(error, result, "cannot serve on %s: %s", address,
+				 strerror(-result));
+	*server = TAKE(made);
+	return 0;
+}
+
+void server_stop(struct server *server)
+{
+	if (!server)
+		return;
+	if (server->running) {
+		eventfd_write(server->stop_fd, 1);
+		pthread_join(server->thread, NULL);
+	}
+	clients_sweep(&server->clients, UINT64_MAX);
+	if (server->http)
+		evhttp_free(server->http);
+	if (server->tick)
+		event_free(server->tick);
+	if (server->stop)
+		event_free(server->stop);
+	if (server->base)
+		event_base_free(server->base);
+	close_cleanup(&server->stop_fd);
+	forget_current(server);
+	snapshot_free(server->pending);
+	free(server);
+}
+
+const char *server_address(const struct server *server)
+{
+	return server->address;
+}
+
+int server_publish(struct server *server, struct report *report, const struct server_status *status)
+{
+	struct snapshot *snapshot = malloc(sizeof(*snapshot));
+
+	if (!snapshot) {
+		report_clear(report);
+		return -ENOMEM;
+	}
+	*snapshot = (struct snapshot){ *report, *status, clock_now() };
+	*report = (struct report){ 0 };
+	snapshot_free(atomic_exchange(&server->pending, snapshot));
+	return 0;
+}

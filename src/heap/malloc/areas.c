@@ -1,0 +1,291 @@
+/* Starts from the mappings, and cuts the roots out of them: the kernel merges neighbours, so one
+ * mapping may hold a module's bss, a thread's storage and an allocator's pool. */
+#include "heap/malloc/areas.h"
+
+#include <dirent.h>
+#include <gelf.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#define MOST_THREADS 2048 /* the stacks of any more count as unknown memory */
+#define MOST_RETRIES 100  /* to catch running threads at rest, 2 ms apart */
+#define THREAD_BLOCK 2560 /* glibc's struct pthread fits in this */
+#define SPARE_STORAGE 2048
+#define ARENA_HEAP_SIZE (64 * MIB)
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+struct census {
+	const struct image *image;
+	struct reader *reader;
+	struct areas roots;
+	uint64_t storage_size; /* of each thread's static TLS */
+	unsigned retries;
+};
+
+size_t first_above(const void *items, size_t count, size_t size, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * size) <= address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+int compare_starts(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+const struct area *areas_at(const struct areas *areas, uint64_t address)
+{
+	size_t next = first_above(areas->items, areas->count, sizeof(*areas->items), address);
+
+	return next && address < areas->items[next - 1].end ? &areas->items[next - 1] : NULL;
+}
+
+const struct mapping *globals_mapping(const struct image *image, uint64_t address)
+{
+	size_t count;
+	const struct mapping *mappings = image_mappings(image, &count);
+
+	for (size_t next = first_above(mappings, count, sizeof(*mappings), address); next > 0;
+	     next--)
+		if (mappings[next - 1].module)
+			return &mappings[next - 1];
+	return NULL;
+}
+
+static int add(struct areas *areas, struct area area)
+{
+	struct area *added;
+
+	if (area.start >= area.end)
+		return 0;
+	added = ARRAY_APPEND(areas->items, areas->count);
+	if (!added)
+		return -ENOMEM;
+	*added = area;
+	return 0;
+}
+
+/* Its tables point to every large block, lost or not. */
+static bool is_allocator(const struct image *image, struct module *module)
+{
+	static const char *const marks[] = { "mallctl", "je_mallctl", "tc_malloc", "mi_malloc" };
+	struct module_symbol symbol;
+
+	for (size_t i = 0; i < COUNT(marks) && module != image_executable(image); i++)
+		if (module_find_symbol(module, marks[i], &symbol) == 0)
+			return true;
+	return false;
+}
+
+static int add_module(struct census *census, const struct mapping *mapping)
+{
+	enum area_kind kind =
+		is_allocator(census->image, mapping->module) ? AREA_IGNORED : AREA_GLOBALS;
+	struct module_symbol symbol;
+	bool has_allocator = mapping->module != image_executable(census->image) &&
+			     module_find_symbol(mapping->module, "malloc", &symbol) == 0;
+	GElf_Phdr segment;
+	int result = 0;
+
+	for (int i = 0;
+	     result == 0 && i < 256 && gelf_getphdr(module_elf(mapping->module), i, &segment);
+	     i++) {
+		uint64_t start = mapping->bias + segment.p_vaddr;
+
+		if (segment.p_type == PT_TLS)
+			census->storage_size += MIN(segment.p_memsz + segment.p_align, 64 * MIB);
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W)
+			result = add(&census->roots, (struct area){ start, start + segment.p_memsz,
+								    kind, 0, has_allocator });
+	}
+	return result;
+}
+
+/* The kernel tells a thread's stack pointer only while it is off the CPU. 0 if it never is. */
+static uint64_t find_stack_pointer(struct census *census, pid_t pid, pid_t thread)
+{
+	for (unsigned attempt = 0;; attempt++) {
+		AUTO(free) char *state = NULL;
+		char *last;
+
+		if (file_read(&state, 512, "/proc/%d/task/%d/syscall", pid, thread) < 0)
+			return 0;
+		last = strrchr(state, ' ');
+		if (last) {
+			*last = '\0';
+			last = strrchr(state, ' ');
+			return last ? strtoull(last, NULL, 16) : 0;
+		}
+		if (attempt == MOST_RETRIES / 4 || census->retries++ >= MOST_RETRIES)
+			return 0;
+		reader_wait(census->reader, 0.002);
+	}
+}
+
+/* A coroutine's stack may be a block among others, so only a mapping with a guard counts. */
+static bool is_stack(const struct image *image, const struct mapping *mapping)
+{
+	const struct mapping *below = image_mapping_at(image, mapping->start - 1);
+
+	return strcmp(mapping->path, "[stack]") == 0 ||
+	       (below && !below->readable && below->end - below->start <= MIB && !below->module);
+}
+
+/* glibc registers a robust list, which lies in the block at the thread pointer. Static TLS is just
+ * below that on x86-64, and just above on arm64. All zero if there is no list. */
+static struct area find_storage(const struct census *census, pid_t thread)
+{
+	const struct mapping *mapping;
+	uint64_t head = 0, below = THREAD_BLOCK / 2, above = THREAD_BLOCK;
+	size_t size;
+
+	if (syscall(SYS_get_robust_list, thread, &head, &size) < 0)
+		return (struct area){ 0 };
+	mapping = image_mapping_at(census->image, head);
+	if (!mapping)
+		return (struct area){ 0 };
+#ifdef __x86_64__
+	below += census->storage_size;
+#else
+	above += census->storage_size;
+#endif
+	return (struct area){ head - MIN(below, head - mapping->start),
+			      MIN(head + above, mapping->end), AREA_THREAD_STORAGE, thread };
+}
+
+/* Below a thread that is in a system call, even the red zone holds only stale pointers. */
+static int add_thread(struct census *census, pid_t pid, pid_t thread)
+{
+	uint64_t pointer = find_stack_pointer(census, pid, thread);
+	const struct mapping *stack = image_mapping_at(census->image, pointer);
+	struct area storage = find_storage(census, thread);
+	int result = add(&census->roots, storage);
+	uint64_t top;
+
+	if (result < 0 || !stack || !is_stack(census->image, stack))
+		return result;
+
+	top = storage.start < stack->end && storage.end > pointer ? storage.start : stack->end;
+	result = add(&census->roots, (struct area){ stack->start, pointer, AREA_IGNORED });
+	return result < 0 ? result
+			  : add(&census->roots, (struct area){ pointer, top, AREA_STACK, thread });
+}
+
+static int add_threads(struct census *census, pid_t pid)
+{
+	AUTO(free) char *path = text_format("/proc/%d/task", pid);
+	AUTO(closedir) DIR *threads = path ? opendir(path) : NULL;
+	const struct dirent *entry;
+	int result = 0;
+
+	for (int i = 0; result == 0 && threads && i < MOST_THREADS && reader_step(census->reader) &&
+			(entry = readdir(threads));
+	     i++)
+		if (*entry->d_name != '.')
+			result = add_thread(census, pid, (pid_t)strtol(entry->d_name, NULL, 10));
+	return result;
+}
+
+/* An arena's heap is aligned to its greatest size, and begins with a pointer to its arena, which
+ * lies just inside the first such heap. */
+static bool is_arena_heap(struct reader *reader, uint64_t start)
+{
+	uint64_t header[3];
+
+	return start % ARENA_HEAP_SIZE == 0 && reader_copy(reader, start, header, sizeof(header)) &&
+	       header[0] % ARENA_HEAP_SIZE >= 32 && header[0] % ARENA_HEAP_SIZE <= 64 &&
+	       header[0] > ARENA_HEAP_SIZE && header[1] % ARENA_HEAP_SIZE == 0 &&
+	       header[2] <= ARENA_HEAP_SIZE;
+}
+
+/* Adds what no root has of a range. Ranges come in order, and `next` is the first root left. */
+static int add_between_roots(struct areas *areas, struct area area, const struct areas *roots,
+			     size_t *next)
+{
+	int result = 0;
+
+	for (; result == 0 && *next < roots->count && roots->items[*next].start < area.end;
+	     ++*next) {
+		struct area root = roots->items[*next];
+		uint64_t covered = areas->count ? areas->items[areas->count - 1].end : 0;
+
+		result = add(areas,
+			     (struct area){ MAX(area.start, covered), root.start, area.kind });
+		root.start = MAX(root.start, covered);
+		result = result ?: add(areas, root);
+	}
+	area.start = MAX(area.start, areas->count ? areas->items[areas->count - 1].end : 0);
+	return result ?: add(areas, area);
+}
+
+static bool may_hold_pointers(const struct mapping *mapping)
+{
+	const char *path = mapping->path;
+
+	if (text_starts_with(path, "/dev/") && !text_starts_with(path, "/dev/zero") &&
+	    !text_starts_with(path, "/dev/shm/"))
+		return false;
+	return mapping->readable &&
+	       (mapping->writable || !*path || text_starts_with(path, "[anon"));
+}
+
+static int add_mapping(struct census *census, const struct mapping *mapping, uint64_t limit,
+		       struct areas *areas, size_t *next)
+{
+	struct area area = { mapping->start, mapping->end, AREA_OTHER };
+	int result = 0;
+
+	if (!may_hold_pointers(mapping))
+		return 0;
+	if (strcmp(mapping->path, "[heap]") == 0)
+		area = (struct area){ area.start, MIN(limit, area.end + GIB), AREA_HEAP };
+	/* Full heaps merge into one mapping. */
+	while (result == 0 && area.kind == AREA_OTHER && area.start < area.end &&
+	       is_arena_heap(census->reader, area.start)) {
+		result = add_between_roots(
+			areas, (struct area){ area.start, area.start + ARENA_HEAP_SIZE, AREA_HEAP },
+			&census->roots, next);
+		area.start += ARENA_HEAP_SIZE;
+	}
+	return result ?: add_between_roots(areas, area, &census->roots, next);
+}
+
+int areas_find(const struct image *image, pid_t pid, struct reader *reader, struct areas *areas)
+{
+	struct census census = { image, reader, .storage_size = SPARE_STORAGE };
+	size_t count, next = 0;
+	const struct mapping *mappings = image_mappings(image, &count), *previous = NULL;
+	int result = 0;
+
+	for (const struct mapping *mapping = mappings; result == 0 && mapping < mappings + count;
+	     mapping++) {
+		if (!mapping->module || (previous && previous->module == mapping->module &&
+					 previous->bias == mapping->bias))
+			continue;
+		result = add_module(&census, mapping);
+		previous = mapping;
+	}
+	result = result ?: add_threads(&census, pid);
+	if (census.roots.count)
+		qsort(census.roots.items, census.roots.count, sizeof(struct area), compare_starts);
+	/* The caller may have refreshed the image during a rest. */
+	mappings = image_mappings(image, &count);
+	for (size_t i = 0; result == 0 && i < count; i++)
+		result = add_mapping(&census, &mappings[i],
+				     i + 1 < count ? mappings[i + 1].start : UINT64_MAX, areas,
+				     &next);
+	free(census.roots.items);
+	return result;
+}

@@ -1,0 +1,35 @@
+/* What each part of an address space is, to a scan for pointers. */
+#pragma once
+
+#include "heap/malloc/reader.h"
+
+enum area_kind {
+	AREA_IGNORED, /* code, constants, dead stack and an allocator's own variables */
+	AREA_GLOBALS,
+	AREA_THREAD_STORAGE,
+	AREA_STACK, /* the live part */
+	AREA_HEAP,  /* where glibc may keep chunks, with room to grow */
+	AREA_OTHER, /* memory that may hold anything */
+};
+
+struct area {
+	uint64_t start, end;
+	enum area_kind kind;
+	pid_t thread;
+	bool has_allocator; /* these are the globals of a library that provides malloc() */
+};
+
+/* Sorted, and with no overlaps. Free the items. */
+struct areas {
+	struct area *items;
+	size_t count;
+};
+
+int areas_find(const struct image *image, pid_t pid, struct reader *reader, struct areas *areas);
+const struct area *areas_at(const struct areas *areas, uint64_t address); /* or NULL */
+
+/* The index of the first item that starts above `address`. Each begins with its start. */
+size_t first_above(const void *items, size_t count, size_t size, uint64_t address);
+int compare_starts(const void *left, const void *right);
+/* The module whose data or bss holds `address`, as its first mapping; or NULL. */
+const struct mapping *globals_mapping(const struct image *image, uint64_t address);

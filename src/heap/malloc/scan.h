@@ -1,0 +1,46 @@
+/* One conservative scan: what, if anything, leads to each of a sample of blocks. */
+#pragma once
+
+#include "heap/malloc/reader.h"
+
+/* In the order in which they are tried. */
+enum root_kind {
+	ROOT_NONE,
+	ROOT_CONTAINER,	     /* the value is an index into the scan's containers */
+	ROOT_GLOBAL,	     /* an address */
+	ROOT_THREAD_STORAGE, /* a thread */
+	ROOT_STACK,	     /* a thread */
+	ROOT_UNKNOWN_MEMORY,
+	ROOT_UNROOTED_BLOCK, /* a block that only a register could hold; its address */
+	ROOT_FREED,	     /* the sampled block is gone */
+};
+
+struct root {
+	uint64_t kind : 4;
+	uint64_t guessed : 1; /* the path crosses memory whose blocks are not known */
+	uint64_t value : 59;
+};
+
+struct sampled {
+	uint64_t address;
+	size_t site;
+	struct root root;
+};
+
+struct scan {
+	struct image *image;
+	pid_t pid;
+	struct reader *reader;
+	const struct owner_block *blocks; /* sorted by address */
+	size_t block_count;
+	const uint64_t *containers; /* objects to start from, beside the globals */
+	size_t container_count;
+	const uint64_t *unrooted; /* blocks to start from when all else is done */
+	size_t unrooted_count;
+};
+
+enum scan_end { SCAN_COMPLETE, SCAN_MET_SWAP, SCAN_CUT_SHORT };
+
+/* Sets the root of each sample; they are sorted by address. ROOT_NONE shows that nothing leads to
+ * a block only if the scan was complete. Returns an enum scan_end, or a negative errno. */
+int scan_run(const struct scan *scan, struct sampled *samples, size_t count);

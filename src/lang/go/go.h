@@ -1,0 +1,76 @@
+/* The parts of reading a Go process. Go's structs are recognised by their contents, not by version.
+ */
+#pragma once
+
+#include "binary/code.h"
+#include "lang/growth.h"
+#include "lang/language.h"
+#include "lang/reading.h"
+
+#define GO_MOST_SHOWN 32 /* heap sites, apart from those that leak */
+
+struct go_build {
+	struct label name;     /* "Go 1.19" */
+	char main_module[256]; /* "" if it was not built as one */
+};
+
+/* From the contents of .go.buildinfo. What cannot be read stays general. */
+void go_build_parse(const uint8_t *bytes, size_t size, struct go_build *build);
+/* The frame is the application's: not the standard library's, nor a dependency's. */
+bool go_build_owns(const struct go_build *build, const struct frame *frame);
+
+/* Go's heap profile, followed over time. */
+#define GO_ARRIVAL_POINTS 512
+
+struct go_site {
+	location_t *locations; /* one for each frame, inlined or not */
+	size_t depth;
+	struct go_tally {
+		struct growth_point collected; /* live, as of the last published collection */
+		struct growth_point arrived;   /* with all that was sampled since */
+		double blocks, allocations, frees;
+		uint64_t live_samples, freed_samples, smallest, largest;
+	} now;
+	double last_allocated_at;
+	struct growth_history collected, arrived;
+};
+
+struct go_heap {
+	struct variables list_candidates, rate_candidates;
+	uint64_t list, head; /* runtime.mbuckets, and its value as last followed */
+	uint64_t rate;	     /* runtime.MemProfileRate */
+	struct go_bucket *buckets;
+	size_t bucket_count;
+	struct table sites;    /* of struct go_site *, by stack */
+	struct go_site total;  /* of all buckets */
+	uint64_t published[2]; /* the allocations and frees that collections have settled */
+	struct sample arrivals[GO_ARRIVAL_POINTS]; /* how many samples had been taken, lately */
+	size_t readings;
+	double first_read_at, last_read_at;
+	bool rate_known, incomplete, unrecognised;
+	struct pace pace;
+};
+
+void go_heap_init(struct go_heap *heap);
+void go_heap_clear(struct go_heap *heap);
+void go_heap_read(struct go_heap *heap, const struct process *process, double seconds);
+int go_heap_conclude(const struct go_heap *heap, const struct process *process,
+		     struct finding *finding);
+
+/* Goroutines, counted by where they were started. */
+struct goroutines {
+	struct variables list_candidates;
+	uint64_t main_function;
+	uint64_t list;			/* runtime.allgs */
+	size_t status_word, start_word; /* in a goroutine */
+	struct table groups;
+	struct growth_history total;
+	bool sampled;
+	struct pace pace;
+};
+
+void goroutines_init(struct goroutines *goroutines);
+void goroutines_clear(struct goroutines *goroutines);
+void goroutines_read(struct goroutines *goroutines, const struct process *process, double seconds);
+int goroutines_conclude(const struct goroutines *goroutines, const struct process *process,
+			struct finding *finding);

@@ -1,0 +1,52 @@
+/* What src/runtime knows of one language. A process may hold several. */
+#pragma once
+
+#include "lang/runtime.h"
+
+struct process {
+	struct modules *modules;
+	struct image *image;
+	pid_t pid;
+	struct memory *memory;
+};
+
+/* Each language's state starts with this. */
+struct presence {
+	const struct language *language;
+	struct process *process;
+	struct module *module; /* the runtime's own code */
+	struct label name;
+};
+
+struct language {
+	/* -ENOENT if the process does not hold this language. */
+	int (*detect)(struct process *process, struct presence **presence);
+	void (*clear)(struct presence *presence); /* frees what it points to; may be NULL */
+	/* Whether what this function of the runtime's module maps is a pool. `function` is its
+	 * symbol, or "" if it has none. */
+	bool (*maps_pools)(const char *function);
+	void (*sample)(struct presence *presence, double seconds); /* may be NULL */
+	int (*conclude)(struct presence *presence, struct finding *finding);
+};
+
+extern const struct language python_language, go_language, node_language, jvm_language;
+
+/* The first module with code in the image that `wanted` accepts, the executable before others. */
+struct module *image_find_module(const struct image *image, bool (*wanted)(struct module *module));
+bool module_has_symbol(struct module *module, const char *name);
+/* Where an address of the module lies in the process; 0 if the module is not mapped. */
+uint64_t image_address_of(const struct image *image, const struct module *module, uint64_t address);
+/* Copies the file's bytes at an address of the module. */
+int module_copy(const struct module *module, uint64_t address, void *buffer, size_t size);
+/* The bytes of a section that is loaded, and their address; or NULL. */
+const uint8_t *module_section(struct module *module, const char *name, uint64_t *address,
+			      size_t *size);
+
+void finding_drop_sites(struct finding *finding, bool (*unwanted)(const struct site *site));
+/* Makes one site of the stacks that a path had before and after it was recompiled. */
+void finding_join_tiers(struct finding *finding);
+
+void python_script_layout(const struct presence *presence, struct script_layout *layout);
+int python_suggest_owners(const struct presence *presence, struct finding *finding);
+size_t python_weave(struct presence *presence, const location_t *native, size_t native_count,
+		    const uint64_t *words, size_t word_count, location_t *woven, size_t most);

@@ -1,0 +1,142 @@
+/* Passes each question to the languages that a process holds. */
+#include "lang/language.h"
+
+#include <string.h>
+
+static const struct language *const languages[] = { &python_language, &go_language, &node_language,
+						    &jvm_language };
+
+struct runtime {
+	struct process process;
+	struct presence *present[COUNT(languages)];
+	size_t count;
+	struct presence *python; /* one of those, or NULL */
+};
+
+int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct runtime **runtime)
+{
+	AUTO(runtime_free) struct runtime *made = calloc(1, sizeof(*made));
+	int result;
+
+	if (!made)
+		return -ENOMEM;
+	made->process = (struct process){ modules, image, pid };
+	result = memory_open(pid, &made->process.memory);
+	if (result == -ENOMEM)
+		return result;
+	for (size_t i = 0; made->process.memory && i < COUNT(languages); i++) {
+		struct presence *presence;
+
+		result = languages[i]->detect(&made->process, &presence);
+		if (result == -ENOMEM)
+			return result;
+		if (result < 0)
+			continue;
+		presence->language = languages[i];
+		made->present[made->count++] = presence;
+		if (languages[i] == &python_language)
+			made->python = presence;
+	}
+	if (made->count == 0)
+		memory_close(TAKE(made->process.memory));
+	*runtime = TAKE(made);
+	return 0;
+}
+
+void runtime_free(struct runtime *runtime)
+{
+	if (!runtime)
+		return;
+	for (size_t i = 0; i < runtime->count; i++) {
+		if (runtime->present[i]->language->clear)
+			runtime->present[i]->language->clear(runtime->present[i]);
+		free(runtime->present[i]);
+	}
+	memory_close(runtime->process.memory);
+	free(runtime);
+}
+
+bool runtime_is_managed(const struct runtime *runtime)
+{
+	return runtime->count > 0;
+}
+
+bool runtime_owns(const struct runtime *runtime, location_t location)
+{
+	uint64_t address;
+	struct module *module = modules_resolve(runtime->process.modules, location, &address);
+
+	for (size_t i = 0; module && i < runtime->count; i++) {
+		const struct presence *presence = runtime->present[i];
+		struct module_symbol symbol;
+
+		if (presence->module == module &&
+		    presence->language->maps_pools(
+			    module_symbol_at(module, address, &symbol) == 0 ? symbol.name : ""))
+			return true;
+	}
+	return false;
+}
+
+void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout)
+{
+	memset(layout, 0, sizeof(*layout));
+	if (runtime->python)
+		python_script_layout(runtime->python, layout);
+}
+
+size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,
+		     const uint64_t *words, size_t word_count, location_t *woven, size_t most)
+{
+	if (runtime->python && word_count > 0)
+		return python_weave(runtime->python, native, native_count, words,
+				    MIN(word_count, SCRIPT_MAX_WORDS), woven, most);
+	native_count = MIN(native_count, most);
+	for (size_t i = 0; i < native_count; i++)
+		woven[i] = native[i];
+	return native_count;
+}
+
+void runtime_sample(struct runtime *runtime, double seconds)
+{
+	for (size_t i = 0; i < runtime->count; i++)
+		if (runtime->present[i]->language->sample)
+			runtime->present[i]->language->sample(runtime->present[i], seconds);
+}
+
+int runtime_conclude(struct runtime *runtime, struct finding *finding)
+{
+	for (size_t i = 0; i < runtime->count; i++) {
+		struct presence *presence = runtime->present[i];
+		char *names = i == 0 ? strdup(presence->name.text)
+				     : text_format("%s, %s", finding->runtime, presence->name.text);
+		int result;
+
+		if (!names)
+			return -ENOMEM;
+		free(finding->runtime);
+		finding->runtime = names;
+		result = presence->language->conclude(presence, finding);
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
+int runtime_suggest_owners(const struct runtime *runtime, struct finding *finding)
+{
+	return runtime->python ? python_suggest_owners(runtime->python, finding) : 0;
+}
+
+void finding_drop_sites(struct finding *finding, bool (*unwanted)(const struct site *site))
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < finding->site_count; i++) {
+		if (unwanted(&finding->sites[i]))
+			site_clear(&finding->sites[i]);
+		else
+			finding->sites[kept++] = finding->sites[i];
+	}
+	finding->site_count = kept;
+}

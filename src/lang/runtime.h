@@ -1,0 +1,35 @@
+/* What language runtimes add to a trace: interpreter frames, Go's own heap profile, and whether
+ * growth is in a managed heap. All of it is read from outside, and is untrusted. */
+#pragma once
+
+#include "script_layout.h"
+#include "target/image.h"
+
+struct runtime;
+
+/* Always makes one: a native program gets a runtime that changes nothing. `modules` and `image`
+ * must outlive it. It is made again when the image gains code, for as long as it is native. */
+int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct runtime **runtime);
+void runtime_free(struct runtime *runtime);
+DEFINE_CLEANUP(struct runtime *, runtime_free)
+
+/* It has a garbage collector or pools of its own, so a page's first user need not be its keeper. */
+bool runtime_is_managed(const struct runtime *runtime);
+/* The location is the runtime's own code, so memory that it maps is a pool for others. */
+bool runtime_owns(const struct runtime *runtime, location_t location);
+
+/* What bpf/script.h needs to read interpreter frames; all zero if there are none. */
+void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout);
+/* Puts the frames that script_walk() recorded in `words` among the native ones, soon after they
+ * were taken. Returns how many locations it wrote to `woven`, innermost first. */
+size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,
+		     const uint64_t *words, size_t word_count, location_t *woven, size_t most);
+
+/* Called about once a second, to read counters that must be followed over time. */
+void runtime_sample(struct runtime *runtime, double seconds);
+/* Adds the runtime's name, sites, counters, notes and blind spots to a finding that already has
+ * its measured growth. It may join or drop the sites that are there. It works after the target's
+ * exit, from the samples. */
+int runtime_conclude(struct runtime *runtime, struct finding *finding);
+/* For a finding made without --owners: adds a blind spot if that would show more. */
+int runtime_suggest_owners(const struct runtime *runtime, struct finding *finding);

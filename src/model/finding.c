@@ -1,0 +1,216 @@
+/* Building, ordering and freeing findings. */
+#include "model/shape.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+void finding_init(struct finding *finding)
+{
+	shape_init(&finding_shape, finding);
+}
+
+void finding_clear(struct finding *finding)
+{
+	shape_clear(&finding_shape, finding);
+}
+
+void subject_clear(struct subject *subject)
+{
+	shape_clear(&subject_shape, subject);
+}
+
+void site_clear(struct site *site)
+{
+	shape_clear(&site_shape, site);
+}
+
+void frame_clear(struct frame *frame)
+{
+	shape_clear(&frame_shape, frame);
+}
+
+void report_clear(struct report *report)
+{
+	shape_clear(&report_shape, report);
+}
+
+void texts_clear(struct texts *texts)
+{
+	shape_clear(&texts_shape, texts);
+}
+
+int subject_copy(const struct subject *from, struct subject *to)
+{
+	return shape_copy(&subject_shape, from, to, strdup);
+}
+
+int frame_copy(const struct frame *from, struct frame *to)
+{
+	return shape_copy(&frame_shape, from, to, strdup);
+}
+
+int site_copy(const struct site *from, struct site *to)
+{
+	return shape_copy(&site_shape, from, to, strdup);
+}
+
+int finding_copy(const struct finding *from, struct finding *to)
+{
+	return shape_copy(&finding_shape, from, to, strdup);
+}
+
+/* text_clean() leaves room for the worst case, which a copy that is kept should not hold. */
+static char *clean_tightly(const char *text)
+{
+	AUTO(free) char *clean = text_clean(text);
+
+	return clean ? strdup(clean) : NULL;
+}
+
+int report_copy_clean(const struct report *from, struct report *to)
+{
+	return shape_copy(&report_shape, from, to, clean_tightly);
+}
+
+struct finding *report_add_finding(struct report *report)
+{
+	struct finding *finding = ARRAY_APPEND(report->findings, report->finding_count);
+
+	if (finding)
+		finding_init(finding);
+	return finding;
+}
+
+int finding_add_counter(struct finding *finding, const char *name, bool is_bytes, double value,
+			double per_second)
+{
+	AUTO(free) char *copy = strdup(name);
+	struct counter *counter =
+		copy ? ARRAY_APPEND(finding->counters, finding->counter_count) : NULL;
+
+	if (!counter)
+		return -ENOMEM;
+	*counter = (struct counter){ TAKE(copy), is_bytes, value, per_second };
+	return 0;
+}
+
+int texts_add(struct texts *texts, const char *format, ...)
+{
+	AUTO(free) char *text = NULL;
+	va_list arguments;
+	char **item;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	if (!text)
+		return -ENOMEM;
+	for (size_t i = 0; i < texts->count; i++)
+		if (texts->items[i] && strcmp(texts->items[i], text) == 0)
+			return 0;
+	item = ARRAY_APPEND(texts->items, texts->count);
+	if (!item)
+		return -ENOMEM;
+	*item = TAKE(text);
+	return 0;
+}
+
+int keys_compare(const double *left, const double *right, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		double first = isnan(left[i]) ? -INFINITY : left[i];
+		double second = isnan(right[i]) ? -INFINITY : right[i];
+
+		if (first != second)
+			return first > second ? -1 : 1;
+	}
+	return 0;
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct site *sites[] = { left, right };
+	double keys[2][3];
+
+	for (size_t i = 0; i < 2; i++) {
+		keys[i][0] = sites[i]->role;
+		keys[i][1] = sites[i]->bytes_per_second;
+		keys[i][2] = (double)sites[i]->bytes;
+	}
+	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
+}
+
+void finding_sort_sites(struct finding *finding)
+{
+	if (finding->site_count > 1)
+		qsort(finding->sites, finding->site_count, sizeof(struct site), compare_sites);
+}
+
+/* A kill that has happened is the most urgent; the forecast of one that exited means nothing. */
+static double urgency(const struct finding *finding)
+{
+	if (finding->subject.ended == ENDING_OOM_KILL)
+		return 1;
+	return finding->subject.ended == ENDING_NONE ? -finding->seconds_to_limit : NAN;
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	static const double ranks[] = {
+		[VERDICT_LEAK] = 4,    [VERDICT_RECLAIMABLE] = 3, [VERDICT_UNDECIDED] = 2,
+		[VERDICT_PLATEAU] = 1, [VERDICT_STABLE] = 0,
+	};
+	const struct finding *findings[] = { left, right };
+	double keys[2][5];
+
+	for (size_t i = 0; i < 2; i++) {
+		keys[i][0] = ranks[findings[i]->verdict];
+		keys[i][1] = urgency(findings[i]);
+		keys[i][2] = findings[i]->growth_bytes_per_second;
+		keys[i][3] = (double)findings[i]->bytes;
+		keys[i][4] = -(double)findings[i]->subject.pid;
+	}
+	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
+}
+
+void report_sort_findings(struct report *report)
+{
+	if (report->finding_count > 1)
+		qsort(report->findings, report->finding_count, sizeof(struct finding),
+		      compare_findings);
+}
+
+const char *kind_advice(enum kind kind)
+{
+	static const char *const advice[] = {
+		[KIND_UNKNOWN] = "Trace the process that grows with 'leakd trace -p PID' to see "
+				 "which code allocates.",
+		[KIND_HEAP] = "Free the blocks that keep piling up, or bound the cache or queue "
+			      "that holds them.",
+		[KIND_MAPPING] = "Unmap these regions, or reuse them, once they are done with.",
+		[KIND_THREAD_STACKS] = "Join or detach the threads that are started, or bound "
+				       "their number: each keeps its stack.",
+		[KIND_FRAGMENTATION] =
+			"The program frees its memory, but the allocator cannot give it back: try "
+			"MALLOC_ARENA_MAX=2, malloc_trim() or another allocator.",
+		[KIND_COPY_ON_WRITE] =
+			"Forked processes are writing to pages that they shared: allow for a full "
+			"copy each, or stop touching them (gc.freeze() in Python).",
+		[KIND_LAZY_FREE] = "Nothing to fix: this memory was freed, and the kernel takes it "
+				   "back when it needs to.",
+		[KIND_PAGE_CACHE] = "Nothing to fix: the kernel drops cached file data when it "
+				    "needs the room. Alert on anonymous memory instead.",
+		[KIND_SHARED_MEMORY] = "Remove the tmpfs files, memfds or shared segments that "
+				       "pile up: they can outlive the process that made them.",
+		[KIND_KERNEL_SLAB] = "Kernel objects pile up: look for descriptors or mounts that "
+				     "are never released, or run 'leakd trace --kernel'.",
+		[KIND_SOCKET_BUFFERS] = "Data piles up in sockets that nobody reads or closes: "
+					"'ss -mp' shows which.",
+		[KIND_PROCESSES] = "Ever more processes are running: find the parent that starts "
+				   "them, and have it end them.",
+	};
+
+	return advice[kind < COUNT(advice) ? kind : KIND_UNKNOWN];
+}

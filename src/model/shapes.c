@@ -1,0 +1,229 @@
+/* The fields of each struct, in the order and under the names that JSON gives them. */
+#include "model/shape.h"
+
+#define NAMES(name, ...)                                                                           \
+	static const char *const name##_items[] = { __VA_ARGS__ };                                 \
+	static const struct names name = { name##_items, COUNT(name##_items) }
+
+NAMES(subject_types, "process", "cgroup", "host", "series");
+NAMES(endings, NULL, "exit", "oom_kill", "host_reboot");
+NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
+NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
+      "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers", "processes");
+NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel");
+NAMES(roles, "bounded", "hint", "leak");
+NAMES(reachabilities, NULL, "lost", "held");
+
+/* clang-format off */
+#define FIELD(member, type, ...) { #member, FIELD_##type, offsetof(OWNER, member), __VA_ARGS__ }
+#define ARRAY(member, count, element, ...) \
+	FIELD(member, ARRAY, .shape = &(element), .count_offset = offsetof(OWNER, count), __VA_ARGS__)
+#define TEXTS(member, ...) ARRAY(member, member.count, text_shape, __VA_ARGS__)
+#define ALWAYS .always = true
+#define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
+
+static const struct field text_fields[] = { { NULL, FIELD_TEXT, 0, ALWAYS } };
+static const struct shape text_shape = { sizeof(char *), text_fields, 1 };
+
+#define OWNER struct texts
+static const struct field texts_fields[] = { ARRAY(items, count, text_shape) };
+const struct shape texts_shape = SHAPE(texts_fields);
+#undef OWNER
+
+#define OWNER struct subject
+static const struct field subject_fields[] = {
+	FIELD(type, ENUM, ALWAYS, .names = &subject_types),
+	FIELD(pid, U32),
+	FIELD(inner_pid, U32),
+	FIELD(host_pid, U32),
+	FIELD(crash_signal, U32),
+	FIELD(comm, TEXT),
+	FIELD(name, TEXT),
+	FIELD(command_line, TEXT),
+	FIELD(cgroup, TEXT),
+	FIELD(unit, TEXT),
+	FIELD(container_id, TEXT),
+	FIELD(container, TEXT),
+	FIELD(pod, TEXT),
+	FIELD(pod_namespace, TEXT),
+	FIELD(started_at, TIME),
+	FIELD(ended, ENUM, .names = &endings),
+	FIELD(ended_at, TIME),
+};
+const struct shape subject_shape = SHAPE(subject_fields);
+#undef OWNER
+
+#define OWNER struct frame
+static const struct field frame_fields[] = {
+	FIELD(function, TEXT),
+	FIELD(module, TEXT),
+	FIELD(file, TEXT),
+	FIELD(line, U32),
+	FIELD(offset, ADDRESS),
+	FIELD(build_id, TEXT),
+	FIELD(inlined, BOOL),
+	FIELD(inferred, BOOL),
+	FIELD(own, BOOL),
+};
+const struct shape frame_shape = SHAPE(frame_fields);
+#undef OWNER
+
+#define OWNER struct block
+static const struct field block_fields[] = {
+	FIELD(address, ADDRESS, ALWAYS),
+	FIELD(size, U64, ALWAYS),
+	FIELD(age_seconds, REAL),
+};
+static const struct shape block_shape = SHAPE(block_fields);
+#undef OWNER
+
+#define OWNER struct site
+static const struct field site_fields[] = {
+	FIELD(source, ENUM, ALWAYS, .names = &sources),
+	FIELD(role, ENUM, ALWAYS, .names = &roles),
+	FIELD(estimated, BOOL, ALWAYS),
+	FIELD(bytes, U64, ALWAYS),
+	FIELD(count, U64, ALWAYS),
+	FIELD(bytes_per_second, REAL, ALWAYS),
+	FIELD(bytes_per_second_error, MEASURE),
+	FIELD(allocations, U64),
+	FIELD(frees, U64),
+	FIELD(smallest, U64),
+	FIELD(largest, U64),
+	FIELD(oldest_seconds, MEASURE),
+	FIELD(reachability, ENUM, .names = &reachabilities),
+	FIELD(held_by, TEXT),
+	FIELD(note, TEXT),
+	FIELD(truncated, BOOL),
+	ARRAY(frames, frame_count, frame_shape, ALWAYS),
+	ARRAY(blocks, block_count, block_shape),
+};
+const struct shape site_shape = SHAPE(site_fields);
+#undef OWNER
+
+#define OWNER struct holder
+static const struct field holder_fields[] = {
+	FIELD(path, TEXT, ALWAYS),
+	FIELD(type, TEXT, ALWAYS),
+	FIELD(contents, TEXT),
+	FIELD(count, U64),
+	FIELD(items_per_second, MEASURE),
+	FIELD(bytes_per_second, MEASURE),
+};
+static const struct shape holder_shape = SHAPE(holder_fields);
+#undef OWNER
+
+#define OWNER struct counter
+static const struct field counter_fields[] = {
+	FIELD(name, TEXT, ALWAYS),
+	FIELD(is_bytes, BOOL, ALWAYS),
+	FIELD(value, REAL),
+	FIELD(per_second, REAL),
+};
+static const struct shape counter_shape = SHAPE(counter_fields);
+#undef OWNER
+
+#define OWNER struct sample
+static const struct field sample_fields[] = {
+	FIELD(time, TIME, ALWAYS),
+	FIELD(bytes, REAL, ALWAYS),
+};
+static const struct shape sample_shape = SHAPE(sample_fields);
+#undef OWNER
+
+#define OWNER struct cost
+static const struct field cost_fields[] = {
+	FIELD(traced_seconds, MEASURE),
+	FIELD(target_share, MEASURE),
+	FIELD(own_share, MEASURE),
+	FIELD(coverage, MEASURE),
+	FIELD(longest_burst_seconds, MEASURE),
+	FIELD(bursts, U64),
+	FIELD(hits, U64),
+	FIELD(method, TEXT),
+};
+static const struct shape cost_shape = SHAPE(cost_fields);
+#undef OWNER
+
+#define OWNER struct finding
+static const struct field finding_fields[] = {
+	FIELD(subject, STRUCT, ALWAYS, .shape = &subject_shape),
+	FIELD(verdict, ENUM, ALWAYS, .names = &verdicts),
+	FIELD(kind, ENUM, ALWAYS, .names = &kinds),
+	FIELD(suppressed, BOOL),
+	FIELD(time, TIME),
+	FIELD(bytes, U64),
+	FIELD(growth_bytes_per_second, REAL),
+	FIELD(span_seconds, REAL),
+	FIELD(seconds_needed, REAL),
+	FIELD(levelled_off_at, TIME),
+	FIELD(limit_bytes, U64),
+	FIELD(limit_used_bytes, U64),
+	FIELD(limit_name, TEXT),
+	FIELD(seconds_to_limit, REAL),
+	FIELD(explained, REAL),
+	FIELD(outstanding_bytes, U64),
+	FIELD(outstanding_count, U64),
+	FIELD(omitted_sites, U64),
+	FIELD(suppressed_sites, U64),
+	FIELD(runtime, TEXT),
+	TEXTS(allocators),
+	FIELD(advice, TEXT),
+	TEXTS(notes),
+	ARRAY(sites, site_count, site_shape, ALWAYS),
+	ARRAY(holders, holder_count, holder_shape, ALWAYS),
+	TEXTS(blind_spots, ALWAYS),
+	ARRAY(counters, counter_count, counter_shape),
+	FIELD(cost, STRUCT, .shape = &cost_shape),
+	ARRAY(history, history_count, sample_shape),
+};
+const struct shape finding_shape = SHAPE(finding_fields);
+#undef OWNER
+
+#define OWNER struct report
+static const struct field report_fields[] = {
+	FIELD(time, TIME),
+	FIELD(lost_events, U64, ALWAYS),
+	FIELD(table_overflows, U64, ALWAYS),
+	FIELD(subjects, U64),
+	TEXTS(notes),
+	ARRAY(findings, finding_count, finding_shape, ALWAYS),
+};
+const struct shape report_shape = SHAPE(report_fields);
+#undef OWNER
+/* clang-format on */
+
+static const char *name_of(const struct names *names, unsigned value)
+{
+	return value < names->count ? names->items[value] : NULL;
+}
+
+const char *subject_type_name(enum subject_type type)
+{
+	return name_of(&subject_types, type);
+}
+
+const char *ending_name(enum ending ending)
+{
+	return name_of(&endings, ending);
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	return name_of(&verdicts, verdict);
+}
+
+const char *kind_name(enum kind kind)
+{
+	return name_of(&kinds, kind);
+}
+
+const char *source_name(enum source source)
+{
+	return name_of(&sources, source);
+}
+
+const char *role_name(enum role role)
+{
+	return name_of(&roles, role);
+}

@@ -1,0 +1,190 @@
+/* Pairs the subjects of two reports and judges each pair. "Fixed" is the claim that ends an
+ * investigation, so it alone needs positive evidence. */
+#include "output/diff/parts.h"
+#include "output/phrase.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SAME_RATE 1.5		    /* a factor; estimates from bursts are a third off at times */
+#define VISIBLE_BYTES (512.0 * KIB) /* growth that the kernel's counters cannot hide */
+#define LONG_ENOUGH 0.8		    /* of the span that first showed the leak */
+#define REMAINING_RATE 0.25	    /* of the leak's: more is no fix, whatever the verdict */
+
+static bool leaks(const struct party *party)
+{
+	return party && party->members[0]->verdict == VERDICT_LEAK;
+}
+
+static const char *doubt_about(const struct party *before, const struct finding *after)
+{
+	const struct finding *leak = before->members[0];
+
+	if (after->suppressed)
+		return "it still grows, and suppressions accept that";
+	if (after->verdict == VERDICT_UNDECIDED)
+		return "the later evidence is too little for a verdict; give it longer";
+	if (after->span_seconds < LONG_ENOUGH * leak->span_seconds &&
+	    !(leak->growth_bytes_per_second * after->span_seconds >= VISIBLE_BYTES))
+		return "the later look was too short to have shown a leak this slow; give it "
+		       "longer";
+	if (after->verdict != VERDICT_RECLAIMABLE &&
+	    after->growth_bytes_per_second > REMAINING_RATE * leak->growth_bytes_per_second)
+		return "it is not called a leak now, but it still grows; give it longer";
+	return NULL;
+}
+
+static const char *doubt_about_fix(const struct party *before, const struct party *after)
+{
+	const char *doubt = NULL;
+
+	if (!after)
+		return "the later report does not list it; 'leakd report' lists steady subjects "
+		       "only with --all";
+	if (party_merely_ended(before, after))
+		return "it has ended, and nothing by its name has run since";
+	for (size_t i = 0; !doubt && i < after->member_count; i++)
+		doubt = doubt_about(before, after->members[i]);
+	return doubt;
+}
+
+static void judge(struct comparison *comparison)
+{
+	const struct party *before = comparison->sides[BEFORE], *after = comparison->sides[AFTER];
+
+	if (!leaks(before)) {
+		comparison->result = leaks(after) ? RESULT_NEW_LEAK : RESULT_NO_LEAK;
+	} else if (!leaks(after) || party_merely_ended(before, after)) {
+		comparison->doubt = doubt_about_fix(before, after);
+		comparison->result = comparison->doubt ? RESULT_UNDECIDED : RESULT_FIXED;
+	} else if (after->bytes_per_second > SAME_RATE * before->bytes_per_second) {
+		comparison->result = RESULT_FASTER;
+	} else if (after->bytes_per_second < before->bytes_per_second / SAME_RATE) {
+		comparison->result = RESULT_SLOWER;
+	} else {
+		comparison->result = RESULT_STILL_LEAKING;
+	}
+}
+
+static int add_comparison(struct diff *diff, const struct party *before, const struct party *after)
+{
+	struct comparison *comparison;
+
+	/* A store still lists what was over before the earlier time. */
+	if (before && after && before->members[0]->subject.ended &&
+	    party_merely_ended(before, after) && diff->party_counts[BEFORE] > 1)
+		return 0;
+	comparison = ARRAY_APPEND(diff->comparisons, diff->comparison_count);
+	if (!comparison)
+		return -ENOMEM;
+	*comparison = (struct comparison){ { before, after } };
+	judge(comparison);
+	return comparison_match_sites(comparison);
+}
+
+/* Both lists are sorted by key. */
+static int pair_by_key(struct diff *diff)
+{
+	size_t next[2] = { 0, 0 };
+	int result = 0;
+
+	while (result == 0) {
+		const struct party *heads[2];
+		int order;
+
+		for (int side = BEFORE; side <= AFTER; side++)
+			heads[side] = next[side] < diff->party_counts[side]
+					      ? &diff->parties[side][next[side]]
+					      : NULL;
+		if (!heads[BEFORE] && !heads[AFTER])
+			break;
+		if (heads[BEFORE] && heads[AFTER])
+			order = strcmp(heads[BEFORE]->key, heads[AFTER]->key);
+		else
+			order = heads[BEFORE] ? -1 : 1;
+		result = add_comparison(diff, order <= 0 ? heads[BEFORE] : NULL,
+					order >= 0 ? heads[AFTER] : NULL);
+		next[BEFORE] += order <= 0;
+		next[AFTER] += order >= 0;
+	}
+	return result;
+}
+
+static double highest_rate(const struct comparison *comparison)
+{
+	double rate = 0;
+
+	for (int side = BEFORE; side <= AFTER; side++)
+		if (comparison->sides[side])
+			rate = fmax(rate, comparison->sides[side]->bytes_per_second);
+	return rate;
+}
+
+static int compare_comparisons(const void *left, const void *right)
+{
+	const struct comparison *first = left, *second = right;
+
+	if (first->result != second->result)
+		return (int)first->result - (int)second->result;
+	return (highest_rate(first) < highest_rate(second)) -
+	       (highest_rate(first) > highest_rate(second));
+}
+
+/* The daemon rewrites a steady subject only when it changes, so it has been steady ever since. */
+static void extend_steady_spans(struct report *report)
+{
+	for (size_t i = 0; i < report->finding_count; i++) {
+		struct finding *finding = &report->findings[i];
+
+		if (finding->verdict == VERDICT_STABLE && !finding->subject.ended &&
+		    finding->time > 0 && report->time > finding->time)
+			finding->span_seconds += report->time - finding->time;
+	}
+}
+
+static int take_side(struct diff *diff, int side, const struct diff_side *from)
+{
+	diff->names[side] = text_clean(from->name);
+	if (!diff->names[side] || report_copy_clean(from->report, &diff->reports[side]) < 0)
+		return -ENOMEM;
+	extend_steady_spans(&diff->reports[side]);
+	report_sort_findings(&diff->reports[side]);
+	return parties_make(&diff->reports[side], &diff->parties[side], &diff->party_counts[side]);
+}
+
+int diff_make(const struct diff_side sides[2], bool pair_lone_subjects, struct diff *diff)
+{
+	int result = 0;
+
+	*diff = (struct diff){ 0 };
+	for (int side = BEFORE; result == 0 && side <= AFTER; side++) {
+		result = take_side(diff, side, &sides[side]);
+		/* One subject listed out of many looked at is not a report about that subject. */
+		pair_lone_subjects &=
+			diff->party_counts[side] == 1 &&
+			sides[side].report->subjects <= sides[side].report->finding_count;
+	}
+	if (result == 0 && pair_lone_subjects)
+		result = add_comparison(diff, diff->parties[BEFORE], diff->parties[AFTER]);
+	else if (result == 0)
+		result = pair_by_key(diff);
+	if (result < 0)
+		diff_clear(diff);
+	if (diff->comparison_count > 1)
+		qsort(diff->comparisons, diff->comparison_count, sizeof(struct comparison),
+		      compare_comparisons);
+	return result;
+}
+
+void diff_clear(struct diff *diff)
+{
+	for (size_t i = 0; i < diff->comparison_count; i++)
+		free(diff->comparisons[i].sites);
+	free(diff->comparisons);
+	for (int side = BEFORE; side <= AFTER; side++) {
+		parties_free(diff->parties[side], diff->party_counts[side]);
+		report_clear(&diff->reports[side]);
+		free(diff->names[side]);
+	}
+	*diff = (struct diff){ 0 };
+}

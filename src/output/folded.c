@@ -1,0 +1,34 @@
+/* Folded stacks for flame graph tools: "subject;[role];outermost;...;innermost BYTES". */
+#include "output/formats.h"
+
+#include <inttypes.h>
+
+/* The format has no escapes, and Rust names such as [u8; 4] hold its separator. */
+static void print_name(const char *name, FILE *out)
+{
+	for (; *name; name++)
+		fputc(*name == ';' ? ',' : *name, out);
+}
+
+static void print_site(const struct subject *subject, const struct site *site, FILE *out)
+{
+	print_name(phrase_name(subject), out);
+	if (subject->pid)
+		fprintf(out, "-%d", subject->pid);
+	fprintf(out, ";[%s]%s", role_name(site->role), site->truncated ? ";[cut short]" : "");
+	for (size_t i = site->frame_count; i > 0; i--) {
+		fputc(';', out);
+		print_name(phrase_function(&site->frames[i - 1]).text, out);
+	}
+	fprintf(out, " %" PRIu64 "\n", site->bytes);
+}
+
+int folded_write(const struct report *report, FILE *out)
+{
+	for (size_t i = 0; i < report->finding_count; i++)
+		for (size_t j = 0; j < report->findings[i].site_count; j++)
+			if (report->findings[i].sites[j].bytes > 0)
+				print_site(&report->findings[i].subject,
+					   &report->findings[i].sites[j], out);
+	return 0;
+}

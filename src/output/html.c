@@ -1,0 +1,185 @@
+/* One page that needs no other file and fetches nothing. It is meant to be passed on, so it leaves
+ * out command lines. */
+#include "output/html.h"
+
+#include <inttypes.h>
+
+#define SHORT_STACK 16
+#define MOST_OPEN 3 /* sites whose stacks are shown without a click */
+
+void html_escape(FILE *out, const char *text)
+{
+	for (; text && *text; text++) {
+		if (*text == '<' || *text == '>' || *text == '&' || *text == '"' || *text == '\'')
+			fprintf(out, "&#%d;", *text);
+		else
+			fputc(*text, out);
+	}
+}
+
+static void print_between(FILE *out, const char *before, const char *text, const char *after)
+{
+	fputs(before, out);
+	html_escape(out, text);
+	fputs(after, out);
+}
+
+static void print_if_any(FILE *out, const char *before, const char *text, const char *after)
+{
+	if (text && text[0])
+		print_between(out, before, text, after);
+}
+
+static void print_verdict(FILE *out, const struct finding *finding)
+{
+	fprintf(out, "<span class='verdict %s'>%s</span> ", verdict_name(finding->verdict),
+		verdict_name(finding->verdict));
+}
+
+static void print_stack(FILE *out, const struct site *site)
+{
+	const struct frame *own = site_own_frame(site);
+
+	fputs("<table class=stack>\n", out);
+	for (size_t i = 0; i < site->frame_count; i++) {
+		const struct frame *frame = &site->frames[i];
+
+		fputs(frame == own ? "<tr class=own><td>→" : "<tr><td>", out);
+		print_between(out, "<td>", phrase_function(frame).text, "");
+		print_between(out, "<td class=faint title='", frame->file, "'>");
+		print_between(out, "", phrase_place(frame).text, "\n");
+	}
+	if (site->truncated)
+		fputs("<tr><td><td class=faint>… the stack is cut short here\n", out);
+	fputs("</table>\n", out);
+}
+
+static void print_site(FILE *out, const struct finding *finding, size_t index)
+{
+	const struct site *site = &finding->sites[index];
+	const struct frame *best = site_best_frame(site);
+	bool is_open = index == 0 || (index < MOST_OPEN && site->frame_count <= SHORT_STACK);
+
+	fprintf(out, "<details class=%s%s>", role_name(site->role),
+		site->role != ROLE_BOUNDED && is_open ? " open" : "");
+	print_between(out, "<summary><code class=own>",
+		      best ? phrase_fit(phrase_function(best).text, 80).text : "(no stack)",
+		      "</code> &ndash; ");
+	print_between(out, "", phrase_site(finding, site).text, "</summary>\n");
+	print_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");
+	print_if_any(out, "<p>", site->note, "</p>\n");
+	print_stack(out, site);
+	fprintf(out, "<p class=faint>%s; site <code>%s</code></p>\n", phrase_site_size(site).text,
+		site_fingerprint_label(site).text);
+	for (size_t i = 0; i < site->block_count; i++)
+		fprintf(out, "<code>0x%" PRIx64 "</code> %s B, %s old<br>\n",
+			site->blocks[i].address, format_count(site->blocks[i].size).text,
+			format_duration(site->blocks[i].age_seconds).text);
+	fputs("</details>\n", out);
+}
+
+static void print_texts(FILE *out, const char *before, const struct texts *texts, const char *after)
+{
+	for (size_t i = 0; i < texts->count; i++)
+		print_if_any(out, before, texts->items[i], after);
+}
+
+static void print_remarks(FILE *out, const struct finding *finding)
+{
+	fputs("<dl>\n", out);
+	print_texts(out, "<dt>Note<dd>", &finding->notes, "\n");
+	print_texts(out, "<dt>Blind spot<dd>", &finding->blind_spots, "\n");
+	print_if_any(out, "<dt>Counters<dd>", phrase_counters(finding).text, "\n");
+	print_if_any(out, "<dt>Totals<dd>", phrase_totals(finding).text, "\n");
+	print_if_any(out, "<dt>Uses<dd>", phrase_uses(finding).text, "\n");
+	print_if_any(out, "<dt>Cost<dd>", phrase_cost(&finding->cost).text, "\n");
+	fputs("</dl>\n", out);
+}
+
+static int print_finding(FILE *out, const struct finding *finding, size_t number)
+{
+	int result;
+
+	fprintf(out, "<section id=finding-%zu>\n<h2>", number);
+	print_verdict(out, finding);
+	print_between(out, "", phrase_name(&finding->subject), " ");
+	print_between(out, "<small class=faint>", phrase_details(&finding->subject).text,
+		      "</small></h2>\n");
+	print_between(out, "<p class=headline>", phrase_headline(finding).text, "</p>\n");
+	print_if_any(out, finding->subject.ended == ENDING_EXIT ? "<p>" : "<p class=alarm>",
+		     phrase_ending(&finding->subject).text, "</p>\n");
+	print_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding), "</p>\n");
+	html_chart(out, finding);
+	if (finding->holder_count)
+		fputs("<h3>Kept alive by</h3>\n", out);
+	for (size_t i = 0; i < finding->holder_count; i++) {
+		print_between(out, "<p><code>", finding->holders[i].path, "</code> ");
+		print_between(out, "", phrase_holder(&finding->holders[i]).text, "</p>\n");
+	}
+	print_if_any(out, "<p>", phrase_common_caller(finding).text, "</p>\n");
+	result = html_flame_graph(out, finding);
+	if (finding->site_count)
+		fputs("<h3>Where it was allocated</h3>\n", out);
+	for (size_t i = 0; i < finding->site_count; i++)
+		print_site(out, finding, i);
+	print_remarks(out, finding);
+	fputs("</section>\n", out);
+	return result;
+}
+
+static void print_overview(FILE *out, const struct report *report, bool tabled)
+{
+	fputs("<section class=wide><table class=subjects>\n<tr><th>Verdict<th>Subject"
+	      "<th class=number>Size<th class=number>Growth<th class=number>Limit in<th "
+	      "class=number>History\n",
+	      out);
+	for (size_t i = 0; i < report->finding_count; i++) {
+		const struct finding *finding = &report->findings[i];
+		bool linked = !tabled || !finding_is_quiet(finding);
+
+		fputs("<tr><td>", out);
+		print_verdict(out, finding);
+		fputs("<td>", out);
+		if (linked)
+			fprintf(out, "<a href='#finding-%zu'>", i + 1);
+		print_between(out, "", phrase_subject(&finding->subject).text,
+			      linked ? "</a>" : "");
+		if (!linked)
+			print_texts(out,
+				    "<br><small class=faint>Blind spot: ", &finding->blind_spots,
+				    "</small>");
+		fprintf(out,
+			"<td class=number>%s<td class=number>%s<td class=number>%s"
+			"<td class='faint number'><code>%s</code>\n",
+			phrase_size(finding->bytes).text,
+			phrase_growth(finding->growth_bytes_per_second).text,
+			phrase_time_left(finding).text, phrase_sparkline(finding, 12).text);
+	}
+	fputs("</table></section>\n", out);
+}
+
+int html_write(const struct report *report, FILE *out)
+{
+	struct phrase summary = phrase_summary(report);
+	bool tabled = report_is_tabled(report);
+	int result = 0;
+
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
+		"<meta name=viewport content='width=device-width,initial-scale=1'>\n"
+		"<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
+		"style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+		"<title>leakd: %s</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n"
+		"<p class=faint>leakd " LEAKD_VERSION "%s%s</p>\n",
+		summary.text, html_style, summary.text, report->time > 0 ? ", " : "",
+		report->time > 0 ? phrase_time(report->time).text : "");
+	print_if_any(out, "<p class=caution>", phrase_losses(report).text, "</p>\n");
+	print_texts(out, "<p>", &report->notes, "</p>\n");
+	if (report->finding_count > 1)
+		print_overview(out, report, tabled);
+	for (size_t i = 0; result == 0 && i < report->finding_count; i++)
+		if (!tabled || !finding_is_quiet(&report->findings[i]))
+			result = print_finding(out, &report->findings[i], i + 1);
+	fprintf(out, "<script>\n%s</script>\n</body>\n</html>\n", html_script);
+	return result;
+}

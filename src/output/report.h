@@ -1,0 +1,30 @@
+/* Prints reports, and chooses what they show. */
+#pragma once
+
+#include "model/finding.h"
+
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_HTML, FORMAT_PPROF, FORMAT_FOLDED };
+
+int format_parse(const char *name, enum format *format); /* -EINVAL if there is none so named */
+/* Whether reports can follow one another in a stream. In other formats, print only the last. */
+bool format_repeats(enum format format);
+/* Writes and flushes one report. A failed write is returned. */
+int report_print(const struct report *report, enum format format, FILE *out);
+/* One finding as the text format gives it in full. Its strings must be clean. */
+void finding_print(const struct finding *finding, FILE *out);
+
+int json_write_line(const json_t *json, FILE *out); /* -ENOMEM if `json` is NULL */
+int stream_finish(FILE *out, int result); /* flushes; returns a failed write, or else `result` */
+
+/* Call paths and processes that an operator has accepted; docs/suppressions.md gives the syntax. */
+struct suppressions;
+
+int suppressions_load(const char *path, struct suppressions **suppressions, struct error *error);
+/* The same from text; `name` stands for the file in messages. */
+int suppressions_parse(const char *name, const char *text, struct suppressions **suppressions,
+		       struct error *error);
+void suppressions_free(struct suppressions *suppressions);
+DEFINE_CLEANUP(struct suppressions *, suppressions_free)
+/* Removes the matching sites and counts them. A leak that they alone explain stops being one.
+ * `suppressions` may be NULL. */
+void suppressions_apply(const struct suppressions *suppressions, struct finding *finding);

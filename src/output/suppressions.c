@@ -1,0 +1,221 @@
+/* The suppression file of docs/suppressions.md: one rule a line, each of one or more terms. */
+#include "output/report.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <string.h>
+
+#define LARGEST_FILE MIB
+#define MOST_TERMS 8
+#define BLANKS " \t\r"
+#define TERM_SEPARATOR " && "
+/* Growth that sites explain this well has no room for another leak above the error of a rate. */
+#define FULLY_EXPLAINED 0.8
+
+enum key { KEY_FUNCTION, KEY_MODULE, KEY_FILE, KEY_PROCESS, KEY_FINGERPRINT };
+
+static const char *const key_names[] = { "function", "module", "file", "process", "fingerprint" };
+
+struct term {
+	enum key key;
+	const char *pattern;
+};
+
+struct rule {
+	struct term terms[MOST_TERMS];
+	size_t term_count;
+};
+
+struct suppressions {
+	char *text; /* the patterns point into it */
+	struct rule *rules;
+	size_t rule_count;
+};
+
+static char *trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && strchr(BLANKS, text[length - 1]))
+		text[--length] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+static int parse_term(char *text, struct term *term, struct error *error)
+{
+	const char *key = trim(strsep(&text, ":"));
+	size_t index = 0;
+
+	while (index < COUNT(key_names) && strcmp(key_names[index], key) != 0)
+		index++;
+	if (!text || index == COUNT(key_names))
+		return error_set(error, -EINVAL,
+				 "'%.60s' is not a rule: start with function:, module:, file:, "
+				 "process: or fingerprint:",
+				 key);
+	*term = (struct term){ (enum key)index, trim(text) };
+	if (!term->pattern[0])
+		return error_set(error, -EINVAL, "%s: needs a pattern after it", key);
+	if (term->key == KEY_FINGERPRINT &&
+	    (strlen(term->pattern) != 16 || strspn(term->pattern, "0123456789abcdef") != 16))
+		return error_set(error, -EINVAL,
+				 "'%.60s' is not a fingerprint: copy the 16 digits that follow "
+				 "'site' in a report",
+				 term->pattern);
+	return 0;
+}
+
+static int parse_rule(char *line, struct rule *rule, struct error *error)
+{
+	int result = 0;
+
+	for (char *next; result == 0 && line; line = next) {
+		next = strstr(line, TERM_SEPARATOR);
+		if (next) {
+			*next = '\0';
+			next += strlen(TERM_SEPARATOR);
+		}
+		if (rule->term_count == MOST_TERMS)
+			return error_set(error, -EINVAL, "a rule has at most %d terms", MOST_TERMS);
+		result = parse_term(line, &rule->terms[rule->term_count++], error);
+	}
+	return result;
+}
+
+int suppressions_parse(const char *name, const char *text, struct suppressions **suppressions,
+		       struct error *error)
+{
+	AUTO(suppressions_free) struct suppressions *parsed = calloc(1, sizeof(*parsed));
+	char *rest = parsed ? parsed->text = strdup(text) : NULL;
+
+	if (!rest)
+		return error_set(error, -ENOMEM, "%s: out of memory", name);
+	if (text_starts_with(rest, "\xef\xbb\xbf"))
+		rest += 3;
+	for (size_t number = 1; rest; number++) {
+		char *line = trim(strsep(&rest, "\n"));
+		struct error cause;
+		struct rule *rule;
+
+		if (!line[0] || line[0] == '#')
+			continue;
+		rule = ARRAY_APPEND(parsed->rules, parsed->rule_count);
+		if (!rule)
+			return error_set(error, -ENOMEM, "%s: out of memory", name);
+		if (parse_rule(line, rule, &cause) < 0)
+			return error_set(error, -EINVAL, "%s:%zu: %s", name, number, cause.text);
+	}
+	*suppressions = TAKE(parsed);
+	return 0;
+}
+
+int suppressions_load(const char *path, struct suppressions **suppressions, struct error *error)
+{
+	AUTO(free) char *text = NULL;
+	int result = file_read(&text, LARGEST_FILE, "%s", path);
+
+	if (result == -EFBIG)
+		return error_set(error, result, "%s: a suppression file holds at most 1 MiB", path);
+	if (result < 0)
+		return error_set(error, result, "cannot read suppressions from %s: %s", path,
+				 strerror(-result));
+	return suppressions_parse(path, text, suppressions, error);
+}
+
+void suppressions_free(struct suppressions *suppressions)
+{
+	if (!suppressions)
+		return;
+	free(suppressions->text);
+	free(suppressions->rules);
+	free(suppressions);
+}
+
+/* A name copied from a report matches itself, though it has brackets as in operator new[]. */
+static bool matches(const char *pattern, const char *text)
+{
+	return text && (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0);
+}
+
+static bool frame_matches(const struct term *term, const struct frame *frame)
+{
+	if (term->key == KEY_FUNCTION)
+		return matches(term->pattern, frame->function);
+	if (term->key == KEY_MODULE)
+		return matches(term->pattern, frame->module);
+	return frame->file && (matches(term->pattern, frame->file) ||
+			       matches(term->pattern, basename(frame->file)));
+}
+
+/* With no site, only a term about the process can match. */
+static bool term_matches(const struct term *term, const struct subject *subject,
+			 const struct site *site)
+{
+	if (term->key == KEY_PROCESS)
+		return matches(term->pattern, subject->name) ||
+		       matches(term->pattern, subject->comm);
+	if (site && term->key == KEY_FINGERPRINT)
+		return strcmp(term->pattern, site_fingerprint_label(site).text) == 0;
+	for (size_t i = 0; site && i < site->frame_count; i++)
+		if (frame_matches(term, &site->frames[i]))
+			return true;
+	return false;
+}
+
+static bool is_suppressed(const struct suppressions *suppressions, const struct subject *subject,
+			  const struct site *site)
+{
+	for (size_t i = 0; i < suppressions->rule_count; i++) {
+		const struct rule *rule = &suppressions->rules[i];
+		size_t matched = 0;
+
+		while (matched < rule->term_count &&
+		       term_matches(&rule->terms[matched], subject, site))
+			matched++;
+		if (matched == rule->term_count)
+			return true;
+	}
+	return false;
+}
+
+/* The size, the growth and the time to the limit stay: accepting a leak does not stop it. */
+static void accept_leak(struct finding *finding)
+{
+	finding->verdict = VERDICT_STABLE;
+	finding->suppressed = true;
+	finding->explained = NAN;
+	free(TAKE(finding->advice));
+}
+
+void suppressions_apply(const struct suppressions *suppressions, struct finding *finding)
+{
+	double blamed = 0, accepted = 0;
+	bool blame_remains = false;
+	size_t kept = 0;
+
+	if (!suppressions)
+		return;
+	for (size_t i = 0; i < finding->site_count; i++) {
+		struct site *site = &finding->sites[i];
+		double rate = site->role == ROLE_LEAK ? fmax(site->bytes_per_second, 0) : 0;
+
+		blamed += rate;
+		if (is_suppressed(suppressions, &finding->subject, site)) {
+			accepted += rate;
+			finding->suppressed_sites++;
+			site_clear(site);
+		} else {
+			blame_remains |= site->role == ROLE_LEAK;
+			finding->sites[kept++] = *site;
+		}
+	}
+	finding->site_count = kept;
+	if (finding->verdict != VERDICT_LEAK)
+		return;
+	if (is_suppressed(suppressions, &finding->subject, NULL) ||
+	    (accepted > 0 && !blame_remains &&
+	     !(accepted < FULLY_EXPLAINED * finding->growth_bytes_per_second)))
+		accept_leak(finding);
+	else if (accepted > 0)
+		finding->explained *= 1 - accepted / blamed;
+}

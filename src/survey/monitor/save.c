@@ -1,0 +1,198 @@
+/* One subject's state as bytes, and back. The bytes are for the same build on the same boot, so
+ * facts are copied as they lie in memory; a checksum and their sizes refuse anything else. */
+#include "survey/monitor/state.h"
+
+#include <string.h>
+
+#define FORMAT 1 /* raise it when the meaning or order of any facts changes */
+
+struct header {
+	uint64_t checksum; /* of all that follows it */
+	uint64_t layout, boot;
+	uint32_t type, has_looks;
+};
+
+static uint64_t layout(void)
+{
+	const uint64_t sizes[] = { FORMAT, sizeof(struct facts), sizeof(struct track_facts),
+				   sizeof(struct look_facts), sizeof(struct group_facts) };
+
+	return hash_bytes(0, sizes, sizeof(sizes));
+}
+
+static uint64_t checksum(const char *state, size_t size)
+{
+	return hash_bytes(0, state + sizeof(uint64_t), size - sizeof(uint64_t));
+}
+
+struct piece {
+	void *bytes;
+	size_t size;
+};
+
+enum { MOST_PIECES = 8 + MOST_TRACKS, TEXT_COUNT = 10 };
+
+static size_t list_pieces(struct watched *watched, struct piece *pieces)
+{
+#define PIECE(field) (pieces[count++] = (struct piece){ &(field), sizeof(field) })
+	struct track *tracks[MOST_TRACKS];
+	size_t count = 0;
+
+	PIECE(watched->is);
+	PIECE(watched->subject.started_at);
+	PIECE(watched->subject.pid);
+	PIECE(watched->subject.inner_pid);
+	PIECE(watched->subject.host_pid);
+	if (watched->group)
+		PIECE(watched->group->is);
+	else if (watched->looks)
+		PIECE(watched->looks->is);
+	for (size_t i = watched_tracks(watched, tracks); i-- > 0;)
+		PIECE(tracks[i]->is);
+	return count;
+#undef PIECE
+}
+
+static char **text_at(struct watched *watched, size_t index)
+{
+	struct subject *names = &watched->subject;
+	char **const texts[TEXT_COUNT] = {
+		&names->comm,	       &names->name,	     &names->command_line, &names->cgroup,
+		&names->unit,	       &names->container_id, &names->container,	   &names->pod,
+		&names->pod_namespace, &watched->limit_name,
+	};
+
+	return texts[index];
+}
+
+static void put_sized(FILE *out, const void *bytes, size_t size)
+{
+	uint32_t length = (uint32_t)size;
+
+	fwrite(&length, sizeof(length), 1, out);
+	if (size > 0)
+		fwrite(bytes, size, 1, out);
+}
+
+static int put_subject(FILE *out, struct watched *watched)
+{
+	struct piece pieces[MOST_PIECES];
+	struct track *tracks[MOST_TRACKS];
+
+	for (size_t i = list_pieces(watched, pieces); i-- > 0;)
+		put_sized(out, pieces[i].bytes, pieces[i].size);
+	for (size_t i = 0; i < TEXT_COUNT; i++) {
+		const char *text = *text_at(watched, i);
+
+		put_sized(out, text, text ? strlen(text) + 1 : 0);
+	}
+	for (size_t i = watched_tracks(watched, tracks); i-- > 0;) {
+		AUTO(free) void *bytes = NULL;
+		size_t size = 0;
+
+		if (tracks[i]->series && series_save(tracks[i]->series, &bytes, &size) < 0)
+			return -ENOMEM;
+		put_sized(out, bytes, size);
+	}
+	return ferror(out) ? -ENOMEM : 0;
+}
+
+int monitor_save(const struct monitor *monitor, uint64_t key, void **state, size_t *size)
+{
+	struct watched *watched = monitor_find(monitor, key);
+	AUTO(free) char *bytes = NULL;
+	struct header header;
+	size_t length;
+	FILE *out;
+	int result;
+
+	if (!watched)
+		return -ENOENT;
+	header = (struct header){ 0, layout(), monitor->boot, watched->subject.type,
+				  !!watched->looks };
+	out = open_memstream(&bytes, &length);
+	if (!out)
+		return -ENOMEM;
+	fwrite(&header, sizeof(header), 1, out);
+	result = put_subject(out, watched);
+	if (fclose(out) != 0 || result < 0)
+		return -ENOMEM;
+	header.checksum = checksum(bytes, length);
+	memcpy(bytes, &header, sizeof(header));
+	*state = TAKE(bytes);
+	*size = length;
+	return 0;
+}
+
+static bool get_sized(struct piece *rest, struct piece *piece)
+{
+	uint32_t length;
+
+	if (rest->size < sizeof(length))
+		return false;
+	memcpy(&length, rest->bytes, sizeof(length));
+	if (rest->size - sizeof(length) < length)
+		return false;
+	*piece = (struct piece){ (char *)rest->bytes + sizeof(length), length };
+	*rest = (struct piece){ (char *)piece->bytes + length,
+				rest->size - sizeof(length) - length };
+	return true;
+}
+
+static int get_subject(struct piece rest, struct watched *watched)
+{
+	struct piece pieces[MOST_PIECES], piece;
+	struct track *tracks[MOST_TRACKS];
+
+	for (size_t i = list_pieces(watched, pieces); i-- > 0;) {
+		if (!get_sized(&rest, &piece) || piece.size != pieces[i].size)
+			return -EINVAL;
+		memcpy(pieces[i].bytes, piece.bytes, piece.size);
+	}
+	for (size_t i = 0; i < TEXT_COUNT; i++) {
+		if (!get_sized(&rest, &piece))
+			return -EINVAL;
+		*text_at(watched, i) = piece.size > 0 ? strndup(piece.bytes, piece.size) : NULL;
+	}
+	for (size_t i = watched_tracks(watched, tracks); i-- > 0;)
+		if (!get_sized(&rest, &piece) ||
+		    (piece.size > 0 &&
+		     series_load(piece.bytes, piece.size, &tracks[i]->series) < 0))
+			return -EINVAL;
+	return rest.size == 0 ? 0 : -EINVAL;
+}
+
+int monitor_restore(struct monitor *monitor, const void *state, size_t size)
+{
+	AUTO(watched_free) struct watched *watched = NULL;
+	struct header header;
+	int result;
+
+	if (size < sizeof(header))
+		return -EINVAL;
+	memcpy(&header, state, sizeof(header));
+	if (header.checksum != checksum(state, size) || header.layout != layout() ||
+	    header.type > SUBJECT_HOST)
+		return -EINVAL;
+	if (header.boot != monitor->boot)
+		return -ESTALE;
+	watched = watched_new(header.type, 0, 0);
+	if (watched && header.has_looks && !watched->group)
+		watched->looks = calloc(1, sizeof(*watched->looks));
+	if (!watched)
+		return -ENOMEM;
+	result = get_subject(
+		(struct piece){ (char *)state + sizeof(header), size - sizeof(header) }, watched);
+	if (result < 0 || watched->is.entry.key == 0)
+		return -EINVAL;
+	if (monitor_find(monitor, watched->is.entry.key))
+		return -EEXIST;
+	watched->restored = true;
+	watched->in_scope = !watched->is.entry.ended; /* its end has been told already */
+	watched->is.entry.ended = ENDING_NONE;
+	watched_apply_exclusions(monitor, watched);
+	result = monitor_adopt(monitor, watched);
+	if (result == 0)
+		watched = NULL;
+	return result;
+}

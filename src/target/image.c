@@ -1,0 +1,355 @@
+/* A process's mappings, and the modules that they are parts of. */
+#include "target/image_state.h"
+
+#include "binary/root.h"
+#include "target/perf_map.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define MOST_THREADS_ASKED 4
+#define MANY_MAPPINGS 10000
+#define REST_FACTOR 50
+#define MAX_MODULES 4096	      /* for one process */
+#define MAX_SYMBOLS (8 * 1024 * 1024) /* likewise */
+#define MAX_UNREADABLE 4
+#define MAX_REPEATS 256 /* mappings of code from one file */
+
+static bool is_same_file(const struct mapping *a, const struct mapping *b)
+{
+	return a->inode == b->inode && a->device == b->device;
+}
+
+/* map_files needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. A path does without, but may have come
+ * to name another file. */
+static int find_file(pid_t thread, const struct mapping *mapping)
+{
+	int result = file_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
+			       mapping->start, mapping->end);
+	AUTO(close) int root = -1, handle = -1;
+	AUTO(free) char *path = NULL;
+	struct stat status;
+
+	if (result >= 0)
+		return result;
+	root = root_open(thread);
+	path = root_inner_path(thread, mapping->path);
+	handle = path ? root_find(root, path, 0) : -ENOMEM;
+	if (handle < 0 || fstat(handle, &status) < 0 || status.st_ino != mapping->inode)
+		return result;
+	return TAKE_FD(handle);
+}
+
+/* Segments can share a page of the file, so an executable one is preferred. */
+static bool find_bias(const struct module *module, struct mapping *mapping)
+{
+	const Elf64_Phdr *found = NULL;
+
+	for (size_t i = 0; i < module->object->segment_count; i++) {
+		const Elf64_Phdr *segment = &module->object->segments[i];
+
+		if (segment->p_offset < mapping->offset + (mapping->end - mapping->start) &&
+		    mapping->offset < segment->p_offset + segment->p_filesz &&
+		    (!found || (segment->p_flags & ~found->p_flags & PF_X)))
+			found = segment;
+	}
+	if (found)
+		mapping->bias = mapping->start - mapping->offset + found->p_offset - found->p_vaddr;
+	return found;
+}
+
+static int open_module(struct image *image, pid_t thread, struct mapping *mapping)
+{
+	AUTO(close) int handle = -1;
+	struct module *module;
+	int result;
+
+	if (mapping->inode == 0) {
+		result = modules_open_vdso(image->modules, &module);
+	} else {
+		handle = find_file(thread, mapping);
+		result = handle < 0
+				 ? handle
+				 : modules_open(image->modules, handle, thread, mapping, &module);
+	}
+	if (result == 0 && find_bias(module, mapping))
+		mapping->module = module;
+	return result;
+}
+
+static void identify(struct image *image, pid_t thread, struct mapping *mapping)
+{
+	const struct mapping *old = maps_find(&image->maps, mapping->start);
+	int result;
+
+	if (old && old->module && old->executable && is_same_file(old, mapping) &&
+	    old->start - old->offset == mapping->start - mapping->offset) {
+		mapping->module = old->module;
+		mapping->bias = old->bias;
+		return;
+	}
+	result = open_module(image, thread, mapping);
+	/* JIT compilers map files that are not ELF, and a mapping may be gone by now. */
+	if (result < 0 && result != -ENOEXEC && result != -ENOENT && result != -ESRCH &&
+	    result != -EINVAL && image->unreadable.count < MAX_UNREADABLE)
+		texts_add(&image->unreadable,
+			  "cannot read %s (%s), so its frames have no names and stacks may stop "
+			  "there%s",
+			  mapping->path, strerror(-result),
+			  result == -EPERM ? ": give leakd CAP_SYS_ADMIN" : "");
+}
+
+/* Other memory can be mapped in the gaps between a module's segments. */
+static bool is_in_a_segment(const struct object *object, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const Elf64_Phdr *segment = &object->segments[i];
+
+		if (start < segment->p_vaddr + segment->p_memsz && end > segment->p_vaddr)
+			return true;
+	}
+	return false;
+}
+
+/* A module's data lies on both sides of its code, and ends in anonymous memory. */
+static void claim_neighbours(struct maps *maps, const struct mapping *code)
+{
+	size_t index = (size_t)(code - maps->items);
+
+	for (int step = -1; step <= 1; step += 2) {
+		for (size_t i = index + step; i < maps->count; i += step) {
+			struct mapping *part = &maps->items[i];
+			uint64_t address = part->start - code->bias;
+
+			if (address < code->module->start || address >= code->module->end ||
+			    part->module ||
+			    (is_same_file(part, code) ? part->executable : part->path[0]))
+				break;
+			if (!part->path[0] &&
+			    !is_in_a_segment(code->module->object, address, part->end - code->bias))
+				continue;
+			part->module = code->module;
+			part->bias = code->bias;
+		}
+	}
+}
+
+/* One file that is mapped again and again, as some JIT compilers map theirs, must not use up the
+ * limit and hide the C library. */
+static bool is_repeated_too_often(struct image *image, struct table *repeats,
+				  const struct mapping *mapping)
+{
+	size_t *count =
+		table_insert(repeats, hash_word(mapping->device + hash_word(mapping->inode)) | 1);
+
+	if (!count || ++*count <= MAX_REPEATS)
+		return false;
+	if (*count == MAX_REPEATS + 1 && image->unreadable.count < MAX_UNREADABLE)
+		texts_add(&image->unreadable,
+			  "%s is mapped as code over %d times; the rest were not read",
+			  mapping->path, MAX_REPEATS);
+	return true;
+}
+
+static void attach_modules(struct image *image, pid_t thread, struct maps *maps)
+{
+	__attribute__((cleanup(table_clear))) struct table repeats;
+	size_t files = 0, symbols = 0;
+
+	table_init(&repeats, sizeof(size_t), MAX_MODULES);
+	for (struct mapping *mapping = maps->items; mapping < maps->items + maps->count;
+	     mapping++) {
+		if (!mapping->executable ||
+		    (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) ||
+		    is_repeated_too_often(image, &repeats, mapping))
+			continue;
+		if (++files > MAX_MODULES || symbols > MAX_SYMBOLS) {
+			texts_add(&image->unreadable,
+				  "the process maps over %s files of code or %s symbols; the rest "
+				  "were not read",
+				  format_count(MAX_MODULES).text, format_count(MAX_SYMBOLS).text);
+			return;
+		}
+		identify(image, thread, mapping);
+		if (!mapping->module)
+			continue;
+		claim_neighbours(maps, mapping);
+		symbols += mapping->module->dynamic.count + mapping->module->full.count;
+	}
+}
+
+/* Whether `these` have code of a module that `those` lack. */
+static bool has_other_code(const struct maps *these, const struct maps *those)
+{
+	for (size_t i = 0; i < these->count; i++) {
+		const struct mapping *one = &these->items[i], *other;
+
+		if (!one->executable || !one->module)
+			continue;
+		other = maps_find(those, one->start);
+		if (!other || other->module != one->module || other->bias != one->bias)
+			return true;
+	}
+	return false;
+}
+
+static struct module *find_executable(const struct image *image, pid_t thread)
+{
+	AUTO(close) int handle = file_open(O_PATH, "/proc/%d/exe", thread);
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status) < 0)
+		return image->executable;
+	for (size_t i = 0; i < image->maps.count; i++) {
+		struct module *module = image->maps.items[i].module;
+
+		if (module && module->object->status.st_ino == status.st_ino &&
+		    module->object->status.st_dev == status.st_dev)
+			return module;
+	}
+	return NULL;
+}
+
+static void add_perf_map(struct image *image)
+{
+	AUTO(perf_map_free) struct perf_map *perf_map = NULL;
+	int origin;
+
+	if (perf_map_new(image->pid, &perf_map) < 0)
+		return;
+	origin = modules_add_perf_map(image->modules, perf_map);
+	if (origin < 0)
+		return;
+	image->perf_map = TAKE(perf_map);
+	image->perf_map_origin = (uint64_t)origin;
+}
+
+static int read_maps(pid_t thread, struct maps *maps)
+{
+	AUTO(fclose) FILE *file = NULL;
+	char path[40];
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", thread);
+	file = fopen(path, "re");
+	if (!file)
+		return errno == ENOENT ? -ESRCH : -errno;
+	return maps_read(file, maps);
+}
+
+/* A thread that ends meanwhile leaves a list that is cut short, so another is asked. Returns the
+ * one that answered. */
+static pid_t read_through_a_thread(struct image *image, pid_t thread, struct maps *maps)
+{
+	for (int attempt = 0; attempt < MOST_THREADS_ASKED && thread > 0; attempt++) {
+		pid_t asked = thread;
+		int result;
+
+		*maps = (struct maps){ .heartbeat = image->modules->heartbeat };
+		result = read_maps(asked, maps);
+		if (result == 0)
+			attach_modules(image, asked, maps);
+		thread = process_living_thread(image->pid);
+		if (thread == asked && result == 0)
+			return thread;
+		maps_clear(maps);
+		if (thread == asked)
+			return result;
+	}
+	return thread < 0 ? thread : -EAGAIN;
+}
+
+int image_refresh(struct image *image)
+{
+	uint64_t started = clock_now();
+	struct maps maps = { 0 };
+	pid_t thread = process_living_thread(image->pid);
+	int result;
+
+	if (thread < 0 || started < image->next_refresh)
+		return MIN(thread, 0);
+	thread = read_through_a_thread(image, thread, &maps);
+	if (thread < 0)
+		return thread;
+	result = (has_other_code(&maps, &image->maps) ? IMAGE_CODE_ADDED : 0) |
+		 (has_other_code(&image->maps, &maps) ? IMAGE_CODE_REMOVED : 0);
+	maps_clear(&image->maps);
+	image->maps = maps;
+	if (result != 0)
+		image->executable = find_executable(image, thread);
+	if (image->perf_map)
+		perf_map_hold(image->perf_map);
+	else if (result != 0 && image_perf_map_remedy(image))
+		add_perf_map(image);
+	if (maps.count > MANY_MAPPINGS)
+		image->next_refresh = started + REST_FACTOR * (clock_now() - started);
+	return result;
+}
+
+int image_new(struct modules *modules, pid_t pid, struct image **image)
+{
+	AUTO(image_free) struct image *made = calloc(1, sizeof(*made));
+	int result;
+
+	if (!made)
+		return -ENOMEM;
+	made->modules = modules;
+	made->pid = pid;
+	result = image_refresh(made);
+	if (result < 0)
+		return result;
+	*image = TAKE(made);
+	return 0;
+}
+
+void image_free(struct image *image)
+{
+	if (!image)
+		return;
+	maps_clear(&image->maps);
+	texts_clear(&image->unreadable);
+	free(image);
+}
+
+const struct mapping *image_mappings(const struct image *image, size_t *count)
+{
+	*count = image->maps.count;
+	return image->maps.items;
+}
+
+const struct mapping *image_mapping_at(const struct image *image, uint64_t address)
+{
+	return maps_find(&image->maps, address);
+}
+
+struct module *image_executable(const struct image *image)
+{
+	return image->executable;
+}
+
+bool image_is_probe_code(const struct image *image, uint64_t address)
+{
+	/* The trampoline is at the start of the page, so its lookup address is just outside. */
+	const struct mapping *mapping = image_mapping_at(image, address + 1);
+
+	return mapping && text_starts_with(mapping->path, "[uprobes");
+}
+
+location_t image_locate(struct image *image, uint64_t address)
+{
+	const struct mapping *mapping = image_mapping_at(image, address);
+	bool generated = mapping && mapping->executable;
+	const struct frame probe = { .module = "[uprobes]" };
+	location_t location;
+
+	if (image_is_probe_code(image, address) &&
+	    modules_intern_frame(image->modules, &probe, &location) == 0)
+		return location;
+	if (mapping && mapping->module)
+		return module_location(mapping->module, address - mapping->bias);
+	if (generated && !image->perf_map)
+		add_perf_map(image);
+	return (image->perf_map ? image->perf_map_origin : ORIGIN_UNKNOWN)
+		       << LOCATION_ADDRESS_BITS |
+	       (address & LOCATION_ADDRESS_MASK);
+}

@@ -1,0 +1,151 @@
+/* Reading another process's memory without disturbing it. */
+#include "target/memory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#define PAGE_GUARD (1ULL << 58)
+/* Swap areas are numbered from 0. The kernel's own kinds of entry, as for a page on the move, have
+ * the highest of the 32 numbers. */
+#define SWAP_TYPES 32
+#define MOST_WAITS 50 /* of a millisecond */
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+/* Both files are bound to one address space, and read as empty after its exit or exec. Unlike
+ * process_vm_readv, the mem file does not pin pages, which would copy those shared after a fork. */
+struct memory {
+	int pagemap, contents;
+	uint64_t page_size;
+	uint64_t impatient_until; /* after a wait that was in vain */
+};
+
+static bool has_address_space(pid_t pid, pid_t thread)
+{
+	AUTO(free) char *sizes = NULL;
+
+	return file_read(&sizes, 4096, "/proc/%d/task/%d/statm", pid, thread) == 0 &&
+	       sizes[0] != '0';
+}
+
+pid_t process_living_thread(pid_t pid)
+{
+	AUTO(closedir) DIR *threads = NULL;
+	char path[40];
+
+	if (has_address_space(pid, pid))
+		return pid;
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	threads = opendir(path);
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (thread > 0 && has_address_space(pid, thread))
+			return thread;
+	}
+	return -ESRCH;
+}
+
+int memory_open(pid_t pid, struct memory **memory)
+{
+	pid_t thread = process_living_thread(pid);
+	AUTO(close) int pagemap = -1;
+	AUTO(close) int contents = -1;
+	struct memory *opened;
+
+	if (thread < 0)
+		return thread;
+	pagemap = file_open(O_RDONLY, "/proc/%d/task/%d/pagemap", pid, thread);
+	if (pagemap < 0)
+		return pagemap;
+	contents = file_open(O_RDONLY, "/proc/%d/task/%d/mem", pid, thread);
+	if (contents < 0)
+		return contents;
+	opened = malloc(sizeof(*opened));
+	if (!opened)
+		return -ENOMEM;
+	*opened = (struct memory){ TAKE_FD(pagemap), TAKE_FD(contents), (uint64_t)getpagesize() };
+	*memory = opened;
+	return 0;
+}
+
+void memory_close(struct memory *memory)
+{
+	if (!memory)
+		return;
+	close(memory->pagemap);
+	close(memory->contents);
+	free(memory);
+}
+
+static int read_entries(struct memory *memory, uint64_t address, uint64_t *entries, size_t count)
+{
+	size_t size = count * sizeof(*entries);
+	ssize_t got = pread(memory->pagemap, entries, size,
+			    (off_t)(address / memory->page_size * sizeof(*entries)));
+	uint64_t first;
+
+	if (got == (ssize_t)size)
+		return 0;
+	return pread(memory->pagemap, &first, sizeof(first), 0) > 0 ? -EFAULT : -ESRCH;
+}
+
+static bool may_be_moving(uint64_t entry)
+{
+	return entry & PAGE_SWAPPED && entry % SWAP_TYPES >= SWAP_TYPES / 2;
+}
+
+/* Compaction and NUMA balancing make a page look swapped out for a moment. So does a device that
+ * holds it for good, and reading that one would fetch it back: only waiting tells them apart. */
+int memory_read_pagemap(struct memory *memory, uint64_t address, uint64_t *entries, size_t count)
+{
+	int result = read_entries(memory, address, entries, count), waits = 0;
+
+	for (size_t i = 0; result == 0 && i < count; i++) {
+		if (entries[i] & PAGE_GUARD)
+			entries[i] = 0;
+		while (result == 0 && may_be_moving(entries[i]) &&
+		       clock_now() >= memory->impatient_until) {
+			usleep(1000);
+			result = read_entries(memory, address + i * memory->page_size, entries + i,
+					      count - i);
+			if (++waits >= MOST_WAITS)
+				memory->impatient_until = clock_now() + SECOND;
+		}
+	}
+	return result;
+}
+
+static int require_present(struct memory *memory, uint64_t address, size_t size)
+{
+	uint64_t last = (address + size - 1) / memory->page_size;
+	uint64_t entries[256];
+
+	for (uint64_t page = address / memory->page_size; page <= last; page += COUNT(entries)) {
+		size_t count = MIN(COUNT(entries), last - page + 1);
+		int result = memory_read_pagemap(memory, page * memory->page_size, entries, count);
+
+		if (result < 0)
+			return result;
+		for (size_t i = 0; i < count; i++)
+			if (!(entries[i] & PAGE_PRESENT))
+				return -EFAULT;
+	}
+	return 0;
+}
+
+int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	ssize_t got;
+	int result;
+
+	if (size == 0)
+		return 0;
+	result = address + size < address ? -EFAULT : require_present(memory, address, size);
+	if (result < 0)
+		return result;
+	got = pread(memory->contents, buffer, size, (off_t)address);
+	if (got == 0)
+		return -ESRCH;
+	return got == (ssize_t)size ? 0 : -EFAULT;
+}

@@ -1,0 +1,27 @@
+/* Another process's memory, from outside. */
+#pragma once
+
+#include "base/base.h"
+
+/* A thread of `pid` that still has its address space: `pid` itself, unless the main thread has
+ * exited. /proc/THREAD/maps and map_files work through it. -ESRCH if there is none. */
+pid_t process_living_thread(pid_t pid);
+
+/* Read-only access to another process's memory, which never brings a page in. */
+struct memory;
+
+int memory_open(pid_t pid, struct memory **memory);
+void memory_close(struct memory *memory);
+DEFINE_CLEANUP(struct memory *, memory_close)
+/* Reads all of the range. -EFAULT if part is unmapped, untouched or swapped out; -ESRCH once the
+ * address space is gone. */
+int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size);
+
+#define PAGE_PRESENT (1ULL << 63)
+#define PAGE_SWAPPED (1ULL << 62)
+#define PAGE_FILE_OR_SHARED (1ULL << 61)
+#define PAGE_EXCLUSIVE (1ULL << 56)
+#define PAGE_FRAME_MASK ((1ULL << 55) - 1)
+/* The pagemap entries of `count` pages, from the one that holds `address`. It waits up to 50 ms
+ * for pages that the kernel is moving, and gives 0 for guard pages. */
+int memory_read_pagemap(struct memory *memory, uint64_t address, uint64_t *entries, size_t count);

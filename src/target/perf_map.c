@@ -1,0 +1,258 @@
+/* Only the ranges are kept in memory; a name is read from its line when it is asked for. */
+#include "target/perf_map.h"
+#include "target/memory.h"
+
+#include "binary/root.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define MAX_FILE_BYTES (256 * MIB)
+#define MAX_ENTRIES (512 * 1024) /* when full, the older half is dropped */
+#define CHUNK_BYTES (64 * KIB)
+#define CLOCK_SLACK_SECONDS 2
+
+struct entry {
+	uint64_t start;
+	uint32_t size, line_offset;
+};
+
+struct perf_map {
+	int folder, fd;
+	char name[32];
+	uid_t owner;
+	double started_at;
+	const char *problem;
+	struct stat status; /* when it was last read */
+	struct entry *entries;
+	size_t count;
+	uint64_t consumed;
+	bool cut;
+};
+
+static double start_time_of(pid_t pid)
+{
+	AUTO(free) char *text = NULL;
+	struct timespec uptime;
+	const char *field;
+
+	if (file_read(&text, 4 * KIB, "/proc/%d/stat", pid) < 0)
+		return 0;
+	field = strrchr(text, ')');
+	for (int number = 2; field && number < 22; number++)
+		field = strchr(field + 1, ' ');
+	if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime) < 0)
+		return 0;
+	return clock_wall_seconds() - (double)uptime.tv_sec - 1 +
+	       strtod(field, NULL) / (double)sysconf(_SC_CLK_TCK);
+}
+
+/* The last number on a line of /proc/PID/status. */
+static uint64_t last_number(const char *status, const char *key, uint64_t otherwise)
+{
+	const char *line = strstr(status, key);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+
+	return tab ? strtoull(tab, NULL, 10) : otherwise;
+}
+
+int perf_map_from_file(int fd, struct perf_map **map)
+{
+	struct perf_map *made = calloc(1, sizeof(*made));
+
+	if (!made)
+		return -ENOMEM;
+	made->folder = -1;
+	made->fd = fd;
+	*map = made;
+	return 0;
+}
+
+int perf_map_new(pid_t pid, struct perf_map **map)
+{
+	pid_t thread = process_living_thread(pid);
+	AUTO(close) int root = thread < 0 ? thread : root_open(thread);
+	AUTO(free) char *status = NULL;
+	int result = root < 0 ? root : file_read(&status, MIB, "/proc/%d/status", pid);
+
+	if (result == 0)
+		result = perf_map_from_file(-1, map);
+	if (result < 0)
+		return result;
+	(*map)->folder = root_find(root, "/tmp", O_DIRECTORY);
+	(*map)->owner = (uid_t)last_number(status, "\nUid:", 0);
+	(*map)->started_at = start_time_of(pid);
+	(*map)->problem = "does not exist";
+	snprintf((*map)->name, sizeof((*map)->name), "perf-%d.map",
+		 (int)last_number(status, "\nNSpid:", (uint64_t)pid));
+	perf_map_hold(*map);
+	return 0;
+}
+
+void perf_map_free(struct perf_map *map)
+{
+	if (!map)
+		return;
+	close_cleanup(&map->folder);
+	close_cleanup(&map->fd);
+	free(map->entries);
+	free(map);
+}
+
+static void start_again(struct perf_map *map)
+{
+	free(TAKE(map->entries));
+	map->count = map->consumed = 0;
+	map->cut = false;
+	map->status.st_size = 0;
+}
+
+/* Anyone may write to /tmp, and PIDs are used again. */
+static const char *objection_to(const struct perf_map *map, const struct stat *status)
+{
+	if (!S_ISREG(status->st_mode))
+		return "is not a regular file";
+	if (status->st_uid != map->owner && status->st_uid != 0)
+		return "belongs to another user";
+	if ((double)status->st_mtime + CLOCK_SLACK_SECONDS < map->started_at)
+		return "is older than the process";
+	return NULL;
+}
+
+void perf_map_hold(struct perf_map *map)
+{
+	AUTO(close) int handle = root_find(map->folder, map->name, O_NOFOLLOW);
+	struct stat status;
+	int fd;
+
+	if (handle < 0 || fstat(handle, &status) < 0 ||
+	    (map->fd >= 0 && status.st_ino == map->status.st_ino))
+		return;
+	map->problem = objection_to(map, &status);
+	if (map->problem)
+		return;
+	fd = root_open_handle(handle);
+	if (fd < 0) {
+		map->problem = "cannot be opened";
+		return;
+	}
+	close_cleanup(&map->fd);
+	map->fd = fd;
+	map->status = status;
+	start_again(map);
+}
+
+/* Returns the name in "START SIZE NAME", or NULL. */
+static const char *parse_line(const char *line, struct entry *entry)
+{
+	char *size, *name;
+	uint64_t length;
+
+	entry->start = strtoull(line, &size, 16);
+	length = strtoull(size, &name, 16);
+	if (size == line || name == size || *name != ' ' || length == 0 || length > UINT32_MAX)
+		return NULL;
+	entry->size = (uint32_t)length;
+	return name + 1;
+}
+
+static const char *read_entry(const struct perf_map *map, const struct entry *entry,
+			      char line[PERF_MAP_LINE_SIZE])
+{
+	ssize_t got = pread(map->fd, line, PERF_MAP_LINE_SIZE - 1, entry->line_offset);
+	struct entry now;
+	const char *name;
+
+	line[MAX(got, 0)] = '\0';
+	line[strcspn(line, "\n")] = '\0';
+	name = parse_line(line, &now);
+	return name && now.start == entry->start && now.size == entry->size ? name : NULL;
+}
+
+static void add_line(struct perf_map *map, const char *line)
+{
+	struct entry entry = { .line_offset = (uint32_t)map->consumed }, *slot;
+
+	if (!parse_line(line, &entry))
+		return;
+	if (map->count == MAX_ENTRIES) {
+		map->count /= 2;
+		memcpy(map->entries, map->entries + map->count, map->count * sizeof(entry));
+		map->cut = true;
+	}
+	slot = ARRAY_APPEND(map->entries, map->count);
+	if (slot)
+		*slot = entry;
+}
+
+/* Takes in the whole lines of the next chunk; a last line may still be being written. */
+static bool read_chunk(struct perf_map *map, char *chunk)
+{
+	ssize_t got = pread(map->fd, chunk, CHUNK_BYTES, (off_t)map->consumed);
+	char *line = chunk;
+
+	for (char *end; got > 0 && (end = memchr(line, '\n', (size_t)(chunk + got - line)));
+	     line = end + 1) {
+		*end = '\0';
+		add_line(map, line);
+		map->consumed += (uint64_t)(end + 1 - line);
+	}
+	if (got == CHUNK_BYTES && line == chunk)
+		map->consumed += CHUNK_BYTES;
+	return got == CHUNK_BYTES;
+}
+
+static void catch_up(struct perf_map *map)
+{
+	char line[PERF_MAP_LINE_SIZE];
+	AUTO(free) char *chunk = NULL;
+	struct stat status;
+
+	perf_map_hold(map);
+	if (map->fd < 0 || fstat(map->fd, &status) < 0 ||
+	    (status.st_size == map->status.st_size &&
+	     memcmp(&status.st_mtim, &map->status.st_mtim, sizeof(status.st_mtim)) == 0))
+		return;
+	/* The JVM writes the whole file anew each time. */
+	if (map->count == 0 || !read_entry(map, &map->entries[map->count - 1], line))
+		start_again(map);
+	chunk = malloc(CHUNK_BYTES);
+	if (!chunk)
+		return;
+	map->status = status;
+	while (map->consumed < MAX_FILE_BYTES && read_chunk(map, chunk))
+		continue;
+	map->cut = map->cut || map->consumed >= MAX_FILE_BYTES;
+}
+
+int perf_map_find(struct perf_map *map, uint64_t address, char name[PERF_MAP_LINE_SIZE])
+{
+	catch_up(map);
+	for (size_t i = map->count; i-- > 0;) {
+		const char *found;
+
+		if (address - map->entries[i].start >= map->entries[i].size)
+			continue;
+		found = read_entry(map, &map->entries[i], name);
+		if (!found || !found[0])
+			break;
+		memmove(name, found, strlen(found) + 1);
+		return 0;
+	}
+	return -ENOENT;
+}
+
+const char *perf_map_name(const struct perf_map *map)
+{
+	return map->name;
+}
+
+const char *perf_map_problem(struct perf_map *map)
+{
+	catch_up(map);
+	if (map->fd < 0)
+		return map->problem;
+	return map->cut ? "is too long to read in full" : NULL;
+}

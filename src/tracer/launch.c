@@ -1,0 +1,102 @@
+/* Runs a command under a trace. BPF stops it at its exec and again once its libraries are mapped,
+ * so that the probes are in before its first allocation. */
+#include "tracer/internal.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define STOP_POLLS 2000
+#define STOP_POLL_MICROSECONDS 100
+#define END_MILLISECONDS 3000
+
+__attribute__((noreturn)) static void become_command(const struct trace_options *options, int link)
+{
+	sigset_t none;
+	int failure;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	prctl(PR_SET_PDEATHSIG, SIGCONT); /* never left stopped, whatever becomes of leakd */
+	if (options->command_output_to_errors)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (read(link, &failure, 1) != 1)
+		_exit(127);
+	execvp(options->command[0], options->command);
+	failure = errno;
+	_exit(write(link, &failure, sizeof(failure)) < 0 ? 126 : 127);
+}
+
+int launch_command(struct trace *trace, struct error *error)
+{
+	const char *name = trace->options->command[0];
+	AUTO(close) int link = -1;
+	struct target *target;
+	int ends[2], failure, result;
+	pid_t child;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_set(error, -errno, "cannot run %s: %s", name, strerror(errno));
+	link = ends[0];
+	child = fork();
+	if (child == 0) {
+		close(link);
+		become_command(trace->options, ends[1]);
+	}
+	failure = errno;
+	close(ends[1]);
+	if (child < 0)
+		return error_set(error, -failure, "cannot run %s: %s", name, strerror(failure));
+	trace->launched = child;
+	result = target_new(trace, child, &target, error);
+	if (result < 0)
+		return result;
+	target->founder = true;
+	target->needs_setup = false; /* until it has become the command */
+	target->slot->launched = true;
+	if (write(link, "", 1) != 1)
+		return error_set(error, -errno, "cannot run %s: %s", name, strerror(errno));
+	if (read(link, &failure, sizeof(failure)) == sizeof(failure))
+		return error_set(error, -failure,
+				 "cannot run %s: %s; check its path and permissions", name,
+				 strerror(failure));
+	return 0;
+}
+
+void launch_await_stop(const struct target *target)
+{
+	for (int poll = 0; poll < STOP_POLLS; poll++) {
+		siginfo_t change = { 0 };
+
+		if (waitid(P_PID, target->subject.pid, &change,
+			   WSTOPPED | WEXITED | WNOHANG | WNOWAIT) < 0 ||
+		    change.si_pid != 0)
+			return;
+		usleep(STOP_POLL_MICROSECONDS);
+	}
+}
+
+/* What leakd started ends with the trace, as under timeout(1): asked, and never forced. */
+void launch_end(struct trace *trace)
+{
+	AUTO(close) int pidfd = -1;
+	struct pollfd ending = { .events = POLLIN };
+
+	if (trace->launched == 0)
+		return;
+	FOR_EACH_TARGET (target, trace)
+		if (target->subject.pid != trace->launched)
+			syscall(SYS_pidfd_send_signal, target->pidfd, SIGTERM, NULL, 0);
+	ending.fd = pidfd = (int)syscall(SYS_pidfd_open, trace->launched, 0);
+	kill(trace->launched, SIGTERM);
+	kill(trace->launched, SIGCONT);
+	poll(&ending, 1, END_MILLISECONDS);
+	if (waitpid(trace->launched, NULL, WNOHANG) == 0)
+		log_line("%s (pid %d) ignored SIGTERM, and is left running",
+			 trace->options->command[0], trace->launched);
+}

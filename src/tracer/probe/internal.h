@@ -1,0 +1,25 @@
+#pragma once
+
+#include "tracer/probe/reader.h"
+
+#include <pthread.h>
+
+#include "trace.skel.h"
+
+struct channel_links {
+	struct bpf_link **links;
+	size_t count;
+	pthread_t closer;
+	bool closing;
+};
+
+struct probe {
+	struct features features;
+	struct trace_bpf *bpf;
+	struct reader reader;
+	volatile struct process_slot *slots;
+	bool taken[PROCESS_SLOTS];
+	uint32_t serial;
+	int cpus;
+	struct channel_links channels[CHANNELS];
+};

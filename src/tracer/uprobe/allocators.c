@@ -1,0 +1,138 @@
+#include "tracer/uprobe/allocators.h"
+
+#define JEMALLOC (API_STANDARD | API_OPERATORS | API_JEMALLOC)
+#define TCMALLOC (API_STANDARD | API_OPERATORS | API_TCMALLOC)
+#define MIMALLOC (API_STANDARD | API_OPERATORS | API_MIMALLOC)
+#define REPLACEMENT (API_STANDARD | API_OPERATORS)
+
+const struct allocator allocators[] = {
+	{ "jemalloc", "je_", { "je_malloc", "je_mallocx" }, "libjemalloc", JEMALLOC },
+	{ "jemalloc", "_rjem_", { "_rjem_malloc", "_rjem_mallocx" }, "libjemalloc", JEMALLOC },
+	{ "tcmalloc", "tc_", { "tc_malloc" }, "libtcmalloc", TCMALLOC },
+	{ "mimalloc", "mi_", { "mi_free" }, "libmimalloc", MIMALLOC },
+
+	{ "jemalloc", "", { "mallocx", "mallctl" }, "libjemalloc", JEMALLOC },
+	{ "tcmalloc", "", { "tc_malloc", "TCMallocInternalMalloc" }, "libtcmalloc", REPLACEMENT },
+	{ "glibc",
+	  "",
+	  { "_int_malloc", "__libc_mallopt" },
+	  "libc",
+	  API_STANDARD,
+	  .is_libc = true,
+	  .has_glibc_layout = true },
+	{ "mimalloc", "", { "mi_free" }, "libmimalloc", REPLACEMENT },
+	{ "musl",
+	  "",
+	  { "__dls3", "__libc_malloc_impl", "__simple_malloc" },
+	  "",
+	  API_STANDARD,
+	  .is_libc = true },
+	{ "malloc", "", { "malloc" }, NULL, REPLACEMENT, .is_unknown = true },
+};
+const size_t allocator_count = COUNT(allocators);
+
+#define NONE POINT_NO_ARGUMENT
+/* clang-format off */
+#define ALLOCATE(size) { POINT_ALLOCATE, size, NONE, NONE }
+#define ALLOCATE_ARRAY(count, size) { POINT_ALLOCATE, size, count, NONE }
+#define ALLOCATE_INTO(block, size) { POINT_ALLOCATE_INTO, size, NONE, block }
+#define RESIZE(block, size) { POINT_RESIZE, size, NONE, block }
+#define RESIZE_ARRAY(block, count, size) { POINT_RESIZE, size, count, block }
+#define FREE { POINT_FREE, NONE, NONE, 0 }
+/* clang-format on */
+#define RARE FUNCTION_ON_DEMAND
+/* Even the nothrow forms run a handler that may throw, and catch what it throws. */
+#define NEW (FUNCTION_THROWS | FUNCTION_ON_DEMAND)
+
+/* Of two names for one address, the first is shown. A function that frees or resizes is on demand
+ * only if its name is mangled, because any other may be reached through dlsym. */
+const struct allocator_function allocator_functions[] = {
+	{ "malloc", API_STANDARD, ALLOCATE(0) },
+	{ "free", API_STANDARD, FREE },
+	{ "calloc", API_STANDARD, ALLOCATE_ARRAY(0, 1) },
+	{ "realloc", API_STANDARD, RESIZE(0, 1) },
+	{ "aligned_alloc", API_STANDARD, ALLOCATE(1) },
+	{ "memalign", API_STANDARD, ALLOCATE(1) },
+	{ "posix_memalign", API_STANDARD, ALLOCATE_INTO(0, 2) },
+	{ "valloc", API_STANDARD, ALLOCATE(0), RARE },
+	{ "pvalloc", API_STANDARD, ALLOCATE(0), RARE },
+	{ "free_sized", API_STANDARD, FREE },
+	{ "free_aligned_sized", API_STANDARD, FREE },
+	/* The C libraries' own only call realloc and free. */
+	{ "reallocarray", API_OPERATORS, RESIZE_ARRAY(0, 1, 2) },
+	{ "cfree", API_OPERATORS, FREE },
+
+	{ "_Znwm", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_Znam", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZnwmRKSt9nothrow_t", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZnamRKSt9nothrow_t", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZnwmSt11align_val_t", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZnamSt11align_val_t", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZnwmSt11align_val_tRKSt9nothrow_t", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZnamSt11align_val_tRKSt9nothrow_t", API_OPERATORS, ALLOCATE(0), NEW },
+	{ "_ZdlPv", API_OPERATORS, FREE, RARE },
+	{ "_ZdaPv", API_OPERATORS, FREE, RARE },
+	{ "_ZdlPvm", API_OPERATORS, FREE, RARE },
+	{ "_ZdaPvm", API_OPERATORS, FREE, RARE },
+	{ "_ZdlPvRKSt9nothrow_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdaPvRKSt9nothrow_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdlPvSt11align_val_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdaPvSt11align_val_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdlPvmSt11align_val_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdaPvmSt11align_val_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdlPvSt11align_val_tRKSt9nothrow_t", API_OPERATORS, FREE, RARE },
+	{ "_ZdaPvSt11align_val_tRKSt9nothrow_t", API_OPERATORS, FREE, RARE },
+
+	{ "mallocx", API_JEMALLOC, ALLOCATE(0) },
+	{ "rallocx", API_JEMALLOC, RESIZE(0, 1) },
+	{ "dallocx", API_JEMALLOC, FREE },
+	{ "sdallocx", API_JEMALLOC | API_TCMALLOC, FREE },
+
+	{ "malloc_skip_new_handler", API_TCMALLOC, ALLOCATE(0), RARE },
+	{ "new", API_TCMALLOC | API_MIMALLOC, ALLOCATE(0), NEW },
+	{ "new_nothrow", API_TCMALLOC | API_MIMALLOC, ALLOCATE(0), NEW },
+	{ "new_aligned", API_TCMALLOC | API_MIMALLOC, ALLOCATE(0), NEW },
+	{ "new_aligned_nothrow", API_TCMALLOC | API_MIMALLOC, ALLOCATE(0), NEW },
+	{ "newarray", API_TCMALLOC, ALLOCATE(0), NEW },
+	{ "newarray_nothrow", API_TCMALLOC, ALLOCATE(0), NEW },
+	{ "newarray_aligned", API_TCMALLOC, ALLOCATE(0), NEW },
+	{ "newarray_aligned_nothrow", API_TCMALLOC, ALLOCATE(0), NEW },
+	{ "delete", API_TCMALLOC, FREE },
+	{ "delete_sized", API_TCMALLOC, FREE },
+	{ "delete_nothrow", API_TCMALLOC, FREE },
+	{ "delete_aligned", API_TCMALLOC, FREE },
+	{ "delete_sized_aligned", API_TCMALLOC, FREE },
+	{ "delete_aligned_nothrow", API_TCMALLOC, FREE },
+	{ "deletearray", API_TCMALLOC, FREE },
+	{ "deletearray_sized", API_TCMALLOC, FREE },
+	{ "deletearray_nothrow", API_TCMALLOC, FREE },
+	{ "deletearray_aligned", API_TCMALLOC, FREE },
+	{ "deletearray_sized_aligned", API_TCMALLOC, FREE },
+	{ "deletearray_aligned_nothrow", API_TCMALLOC, FREE },
+
+	/* mi_heap_malloc and its like are left out: mi_heap_destroy frees their blocks unseen. */
+	{ "malloc_small", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "zalloc", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "zalloc_small", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "mallocn", API_MIMALLOC, ALLOCATE_ARRAY(0, 1), RARE },
+	{ "malloc_aligned", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "malloc_aligned_at", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "zalloc_aligned", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "zalloc_aligned_at", API_MIMALLOC, ALLOCATE(0), RARE },
+	{ "calloc_aligned", API_MIMALLOC, ALLOCATE_ARRAY(0, 1), RARE },
+	{ "calloc_aligned_at", API_MIMALLOC, ALLOCATE_ARRAY(0, 1), RARE },
+	{ "new_n", API_MIMALLOC, ALLOCATE_ARRAY(0, 1), NEW },
+	/* These give the old block to mi_free, so a call that goes unseen leaves no false leak. */
+	{ "reallocn", API_MIMALLOC, RESIZE_ARRAY(0, 1, 2), RARE },
+	{ "reallocf", API_MIMALLOC, RESIZE(0, 1), RARE },
+	{ "rezalloc", API_MIMALLOC, RESIZE(0, 1), RARE },
+	{ "recalloc", API_MIMALLOC, RESIZE_ARRAY(0, 1, 2), RARE },
+	{ "realloc_aligned", API_MIMALLOC, RESIZE(0, 1), RARE },
+	{ "realloc_aligned_at", API_MIMALLOC, RESIZE(0, 1), RARE },
+	{ "rezalloc_aligned", API_MIMALLOC, RESIZE(0, 1), RARE },
+	{ "recalloc_aligned", API_MIMALLOC, RESIZE_ARRAY(0, 1, 2), RARE },
+	{ "free_size", API_MIMALLOC, FREE },
+	{ "free_aligned", API_MIMALLOC, FREE },
+	{ "free_size_aligned", API_MIMALLOC, FREE },
+};
+const size_t allocator_function_count = COUNT(allocator_functions);

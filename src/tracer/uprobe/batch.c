@@ -1,0 +1,151 @@
+#include "tracer/uprobe/batch.h"
+
+#include "tracer/uprobe/kernel.h"
+
+struct path {
+	char text[32];
+};
+
+static struct path path_of(const struct batch *batch)
+{
+	struct path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", batch->places[0].file);
+	return path;
+}
+
+static int open_link(const struct batches *batches, const struct batch *batch, pid_t pid)
+{
+	AUTO(free) uint64_t *offsets = calloc(batch->count, sizeof(*offsets));
+	bool session = batch->returns && batches->method == UPROBE_SESSION;
+	struct path path = path_of(batch);
+
+	if (!offsets)
+		return -ENOMEM;
+	for (size_t i = 0; i < batch->count; i++)
+		offsets[i] = batch->places[i].offset;
+	return kernel_link_uprobes(&(struct link_request){
+		session ? batches->programs.session_fd : batches->programs.multi_fd,
+		session ? ATTACH_TYPE_UPROBE_SESSION : ATTACH_TYPE_UPROBE_MULTI, path.text, offsets,
+		batch->count, batch->returns && !session, pid });
+}
+
+static int open_tracefs(const struct batches *batches, const struct batch *batch, pid_t thread)
+{
+	(void)batches;
+	return tracefs_switch_on(&batch->event, thread);
+}
+
+static int open_perf(const struct batches *batches, const struct batch *batch, pid_t thread)
+{
+	struct path path = path_of(batch);
+	struct perf_event_attr attributes = {
+		.type = (uint32_t)batches->perf_type,
+		.config = batch->returns,
+		.uprobe_path = (uintptr_t)path.text,
+		.probe_offset = batch->places[0].offset,
+	};
+
+	return kernel_set_program(kernel_open_event(attributes, thread), batches->programs.perf_fd);
+}
+
+static int prepare_tracefs(struct batches *batches)
+{
+	int result = batches->tracefs = tracefs_open();
+
+	for (size_t i = 0; result >= 0 && i < batches->count; i++) {
+		struct batch *batch = &batches->items[i];
+
+		result = tracefs_define(batches->tracefs, batch->places, batch->count,
+					batch->returns, batches->programs.perf_fd, &batch->event);
+	}
+	return MIN(result, 0);
+}
+
+static int prepare_perf(struct batches *batches)
+{
+	batches->perf_type = kernel_event_source("uprobe");
+	return MIN(batches->perf_type, 0);
+}
+
+static const struct method {
+	enum { BATCH_OF_ONE, BATCH_BY_FILE, BATCH_OF_ALL } batching;
+	int (*open)(const struct batches *batches, const struct batch *batch, pid_t thread);
+	int (*prepare)(struct batches *batches);
+} methods[] = {
+	[UPROBE_SESSION] = { BATCH_BY_FILE, open_link },
+	[UPROBE_MULTI] = { BATCH_BY_FILE, open_link },
+	[UPROBE_TRACEFS] = { BATCH_OF_ALL, open_tracefs, prepare_tracefs },
+	[UPROBE_PERF] = { BATCH_OF_ONE, open_perf, prepare_perf },
+};
+
+static bool batch_has(const struct batch *batch, struct place place)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		if (batch->places[i].file == place.file && batch->places[i].offset == place.offset)
+			return true;
+	return false;
+}
+
+static int add_place(struct batches *batches, const struct uprobe *uprobe, bool returns)
+{
+	const struct method *method = &methods[batches->method];
+	struct place place = { module_fd(uprobe->module), uprobe->file_offset }, *added;
+	struct batch *batch = NULL;
+
+	for (size_t i = 0; i < batches->count; i++) {
+		struct batch *other = &batches->items[i];
+
+		if (other->returns != returns)
+			continue;
+		/* A file that is loaded twice has one probe for both addresses. */
+		if (batch_has(other, place))
+			return 0;
+		if (method->batching == BATCH_OF_ALL ||
+		    (method->batching == BATCH_BY_FILE && other->places[0].file == place.file))
+			batch = other;
+	}
+	if (!batch)
+		batch = ARRAY_APPEND(batches->items, batches->count);
+	added = batch ? ARRAY_APPEND(batch->places, batch->count) : NULL;
+	if (!added)
+		return -ENOMEM;
+	batch->returns = returns;
+	*added = place;
+	return 0;
+}
+
+int batches_make(struct batches *batches, enum uprobe_method method,
+		 const struct uprobe_programs *programs, const struct uprobe *uprobes, size_t count)
+{
+	int result = 0;
+
+	*batches = (struct batches){ method, *programs, .tracefs = -1 };
+	for (size_t i = 0; result == 0 && i < count; i++)
+		if (uprobes[i].return_probe)
+			result = add_place(batches, &uprobes[i], true);
+	for (size_t i = 0; result == 0 && i < count; i++)
+		if (method != UPROBE_SESSION || !uprobes[i].return_probe)
+			result = add_place(batches, &uprobes[i], false);
+	if (result == 0 && methods[method].prepare)
+		result = methods[method].prepare(batches);
+	if (result < 0)
+		batches_clear(batches);
+	return result;
+}
+
+void batches_clear(struct batches *batches)
+{
+	for (size_t i = 0; i < batches->count; i++) {
+		tracefs_remove(batches->tracefs, &batches->items[i].event);
+		free(batches->items[i].places);
+	}
+	free(batches->items);
+	close_cleanup(&batches->tracefs);
+	*batches = (struct batches){ .tracefs = -1 };
+}
+
+int batches_open(const struct batches *batches, size_t index, pid_t thread)
+{
+	return methods[batches->method].open(batches, &batches->items[index], thread);
+}

@@ -1,0 +1,281 @@
+#include "tracer/uprobe/linkage.h"
+
+#include <gelf.h>
+#include <string.h>
+
+/* Limits on the work that a hostile file can cause. */
+#define MOST_SEGMENTS 64
+#define MOST_RELOCATIONS (4 * 1000 * 1000)     /* in one file */
+#define MOST_SLOTS_SEARCHED (20 * 1000 * 1000) /* for one plan */
+
+static const char *const return_their_argument[] = { "memset", "memcpy", "memmove" };
+
+struct relocation {
+	uint64_t slot, addend; /* in the module's own terms */
+	const char *name;      /* NULL if it names no symbol */
+};
+
+struct relocations {
+	Elf *elf;
+	Elf_Scn *section;
+	Elf_Data *entries, *symbols;
+	size_t strings, next, total;
+};
+
+static bool open_next_section(struct relocations *cursor)
+{
+	while ((cursor->section = elf_nextscn(cursor->elf, cursor->section))) {
+		GElf_Shdr header;
+		Elf_Scn *symbols;
+
+		if (!gelf_getshdr(cursor->section, &header) || header.sh_type != SHT_RELA ||
+		    !(header.sh_flags & SHF_ALLOC))
+			continue;
+		symbols = elf_getscn(cursor->elf, header.sh_link);
+		cursor->entries = elf_getdata(cursor->section, NULL);
+		cursor->symbols = elf_getdata(symbols, NULL);
+		cursor->strings = gelf_getshdr(symbols, &header) ? header.sh_link : 0;
+		cursor->next = 0;
+		return true;
+	}
+	return false;
+}
+
+static bool next_relocation(struct relocations *cursor, struct relocation *relocation)
+{
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	if (cursor->total++ >= MOST_RELOCATIONS)
+		return false;
+	while (!gelf_getrela(cursor->entries, (int)cursor->next++, &entry))
+		if (!open_next_section(cursor))
+			return false;
+	*relocation = (struct relocation){ entry.r_offset, (uint64_t)entry.r_addend };
+	if (GELF_R_SYM(entry.r_info) &&
+	    gelf_getsym(cursor->symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
+		relocation->name = elf_strptr(cursor->elf, cursor->strings, symbol.st_name);
+	return true;
+}
+
+uint64_t linkage_name_hash(const char *name)
+{
+	return hash_bytes(0, name, strlen(name)) | 1;
+}
+
+int loaded_list_references(const struct loaded *loaded, struct table *names)
+{
+	struct relocations cursor = { module_elf(loaded->module) };
+	struct relocation relocation;
+
+	if (!elf_nextscn(cursor.elf, NULL))
+		return -ENODATA;
+	while (next_relocation(&cursor, &relocation))
+		if (relocation.name && !table_insert(names, linkage_name_hash(relocation.name)))
+			return -ENODATA;
+	return cursor.total > MOST_RELOCATIONS ? -ENODATA : 0;
+}
+
+uint64_t loaded_function(const struct loaded *loaded, const char *name)
+{
+	struct module_symbol symbol;
+
+	if (module_find_symbol(loaded->module, name, &symbol) < 0 || !symbol.is_function)
+		return 0;
+	return symbol.address + loaded->bias;
+}
+
+static bool find_segment(struct module *module, uint32_t type, GElf_Phdr *segment)
+{
+	for (int i = 0; i < MOST_SEGMENTS && gelf_getphdr(module_elf(module), i, segment); i++)
+		if (segment->p_type == type)
+			return true;
+	return false;
+}
+
+bool loaded_has_segment(const struct loaded *loaded, uint32_t type)
+{
+	GElf_Phdr segment;
+
+	return find_segment(loaded->module, type, &segment);
+}
+
+const struct loaded *linkage_provider(const struct linkage *linkage, const struct loaded *user,
+				      const char *name)
+{
+	struct relocations cursor = { module_elf(user->module) };
+	AUTO(memory_close) struct memory *memory = NULL;
+	struct relocation relocation;
+
+	if (memory_open(linkage->pid, &memory) < 0)
+		return NULL;
+	while (next_relocation(&cursor, &relocation)) {
+		uint64_t bound;
+
+		if (!relocation.name || strcmp(relocation.name, name) != 0 ||
+		    memory_read(memory, relocation.slot + user->bias, &bound, sizeof(bound)) < 0)
+			continue;
+		for (size_t i = 0; bound && i < linkage->count; i++)
+			if (loaded_function(&linkage->modules[i], name) == bound)
+				return &linkage->modules[i];
+	}
+	return NULL;
+}
+
+static bool loaded_at(const struct linkage *linkage, uint64_t address, struct loaded *loaded)
+{
+	const struct mapping *mapping = image_mapping_at(linkage->image, address);
+
+	if (!mapping || !mapping->module)
+		return false;
+	*loaded = (struct loaded){ mapping->module, mapping->bias };
+	return true;
+}
+
+static const uint8_t *code_bytes(void *linkage, uint64_t address, size_t *size)
+{
+	struct loaded loaded;
+
+	if (!loaded_at(linkage, address, &loaded))
+		return NULL;
+	return module_bytes(loaded.module, address - loaded.bias, size);
+}
+
+/* .eh_frame_hdr lists where functions start, even in a stripped file. */
+static bool has_unwind_entry(struct module *module, uint64_t address)
+{
+	static const uint8_t usual_encodings[] = { 1, 0x1b, 0x03, 0x3b };
+	const size_t header_size = 12, entry_size = 8;
+	const uint8_t *bytes;
+	GElf_Phdr segment;
+	size_t size, low = 0, high;
+
+	if (!find_segment(module, PT_GNU_EH_FRAME, &segment))
+		return false;
+	bytes = module_bytes(module, segment.p_vaddr, &size);
+	if (!bytes || MIN(size, segment.p_filesz) < header_size ||
+	    memcmp(bytes, usual_encodings, sizeof(usual_encodings)) != 0)
+		return false;
+	high = (MIN(size, segment.p_filesz) - header_size) / entry_size;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		int32_t start;
+
+		memcpy(&start, bytes + header_size + middle * entry_size, sizeof(start));
+		if (segment.p_vaddr + start == address)
+			return true;
+		if (segment.p_vaddr + start < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return false;
+}
+
+static bool code_starts_function(void *linkage, uint64_t address)
+{
+	struct module_symbol symbol;
+	struct loaded loaded;
+
+	if (!loaded_at(linkage, address, &loaded))
+		return true;
+	address -= loaded.bias;
+	if (has_unwind_entry(loaded.module, address))
+		return true;
+	return module_symbol_at(loaded.module, address, &symbol) == 0 && symbol.address == address;
+}
+
+static bool returns_its_argument(const struct loaded *loaded, uint64_t address)
+{
+	struct module_symbol symbol;
+
+	for (size_t i = 0; i < COUNT(return_their_argument); i++)
+		if (module_find_symbol(loaded->module, return_their_argument[i], &symbol) == 0 &&
+		    symbol.address + loaded->bias == address)
+			return true;
+	return false;
+}
+
+static uint64_t resolve_name(const struct linkage *linkage, const struct loaded *user,
+			     const char *name)
+{
+	uint64_t address;
+
+	for (size_t i = 0; i < COUNT(return_their_argument); i++)
+		if (strcmp(name, return_their_argument[i]) == 0)
+			return CODE_RETURNS_ARGUMENT;
+	address = loaded_function(user, name);
+	for (size_t i = 0; !address && i < linkage->count; i++)
+		address = loaded_function(&linkage->modules[i], name);
+	return address;
+}
+
+static uint64_t resolve_slot(struct linkage *linkage, const struct loaded *user, uint64_t slot)
+{
+	struct relocations cursor = { module_elf(user->module) };
+	struct relocation relocation;
+
+	while (linkage->slots_searched++ < MOST_SLOTS_SEARCHED &&
+	       next_relocation(&cursor, &relocation)) {
+		if (relocation.slot + user->bias != slot)
+			continue;
+		if (relocation.name)
+			return resolve_name(linkage, user, relocation.name);
+		/* The addend is the resolver of an indirect function, or the first value of a
+		 * pointer that may have changed since. */
+		if (returns_its_argument(user, relocation.addend + user->bias))
+			return CODE_RETURNS_ARGUMENT;
+	}
+	return 0;
+}
+
+static uint64_t code_resolve(void *linkage, uint64_t address, bool is_slot)
+{
+	struct loaded loaded;
+
+	if (!loaded_at(linkage, address, &loaded))
+		return 0;
+	if (is_slot)
+		return resolve_slot(linkage, &loaded, address);
+	if (code_starts_function(linkage, address) && returns_its_argument(&loaded, address))
+		return CODE_RETURNS_ARGUMENT;
+	return address;
+}
+
+static int add_module(struct linkage *linkage, const struct mapping *mapping)
+{
+	struct loaded *loaded;
+
+	for (size_t i = 0; i < linkage->count; i++)
+		if (linkage->modules[i].module == mapping->module &&
+		    linkage->modules[i].bias == mapping->bias)
+			return 0;
+	loaded = ARRAY_APPEND(linkage->modules, linkage->count);
+	if (!loaded)
+		return -ENOMEM;
+	*loaded = (struct loaded){ mapping->module, mapping->bias };
+	return 0;
+}
+
+int linkage_open(struct linkage *linkage, struct image *image, pid_t pid)
+{
+	size_t count;
+	const struct mapping *mappings = image_mappings(image, &count);
+
+	*linkage = (struct linkage){
+		.image = image,
+		.pid = pid,
+		.code = { &linkage->decoder, linkage, code_bytes, code_starts_function,
+			  code_resolve },
+	};
+	for (size_t i = 0; i < count; i++)
+		if (mappings[i].module && add_module(linkage, &mappings[i]) < 0)
+			return -ENOMEM;
+	return decoder_open(&linkage->decoder, ARCHITECTURE_NATIVE);
+}
+
+void linkage_close(struct linkage *linkage)
+{
+	decoder_close(&linkage->decoder);
+	free(TAKE(linkage->modules));
+}

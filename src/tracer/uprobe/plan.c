@@ -1,0 +1,165 @@
+/* Turns an image's allocation functions into probes. */
+#include "tracer/uprobe/entries.h"
+
+#include <elf.h>
+
+struct planner {
+	struct linkage linkage;
+	const struct plan_options *options;
+	struct plan *plan;
+};
+
+/* The kernel puts traps only in private, read-only mappings of a file. */
+static const struct mapping *probeable_mapping(const struct planner *planner, uint64_t address)
+{
+	const struct mapping *mapping = image_mapping_at(planner->linkage.image, address);
+
+	return mapping && mapping->module && mapping->executable && !mapping->writable &&
+			       !mapping->shared
+		       ? mapping
+		       : NULL;
+}
+
+static int add_uprobe(struct planner *planner, const struct spot *spot, const char *function,
+		      bool return_probe)
+{
+	const struct mapping *mapping = probeable_mapping(planner, spot->address);
+	struct plan *plan = planner->plan;
+	struct uprobe *uprobe;
+	uint64_t offset;
+
+	if (!mapping ||
+	    module_file_offset(mapping->module, spot->address - mapping->bias, &offset) < 0)
+		return -ENOEXEC;
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->uprobes[i].address == spot->address)
+			return 0;
+	uprobe = ARRAY_APPEND(plan->uprobes, plan->count);
+	if (!uprobe)
+		return -ENOMEM;
+	*uprobe = (struct uprobe){ mapping->module, offset,	  spot->address, spot->point,
+				   spot->emulated,  return_probe, function };
+	return 0;
+}
+
+static bool takes_return_probe(const struct planner *planner, const struct entry *entry,
+			       const struct flow *flow)
+{
+	if (planner->options->no_return_probes || flow->signs_return_address)
+		return false;
+	if (entry->safety == RETURN_PROBE_SAFE_IN_LEAF)
+		return !flow->calls && !flow->loses_returns;
+	return entry->safety == RETURN_PROBE_SAFE;
+}
+
+static int add_allocating(struct planner *planner, const struct entry *entry,
+			  const struct flow *flow)
+{
+	bool return_probe = takes_return_probe(planner, entry, flow);
+	int result = return_probe || flow->return_count ? 0 : -ENOEXEC;
+
+	for (size_t i = 0; result == 0 && !return_probe && i < flow->return_count; i++)
+		result = add_uprobe(planner, &flow->returns[i], entry->name, false);
+	if (result == 0)
+		result = add_uprobe(planner, &flow->entry, entry->name, return_probe);
+	if (result < 0 || return_probe || !flow->loses_returns)
+		return result;
+	return texts_add(
+		&planner->plan->blind_spots,
+		"not every return from %s could be probed, so some of its blocks may be missed",
+		entry->name);
+}
+
+static int add_entry(struct planner *planner, const struct entry *entry)
+{
+	__attribute__((cleanup(flow_clear))) struct flow flow = {};
+	int result = flow_follow(&planner->linkage.code, entry->address, entry->point, &flow);
+
+	if (result < 0)
+		return result;
+	if (entry->point.action == POINT_FREE)
+		return add_uprobe(planner, &flow.entry, entry->name, false);
+	return add_allocating(planner, entry, &flow);
+}
+
+static int add_entries(struct planner *planner, const struct entries *entries)
+{
+	struct plan *plan = planner->plan;
+
+	for (const struct entry *entry = entries->items; entry < entries->items + entries->count;
+	     entry++) {
+		int result = entry->wanted ? add_entry(planner, entry) : 0;
+
+		/* Allocations without their frees would all look like leaks. */
+		if (result == -ENOEXEC && entry->point.action == POINT_FREE) {
+			plan->count = 0;
+			texts_clear(&plan->allocators);
+			return texts_add(
+				&plan->blind_spots,
+				"%s cannot be probed, so only mappings and page faults are "
+				"traced: uprobes need code that is mapped read-only from its "
+				"file, not copied to huge pages or unpacked",
+				entry->name);
+		}
+		if (result == -ENOEXEC)
+			result = texts_add(&plan->blind_spots,
+					   "%s cannot be probed, so its blocks may be missed",
+					   entry->name);
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
+static int add_loader(struct planner *planner)
+{
+	static const char hook[] = "_dl_debug_state";
+	const struct linkage *linkage = &planner->linkage;
+
+	for (size_t i = 0; i < linkage->count; i++) {
+		const struct loaded *loaded = &linkage->modules[i];
+		struct spot spot = { .point = { POINT_LOADER, POINT_NO_ARGUMENT, POINT_NO_ARGUMENT,
+						POINT_NO_ARGUMENT } };
+		int result;
+
+		if (!loaded_has_segment(loaded, PT_DYNAMIC) ||
+		    loaded_has_segment(loaded, PT_INTERP))
+			continue;
+		spot.address = loaded_function(loaded, hook);
+		result = spot.address ? add_uprobe(planner, &spot, hook, false) : -ENOEXEC;
+		if (result != -ENOEXEC)
+			return result;
+	}
+	return 0;
+}
+
+int plan_make(struct image *image, const struct plan_options *options, struct plan *plan)
+{
+	struct plan made = {};
+	struct planner planner = { .options = options, .plan = &made };
+	struct entries entries = {};
+	int result = linkage_open(&planner.linkage, image, options->pid);
+
+	if (result >= 0)
+		result = entries_find(&planner.linkage, options, &entries, &made);
+	if (result >= 0)
+		result = add_entries(&planner, &entries);
+	if (result >= 0)
+		result = add_loader(&planner);
+	free(entries.items);
+	linkage_close(&planner.linkage);
+	if (result < 0) {
+		plan_clear(&made);
+		return result;
+	}
+	*plan = made;
+	return 0;
+}
+
+void plan_clear(struct plan *plan)
+{
+	free(plan->uprobes);
+	texts_clear(&plan->allocators);
+	texts_clear(&plan->blind_spots);
+	*plan = (struct plan){};
+}

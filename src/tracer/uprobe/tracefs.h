@@ -1,0 +1,32 @@
+/* Uprobes defined through tracefs, for kernels without uprobe_multi.
+ *
+ * The last perf event on a probe takes tens of milliseconds to close, and one at a time. So a
+ * keeper event holds the definition and its program, and a burst opens and closes a second event,
+ * which only writes and removes the traps. The keeper hangs on a thread that has exited: it matches
+ * no address space, and goes when its fd does. */
+#pragma once
+
+#include "base/base.h"
+
+struct place {
+	int file;
+	uint64_t offset;
+};
+
+/* Any number of probes that are switched together. */
+struct tracefs_event {
+	char name[24]; /* empty until it is defined */
+	uint64_t id;
+	int keeper;
+};
+
+/* The root of tracefs, from a private mount if the usual one is missing. */
+int tracefs_open(void);
+/* Removes the definitions that killed tracers left. They hold their files' mounts busy. */
+void tracefs_sweep(int root);
+/* `program` may be -1. */
+int tracefs_define(int root, const struct place *places, size_t count, bool returns, int program,
+		   struct tracefs_event *event);
+void tracefs_remove(int root, struct tracefs_event *event);
+/* Puts the traps in a thread's address space until the fd that it returns is closed. */
+int tracefs_switch_on(const struct tracefs_event *event, pid_t thread);
