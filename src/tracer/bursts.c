@@ -33,7 +33,7 @@ void bursts_init(struct trace *trace)
 
 	trace->began_at = trace->paced_at = trace_clock();
 	trace->cpu_at_start = trace->own_cpu = trace_cpu_seconds();
-	allowance_init(&trace->own, trace->began_at, budget * trace_slowness(trace));
+	upkeep_init(&trace->own, trace->began_at, budget * trace_slowness(trace));
 	trace->lifecycle_hits = probe_host_hits(trace->probe, CHANNELS);
 	pacer_init(&trace->whole, trace->began_at, WHOLE_MARGIN * budget, 0, clock_now());
 	for (int channel = 0; channel < CHANNELS; channel++)
@@ -99,7 +99,7 @@ static void account_own_work(struct trace *trace, double now, bool reporting)
 	double cpu = trace_cpu_seconds();
 
 	/* One costly report must not silence the probes for minutes. */
-	allowance_account(&trace->own, now, cpu - trace->own_cpu, reporting);
+	upkeep_account(&trace->own, now, cpu - trace->own_cpu, reporting);
 	trace->own_cpu = cpu;
 	trace->paced_at = now;
 }
@@ -239,7 +239,7 @@ static void release_heirs(struct target *target)
 void bursts_shed_children(struct target *target)
 {
 	if (target->pacer.on &&
-	    target->trace->own.tokens < 0) /* it cannot afford to keep the others in */
+	    target->trace->own.allowance.balance < 0) /* it cannot afford to keep the others in */
 		bursts_stop(target);
 	else if (!target->pacer.on ||
 		 attachment_shed_children(target->program->attachment) != -EBUSY)
@@ -392,13 +392,13 @@ double bursts_pace(struct trace *trace, bool may_start)
 	}
 	trace->bursting = bursting;
 	if (founding) /* attaching to what was asked for is not work to put off */
-		trace->own.tokens = fmax(trace->own.tokens, 0);
+		trace->own.allowance.balance = fmax(trace->own.allowance.balance, 0);
 	if (bursting || !may_start)
 		return next;
 	if (trace->whole.tokens < 0 && trace->options->budget > 0)
 		return fmin(next,
 			    now + RETRY_SECONDS - trace->whole.tokens / trace->options->budget);
-	if (trace->own.tokens < 0)
-		return fmin(next, now + RETRY_SECONDS + allowance_wait(&trace->own));
+	if (trace->own.allowance.balance < 0)
+		return fmin(next, now + RETRY_SECONDS + allowance_wait(&trace->own.allowance, now));
 	return fmin(next, start_next(trace, now));
 }

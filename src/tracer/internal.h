@@ -104,7 +104,7 @@ struct trace {
 	/* All that is taken from targets and from the rest of the host. Each has a pacer of its
 	 * own, but a stream of newcomers could otherwise leave their debts behind. */
 	struct pacer whole;
-	struct allowance own; /* leakd's own work has a budget too */
+	struct upkeep own; /* leakd's own work has a budget too */
 	double own_cpu;
 	double paced_at, divide_at, discover_at, dies_at;
 	bool bursting; /* a burst is on, which other work must not make longer */

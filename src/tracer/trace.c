@@ -185,7 +185,7 @@ static bool tend_targets(struct trace *trace)
 	FOR_EACH_TARGET (target, trace) {
 		target_notice_changes(target);
 		if (target->needs_setup && may_set_up &&
-		    (target->founder || trace->own.tokens >= 0)) {
+		    (target->founder || trace->own.allowance.balance >= 0)) {
 			may_set_up = false;
 			target->refusal.text[0] = '\0';
 			trace_stay_alive(trace, REPORT_PATIENCE);
@@ -195,7 +195,8 @@ static bool tend_targets(struct trace *trace)
 		} else {
 			target_tend(target, trace_clock());
 		}
-		waiting |= target->needs_setup && (target->founder || trace->own.tokens >= 0);
+		waiting |= target->needs_setup &&
+			   (target->founder || trace->own.allowance.balance >= 0);
 	}
 	return waiting || !may_set_up;
 }

@@ -151,22 +151,23 @@ Test(pacer, light_bursts_are_longer_when_something_else_holds_them_back)
 	cr_expect_leq(pacer.length, 0.025);
 }
 
-/* Ten minutes of `upkeep`, with a job of 30 ms whenever there is no debt and a second has passed.
+/* Ten minutes of `polling`, with a job of 30 ms whenever there is no debt and a second has passed.
  */
-static struct replay replay_allowance(double budget, double upkeep, struct allowance *allowance)
+static struct replay replay_allowance(double budget, double polling, struct upkeep *upkeep)
 {
 	struct replay result = { 0 };
 	double used = 0, last_job = 0;
 
-	allowance_init(allowance, 0, budget);
+	upkeep_init(upkeep, 0, budget);
 	for (int tick = 1; tick < TICKS; tick++) {
-		bool job = allowance_wait(allowance) == 0 && tick * TICK >= last_job + 1;
-		double cost = upkeep * TICK + job * 0.03;
+		bool job = allowance_wait(&upkeep->allowance, tick * TICK) == 0 &&
+			   tick * TICK >= last_job + 1;
+		double cost = polling * TICK + job * 0.03;
 
 		last_job = job ? tick * TICK : last_job;
 		result.starts += job;
 		used += cost;
-		allowance_account(allowance, tick * TICK, cost, false);
+		upkeep_account(upkeep, tick * TICK, cost, false);
 	}
 	result.worst_minute = used / (TICKS * TICK);
 	return result;
@@ -174,22 +175,22 @@ static struct replay replay_allowance(double budget, double upkeep, struct allow
 
 Test(allowance, work_waits_until_it_fits)
 {
-	struct allowance allowance;
-	struct replay result = replay_allowance(0.01, 0.003, &allowance);
+	struct upkeep upkeep;
+	struct replay result = replay_allowance(0.01, 0.003, &upkeep);
 
 	cr_expect_leq(result.worst_minute, 0.01);
 	cr_expect_gt(result.starts, 90);
-	cr_expect_eq(allowance.overruns, 0);
+	cr_expect_eq(upkeep.overruns, 0);
 }
 
 Test(allowance, upkeep_past_the_budget_does_not_stop_all_work)
 {
-	struct allowance allowance;
-	struct replay result = replay_allowance(0.05, 0.16, &allowance);
+	struct upkeep upkeep;
+	struct replay result = replay_allowance(0.05, 0.16, &upkeep);
 
 	cr_expect_gt(result.starts, 90);
 	cr_expect_leq(result.worst_minute, 0.16 + 0.05 / 2);
-	cr_expect_gt(allowance.overruns, 1);
+	cr_expect_gt(upkeep.overruns, 1);
 }
 
 /* Bursts that the model puts at 10 ms, in a target whose own work varies by `noise` cores. */
@@ -212,4 +213,15 @@ Test(gauge, raises_a_model_that_is_low_and_no_other)
 	cr_expect_eq(gauged(0.007, 0.1, 0.05), 1);
 	cr_expect_lt(gauged(0.007, 8, 3), 1.2);
 	cr_expect_eq(gauged(1, 0.1, 0), 4);
+}
+
+Test(allowance, a_debt_is_waited_out_and_savings_stop_at_the_capacity)
+{
+	struct allowance allowance = allowance_full(0, 0.1, 1), unbounded = allowance_full(0, 0, 0);
+
+	allowance_charge(&allowance, 100, 1.5);
+	expect_near(allowance_wait(&allowance, 101), 4, 1e-9);
+	cr_expect(!allowance_permits(&allowance, 104) && allowance_permits(&allowance, 106));
+	allowance_charge(&unbounded, 1, 1000);
+	cr_expect(allowance_permits(&unbounded, 1));
 }

@@ -5,6 +5,7 @@
  * bursts, with gaps drawn at random so that they cannot keep step with periodic work. */
 #pragma once
 
+#include "base/allowance.h"
 #include "base/base.h"
 
 struct pacer {
@@ -39,20 +40,17 @@ double pacer_next_time(const struct pacer *pacer); /* when to account and ask ag
  * share what is left. The first `minor_count` together take at most a third from the others. */
 void pacer_divide(struct pacer *const *pacers, size_t count, size_t minor_count, double budget);
 
-/* A token bucket for leakd's own CPU time. Work that can be put off waits while it is in debt. */
-struct allowance {
-	double budget; /* a share of a core; 0 for no bound */
-	double tokens;
+/* leakd's own CPU time. Work that can be put off waits while the allowance is in debt. */
+struct upkeep {
+	struct allowance allowance;
 	double credit; /* lent once, and never repaid */
-	double accounted_at;
-	double checked_at, tokens_when_checked;
+	double checked_at, balance_when_checked;
 	unsigned overruns; /* times that the work which cannot wait left room for nothing else */
 };
 
-void allowance_init(struct allowance *allowance, double now, double budget);
+void upkeep_init(struct upkeep *upkeep, double now, double budget);
 /* Adds the CPU seconds used since the last call. `excused` work cannot make a deep debt. */
-void allowance_account(struct allowance *allowance, double now, double used, bool excused);
-double allowance_wait(const struct allowance *allowance); /* seconds until it is out of debt */
+void upkeep_account(struct upkeep *upkeep, double now, double used, bool excused);
 
 /* Checks the model of a hit's cost against a target's own CPU clock. What the target uses in a
  * burst beyond its pace between bursts is the least that the burst cost it. */
