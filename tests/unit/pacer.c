@@ -160,8 +160,7 @@ static struct replay replay_allowance(double budget, double polling, struct upke
 
 	upkeep_init(upkeep, 0, budget);
 	for (int tick = 1; tick < TICKS; tick++) {
-		bool job = allowance_wait(&upkeep->allowance, tick * TICK) == 0 &&
-			   tick * TICK >= last_job + 1;
+		bool job = upkeep->allowance.balance >= 0 && tick * TICK >= last_job + 1;
 		double cost = polling * TICK + job * 0.03;
 
 		last_job = job ? tick * TICK : last_job;
