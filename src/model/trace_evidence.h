@@ -1,0 +1,149 @@
+/* What a trace saw of one subject, before anything is concluded: no verdict, kind or role. It is
+ * plain data, so it crosses from the daemon's child as JSON, and a saved one is a replay test.
+ * Rates are a second. Strings and unknown numbers are as in finding.h. */
+#pragma once
+
+#include "model/finding.h"
+
+/* What a site's own record shows, whatever the process as a whole does. */
+enum course {
+	COURSE_BOUNDED,
+	COURSE_UNCLEAR, /* it has risen, but too briefly, rarely or unevenly to tell */
+	COURSE_GROWING,
+};
+
+/* Why a course is unclear. */
+enum doubt {
+	DOUBT_NONE,
+	DOUBT_TOO_BRIEF,
+	DOUBT_TOO_RARE,
+	DOUBT_SLOWING,
+	DOUBT_REWRITTEN, /* its blocks keep changing, so they may have been freed and reused */
+	DOUBT_EMPTIED,	 /* it has given back about as much before */
+	DOUBT_UNEVEN,
+};
+
+/* Why a site's memory is not simply that code's own. They add up over its blocks. */
+#define MARK_POOL 1 /* an allocator or a runtime took it, to hand out to others */
+#define MARK_THREAD_STACK 2
+#define MARK_IN_ALLOCATOR 4 /* during an allocator's call, as when it extends its heap */
+
+/* A site's one large block, which may grow inside itself as a vector does. */
+struct filling {
+	double bytes;	  /* the block's size; 0 if the site has no such block */
+	double rate;	  /* at which its pages are first touched; 0 if they are not */
+	double precision; /* the rate's error, over the rate's square root */
+	bool outgrew;	  /* too new to have been seen filling, but it replaced a smaller one */
+};
+
+/* A named root that leads to a share of one site's blocks. */
+struct holding {
+	char *path, *type;
+	double share;
+};
+
+struct site_evidence {
+	uint32_t stack; /* names its call path within one trace; 0 for a runtime's own sites */
+	uint32_t group; /* the `stack` of the merged site that counts it too, or 0 */
+	enum source source;
+	enum course course;
+	enum doubt doubt;
+	uint32_t marks;
+	bool estimated; /* scaled up from bursts or samples */
+	bool resized;	/* the growth is one block's */
+	bool doubtful;	/* it may only be replacing older memory, or be freed unseen */
+	bool replacing; /* and there are signs that it is */
+	bool reusing;	/* the surest sign: it gets the addresses that older blocks give up */
+	bool keeps;	/* its blocks stay, though there may be too few to tell a trend */
+	bool merged;	/* many stacks that begin alike */
+	bool example;	/* merged, and its frames are those of one large member */
+	bool inside;	/* its faults are in the mappings of a growing site */
+	uint64_t allocations, frees, smallest, largest;
+	uint32_t moments; /* a bit for each epoch, neither early nor recent, with blocks left */
+	uint32_t kept;	  /* blocks on record, unweighted */
+	double bytes, count, oldest;
+	double rate, rate_error, count_rate;
+	double unseen_rate; /* how fast a bounded site could grow between its samples */
+	double hidden_bytes, hidden_count; /* the shares that the user's filter leaves out */
+	struct filling filling;
+
+	/* Naming takes time, so only the sites that could be listed have the rest. */
+	bool named;
+	bool truncated;
+	struct frame *frames;
+	size_t frame_count;
+	struct block *blocks;
+	size_t block_count;
+	char *note; /* what these blocks are, where a runtime knows */
+	enum reachability reachability;
+	char *held_by;
+	struct holding *holdings; /* largest first */
+	size_t holding_count;
+};
+
+enum measure {
+	MEASURE_SIZE,	     /* a process's, or what the kernel counts as its own */
+	MEASURE_RECLAIMABLE, /* the kernel's caches */
+	MEASURE_REMAINDER,   /* the host's pages that no counter names */
+	MEASURE_FAMILY,	     /* the sizes of the traced processes added up, for their parent */
+	MEASURE_POPULATION,  /* and how many they are */
+	MEASURES,
+};
+
+struct size_record {
+	enum measure measure;
+	double noise;		/* how far the counter may be off for no reason */
+	struct sample *samples; /* oldest first, in seconds since the epoch */
+	size_t count;
+};
+
+/* How well the probes saw the allocator. */
+struct heap_sight {
+	bool seen;	 /* an allocator was found and probed */
+	bool exact;	 /* the record is unbroken */
+	bool slowed;	 /* bursts may have held it back, by a factor that was not measured */
+	double slowdown; /* how many times slower it ran in bursts than between them; or 0 */
+	double demand;	 /* the share of a core that the probes take while they are on */
+	/* Bytes allocated less bytes freed, old blocks' too. NAN unless a free tells its size. */
+	double net_rate, net_rate_error;
+};
+
+/* Sites that hold memory and do not grow, past the number that is kept. */
+struct remainder {
+	uint64_t sites;
+	double bytes, count;
+};
+
+struct trace_evidence {
+	struct subject subject;
+	double time;
+	bool replaced; /* the process has since run another program */
+	struct size_record *sizes;
+	size_t size_count;
+	struct heap_sight heap;
+	struct site_evidence *sites; /* in no order */
+	size_t site_count;
+	struct remainder unlisted;
+	struct cost cost;
+	struct texts allocators;
+
+	/* From runtimes and owner scans. */
+	char *runtime;
+	bool managed;		/* it has a garbage collector, or pools of its own */
+	bool has_containers;	/* which an owner scan can name, if one is made */
+	bool scanned;		/* for owners */
+	struct holder *holders; /* that a runtime found by itself, apart from any site */
+	size_t holder_count;
+	struct counter *counters;
+	size_t counter_count;
+	struct texts notes, blind_spots;
+};
+
+/* One moment of a whole trace. */
+struct trace_report {
+	double time;
+	uint64_t lost_events, table_overflows, subjects; /* as in a report */
+	struct texts notes;
+	struct trace_evidence *traces;
+	size_t trace_count;
+};
