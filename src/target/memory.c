@@ -134,6 +134,13 @@ static int require_present(struct memory *memory, uint64_t address, size_t size)
 	return 0;
 }
 
+ssize_t memory_read_present(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	ssize_t got = pread(memory->contents, buffer, size, (off_t)address);
+
+	return got < 0 ? -EFAULT : got ?: -ESRCH;
+}
+
 int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
 	ssize_t got;
@@ -144,8 +151,8 @@ int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t si
 	result = address + size < address ? -EFAULT : require_present(memory, address, size);
 	if (result < 0)
 		return result;
-	got = pread(memory->contents, buffer, size, (off_t)address);
-	if (got == 0)
-		return -ESRCH;
+	got = memory_read_present(memory, address, buffer, size);
+	if (got < 0)
+		return (int)got;
 	return got == (ssize_t)size ? 0 : -EFAULT;
 }

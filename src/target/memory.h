@@ -25,3 +25,5 @@ int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t si
 /* The pagemap entries of `count` pages, from the one that holds `address`. It waits up to 50 ms
  * for pages that the kernel is moving, and gives 0 for guard pages. */
 int memory_read_pagemap(struct memory *memory, uint64_t address, uint64_t *entries, size_t count);
+/* For pages that the pagemap has just shown to be present. Returns how many bytes it read. */
+ssize_t memory_read_present(struct memory *memory, uint64_t address, void *buffer, size_t size);

@@ -12,7 +12,7 @@
 
 static uint64_t *make_garbage(uint64_t seed)
 {
-	uint64_t *words = aligned_alloc(READER_PAGE, 8 * WORD_COUNT);
+	uint64_t *words = aligned_alloc(PAGE_BYTES, 8 * WORD_COUNT);
 
 	for (uint64_t i = 0; i < WORD_COUNT; i++) {
 		uint64_t dice = hash_word(seed << 32 | i), value = dice >> 8;

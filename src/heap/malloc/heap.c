@@ -84,7 +84,7 @@ static bool is_top(struct heap *heap, const struct area *area, uint64_t end)
 {
 	uint64_t entry = 0;
 
-	if (end % READER_PAGE || (end < area->end && reader_word(heap->reader, end + 8)))
+	if (end % PAGE_BYTES || (end < area->end && reader_word(heap->reader, end + 8)))
 		return false;
 	(void)memory_read_pagemap(reader_memory(heap->reader), end, &entry, 1);
 	return end == area->end || !(entry & PAGE_SWAPPED);
@@ -297,10 +297,10 @@ static uint64_t end_without_slack(struct heap *heap, struct extent chunk)
 
 static struct extent locate_own_mapping(struct heap *heap, uint64_t address)
 {
-	uint64_t page = address - address % READER_PAGE, header[2];
+	uint64_t page = address - address % PAGE_BYTES, header[2];
 
 	if (!reader_copy(heap->reader, page, header, sizeof(header)) || header[0] != 0 ||
-	    header[1] % READER_PAGE != OWN_MAPPING || header[1] < READER_PAGE ||
+	    header[1] % PAGE_BYTES != OWN_MAPPING || header[1] < PAGE_BYTES ||
 	    header[1] >= 1024 * GIB)
 		return (struct extent){ EXTENT_UNKNOWN };
 	return (struct extent){ EXTENT_BLOCK, page + CHUNK_HEADER, page + header[1] - OWN_MAPPING };
@@ -336,7 +336,7 @@ bool heap_may_hold(const struct heap *heap, uint64_t address)
 		return false;
 	area = areas_at(&heap->areas, address);
 	return area ? area->kind >= AREA_HEAP
-		    : address > LOWEST_MAPPING && address % READER_PAGE == CHUNK_HEADER;
+		    : address > LOWEST_MAPPING && address % PAGE_BYTES == CHUNK_HEADER;
 }
 
 struct extent heap_locate(struct heap *heap, uint64_t address)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "heap/malloc/owner.h"
-
-#define READER_PAGE 4096
+#include "target/pages.h"
 
 struct reader;
 
@@ -17,7 +16,6 @@ void reader_begin(struct reader *reader, double seconds);
 /* Rests when a rest is due. False once the work is out of time, or the scan is over. */
 bool reader_step(struct reader *reader);
 void reader_wait(struct reader *reader, double seconds);
-bool reader_is_over(const struct reader *reader);  /* the caller said so, or the target is gone */
 bool reader_met_swap(const struct reader *reader); /* since reader_begin() */
 void reader_forget(struct reader *reader);	   /* later reads see memory as it is then */
 

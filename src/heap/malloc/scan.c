@@ -253,7 +253,7 @@ static bool is_reused(const struct heap *heap, struct extent extent)
 	uint64_t size = extent.end - extent.start;
 
 	return next_block(heap, extent.start - 1, &block) == extent.start && block &&
-	       block->size < READER_PAGE / 4 &&
+	       block->size < PAGE_BYTES / 4 &&
 	       (size < block->size || size > block->size + 4ULL * GRANULE);
 }
 

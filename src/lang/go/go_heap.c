@@ -257,7 +257,7 @@ static void add_new_sites(struct go_heap *heap, struct image *image, struct page
 			*slot = site;
 		else if (site)
 			site_free(site);
-		heap->incomplete |= !slot && !pages_process_ended(pages);
+		heap->incomplete |= !slot && !pages->ended;
 	}
 }
 
@@ -318,7 +318,7 @@ static void follow(struct go_heap *heap, struct image *image, struct pages *page
 		published[1] += heap->buckets[i].published_frees;
 		samples += heap->buckets[i].allocations;
 	}
-	if (pages_process_ended(pages))
+	if (pages->ended)
 		return;
 	heap->unrecognised = refused > 1 && refused > heap->bucket_count / 2;
 	if (heap->readings == 0)
@@ -338,7 +338,7 @@ static void follow(struct go_heap *heap, struct image *image, struct pages *page
 
 void go_heap_read(struct go_heap *heap, const struct process *process, double seconds)
 {
-	AUTO(free) struct pages *pages = pages_new(process->memory);
+	AUTO(free) struct pages *pages = pages_new(process->memory, PAGES_SMALL);
 	uint64_t rate;
 
 	heap->unrecognised |= heap->list_candidates.count == 0 || heap->rate_candidates.count == 0;

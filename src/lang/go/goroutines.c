@@ -179,7 +179,7 @@ static void record_groups(struct goroutines *goroutines, struct image *image, st
 
 void goroutines_read(struct goroutines *goroutines, const struct process *process, double seconds)
 {
-	AUTO(free) struct pages *pages = pages_new(process->memory);
+	AUTO(free) struct pages *pages = pages_new(process->memory, PAGES_SMALL);
 	uint64_t slice[3], step;
 	size_t cursor = 0;
 	double total = 0;
@@ -200,7 +200,7 @@ void goroutines_read(struct goroutines *goroutines, const struct process *proces
 		count_one(goroutines, pages, pages_read_word(pages, slice[0] + 8 * index),
 			  (double)step, &total);
 	}
-	if (pages_process_ended(pages))
+	if (pages->ended)
 		return;
 	record_groups(goroutines, process->image, pages, seconds, (double)step);
 	record(&goroutines->total, seconds, total, (double)step);

@@ -84,7 +84,7 @@ static void find_fields(struct jvm *jvm, struct pages *pages)
 
 static void find_heap(struct jvm *jvm)
 {
-	AUTO(free) struct pages *pages = pages_new(jvm->presence.process->memory);
+	AUTO(free) struct pages *pages = pages_new(jvm->presence.process->memory, PAGES_SMALL);
 	const uint64_t *fields = jvm->fields;
 	uint64_t heap;
 	uint32_t major;

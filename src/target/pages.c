@@ -1,0 +1,135 @@
+#include "target/pages.h"
+
+#define GROUP_BYTES (PAGES_IN_GROUP * PAGE_BYTES)
+/* A page that is swapped out in this time would be read back, so it is kept short. */
+#define RESIDENCY_LIFE (50 * MILLISECOND)
+
+/* What the pagemap said of one group: a bit for each page. */
+struct residency {
+	uint64_t group, read_at, present, swapped;
+};
+
+struct pages *pages_new(struct memory *memory, size_t size)
+{
+	size_t count = 1ULL << (63 - __builtin_clzll(MAX(size / PAGE_BYTES, PAGES_IN_GROUP)));
+	size_t slots = count + PAGES_IN_GROUP;
+	size_t tables = sizeof(struct pages) + slots * (sizeof(struct residency) + 8);
+	struct pages *pages = malloc(tables + slots * PAGE_BYTES);
+
+	if (!pages)
+		return NULL;
+	memset(pages, 0, tables);
+	pages->memory = memory;
+	pages->mask = count - 1;
+	pages->numbers = (uint64_t *)(pages + 1);
+	pages->residency = (struct residency *)(pages->numbers + slots);
+	pages->bytes = (uint8_t *)pages + tables;
+	pages_forget(pages);
+	return pages;
+}
+
+void pages_forget(struct pages *pages)
+{
+	memset(pages->numbers, 0xff, (pages->mask + PAGES_IN_GROUP) * sizeof(*pages->numbers));
+	pages->forgotten_at = clock_now();
+}
+
+static struct residency *find_residency(struct pages *pages, uint64_t number)
+{
+	uint64_t group = number / PAGES_IN_GROUP, now = clock_now(), entries[PAGES_IN_GROUP];
+	struct residency *known = &pages->residency[hash_word(group) & pages->mask];
+	size_t per_entry = (size_t)getpagesize() / PAGE_BYTES;
+	int result = -ESRCH;
+
+	if (known->group == group && known->read_at > pages->forgotten_at &&
+	    now - known->read_at < RESIDENCY_LIFE)
+		return known;
+	*known = (struct residency){ group, now };
+	pages->reads++;
+	if (!pages->ended)
+		result = memory_read_pagemap(pages->memory, group * GROUP_BYTES, entries,
+					     PAGES_IN_GROUP / per_entry);
+	pages->ended = result == -ESRCH;
+	for (size_t i = 0; result == 0 && i < PAGES_IN_GROUP; i++) {
+		known->present |= (uint64_t) !!(entries[i / per_entry] & PAGE_PRESENT) << i;
+		known->swapped |= (uint64_t) !!(entries[i / per_entry] & PAGE_SWAPPED) << i;
+	}
+	return known;
+}
+
+static bool is_cached(const struct pages *pages, uint64_t number)
+{
+	return pages->numbers[pages_slot(pages, number)] == number;
+}
+
+/* Reads as many pages as are cached just before this one. So each of several sweeps that take turns
+ * doubles its reads, and a stray pointer costs one page. */
+static bool load(struct pages *pages, uint64_t number)
+{
+	struct residency *residency = find_residency(pages, number);
+	size_t index = number % PAGES_IN_GROUP, slot = pages_slot(pages, number), count = 1;
+	uint64_t present = residency->present >> index;
+	ssize_t got;
+
+	pages->met_swap |= residency->swapped >> index & 1;
+	if (!(present & 1))
+		return false;
+	while (count < MIN(PAGES_IN_GROUP, pages->mask / 8) && present >> count & 1 &&
+	       is_cached(pages, number - count - 1) && is_cached(pages, number - count) &&
+	       !is_cached(pages, number + count))
+		count++;
+	pages->reads++;
+	got = memory_read_present(pages->memory, number * PAGE_BYTES,
+				  pages->bytes + slot * PAGE_BYTES, count * PAGE_BYTES);
+	for (size_t i = 0; i < count; i++)
+		pages->numbers[slot + i] =
+			got >= (ssize_t)((i + 1) * PAGE_BYTES) ? number + i : UINT64_MAX;
+	pages->ended |= got == -ESRCH;
+	if (got < (ssize_t)PAGE_BYTES)
+		residency->present &= ~(1ULL << index);
+	return got >= (ssize_t)PAGE_BYTES;
+}
+
+static const uint8_t *find_bytes(struct pages *pages, uint64_t address)
+{
+	uint64_t number = address / PAGE_BYTES;
+
+	if (!is_cached(pages, number) && !load(pages, number))
+		return NULL;
+	return pages->bytes + pages_slot(pages, number) * PAGE_BYTES + address % PAGE_BYTES;
+}
+
+int pages_read(struct pages *pages, uint64_t address, void *buffer, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part, address += part) {
+		const uint8_t *bytes = find_bytes(pages, address);
+
+		if (!bytes)
+			return pages->ended ? -ESRCH : -EFAULT;
+		part = MIN(size - done, PAGE_BYTES - address % PAGE_BYTES);
+		memcpy((char *)buffer + done, bytes, part);
+	}
+	return 0;
+}
+
+const void *pages_borrow_missed(struct pages *pages, uint64_t address, size_t size)
+{
+	uint8_t *joined = pages->joined + address % sizeof(uint64_t);
+
+	if (size <= PAGE_BYTES - address % PAGE_BYTES)
+		return find_bytes(pages, address);
+	return size <= PAGE_BYTES && pages_read(pages, address, joined, size) == 0 ? joined : NULL;
+}
+
+uint64_t pages_skip_absent(struct pages *pages, uint64_t address)
+{
+	uint64_t number = address / PAGE_BYTES;
+	const struct residency *residency = find_residency(pages, number);
+
+	for (size_t i = number % PAGES_IN_GROUP;
+	     i < PAGES_IN_GROUP && !(residency->present >> i & 1); i++) {
+		pages->met_swap |= residency->swapped >> i & 1;
+		address = ++number * PAGE_BYTES;
+	}
+	return address;
+}
