@@ -3,7 +3,7 @@
 
 #include "binary/debug.h"
 #include "binary/go_table.h"
-#include "proc/mapping.h"
+#include "proc/maps.h"
 
 /* A location is the number of an origin, above an address in that origin's own terms. */
 #define LOCATION_ADDRESS_BITS 48

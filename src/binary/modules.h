@@ -2,6 +2,7 @@
  * a bad file gives a partial answer. Not thread-safe. */
 #pragma once
 
+#include "base/heartbeat.h"
 #include "model/finding.h"
 
 /* Each is opened once and held open, so that names outlive the target and its files. */
@@ -14,12 +15,6 @@ DEFINE_CLEANUP(struct modules *, modules_free)
 /* How much memory compressed debug information may take in all, once expanded: 512 MiB unless set.
  * Frames in a file that would pass it have names but no lines, and a blind spot says so. */
 void modules_limit_debug_memory(struct modules *modules, uint64_t bytes);
-
-/* A sign of life from work that is long but bounded. It must not call back into this module. */
-struct heartbeat {
-	void (*beat)(void *context);
-	void *context;
-};
 
 void modules_set_heartbeat(struct modules *modules, struct heartbeat heartbeat);
 

@@ -1,7 +1,9 @@
 #include "proc/maps.h"
 
-#include <limits.h>
+#include "proc/fields.h"
+
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #define MAX_PATH_BYTES (16 * MIB) /* of all paths together */
 #define MAX_LINES (4 * 1024 * 1024)
@@ -22,7 +24,6 @@ static bool parse_line(char *line, struct mapping *mapping)
 {
 	uint64_t major, minor;
 
-	line[strcspn(line, "\n")] = '\0';
 	if (!take_number(&line, 16, '-', &mapping->start) ||
 	    !take_number(&line, 16, ' ', &mapping->end) || strnlen(line, 5) < 5)
 		return false;
@@ -35,9 +36,77 @@ static bool parse_line(char *line, struct mapping *mapping)
 	    !take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor) ||
 	    !take_number(&line, 10, ' ', &mapping->inode))
 		return false;
-	mapping->device = major << 32 | minor;
+	mapping->device = makedev(major, minor);
 	mapping->path = line + strspn(line, " ");
 	return mapping->start < mapping->end;
+}
+
+int maps_open(pid_t thread, const char *name, struct maps_reader *reader)
+{
+	*reader = (struct maps_reader){ .thread = thread };
+	snprintf(reader->line, sizeof(reader->line), "/proc/%d/%s", thread, name);
+	reader->file = fopen(reader->line, "re");
+	if (!reader->file)
+		return errno == ENOENT ? -ESRCH : -errno;
+	return 0;
+}
+
+/* A path can be longer than PATH_MAX; the rest of such a line is dropped. */
+static bool read_line(FILE *file, char *line, size_t size)
+{
+	if (!fgets(line, (int)size, file))
+		return false;
+	line += strcspn(line, "\n");
+	for (int next = (unsigned char)*line; next != '\n' && next != EOF;)
+		next = getc(file);
+	*line = '\0';
+	return true;
+}
+
+/* The kernel's own tmpfs is mounted nowhere, so its files are known by their names. */
+static bool is_in_memory(struct maps_reader *reader, const struct mapping *mapping)
+{
+	static const char *const names[] = { "/dev/zero", "/dev/shm/", "/memfd:", "/SYSV",
+					     "[anon_shmem:" };
+
+	for (size_t i = 0; i < COUNT(names); i++)
+		if (text_starts_with(mapping->path, names[i]))
+			return true;
+	if (reader->thread > 0 && !reader->knows_tmpfs && major(mapping->device) == 0) {
+		mounts_find_tmpfs(reader->thread, &reader->tmpfs);
+		reader->knows_tmpfs = true;
+	}
+	return mounts_is_tmpfs(&reader->tmpfs, mapping->device);
+}
+
+bool maps_next(struct maps_reader *reader, struct mapping *mapping)
+{
+	do {
+		*mapping = (struct mapping){ 0 };
+		if (!read_line(reader->file, reader->line, sizeof(reader->line)))
+			return false;
+	} while (!parse_line(reader->line, mapping));
+	mapping->shared_memory = mapping->shared && is_in_memory(reader, mapping);
+	return true;
+}
+
+bool smaps_next(struct maps_reader *reader, struct mapping *mapping, struct mapping_usage *usage)
+{
+	char line[256];
+
+	*usage = (struct mapping_usage){ 0 };
+	if (!maps_next(reader, mapping))
+		return false;
+	while (read_line(reader->file, line, sizeof(line))) {
+		if (text_starts_with(line, "VmFlags:")) { /* an entry's last line */
+			usage->not_inherited = strstr(line, " dc");
+			return true;
+		}
+		usage->anonymous += bytes_field(line, "Anonymous:");
+		usage->proportional += bytes_field(line, "Pss:");
+		usage->swap += bytes_field(line, "Swap:");
+	}
+	return false;
 }
 
 /* Neighbours mostly share a path, and then share its copy. */
@@ -57,19 +126,17 @@ static const char *keep_path(struct maps *maps, const char *path, size_t *kept_b
 	return copy ? (*copy = strdup(path)) : NULL;
 }
 
-int maps_read(FILE *file, struct maps *maps)
+int maps_read(struct maps_reader *reader, struct maps *maps)
 {
-	AUTO(free) char *line = NULL;
-	size_t capacity = 0, kept_bytes = 0;
+	struct mapping mapping, *slot;
+	size_t kept_bytes = 0;
 	uint64_t end = 0;
 
-	for (size_t lines = 0; lines < MAX_LINES && getline(&line, &capacity, file) > 0; lines++) {
-		struct mapping mapping = { 0 }, *slot;
-
+	for (size_t lines = 0; lines < MAX_LINES && maps_next(reader, &mapping); lines++) {
 		if (maps->heartbeat.beat && (lines + 1) % LINES_PER_BEAT == 0)
 			maps->heartbeat.beat(maps->heartbeat.context);
 		/* The kernel lets the process run between reads, so a range can come twice. */
-		if (!parse_line(line, &mapping) || mapping.end <= end)
+		if (mapping.end <= end)
 			continue;
 		if (mapping.start < end) {
 			mapping.offset += end - mapping.start;
@@ -86,7 +153,7 @@ int maps_read(FILE *file, struct maps *maps)
 			return -ENOMEM;
 		*slot = mapping;
 	}
-	return ferror(file) || maps->count == 0 ? -ESRCH : 0;
+	return ferror(reader->file) || maps->count == 0 ? -ESRCH : 0;
 }
 
 static int compare_address(const void *key, const void *item)

@@ -1,4 +1,5 @@
 /* The unit, container and pod that a cgroup stands for, with no help from any runtime or API. */
+#include "proc/fields.h"
 #include "survey/internal.h"
 
 #include <limits.h>

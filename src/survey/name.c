@@ -1,6 +1,5 @@
 /* Gathers a process's names. */
 #include "survey/internal.h"
-#include "target/memory.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -165,13 +165,13 @@ static int resolve(const struct selector *selector, const struct hierarchy *hier
 		   struct matches *matches, struct scope *scope, char **path, struct error *error)
 {
 	AUTO(free) char *wanted = describe(selector);
-	AUTO(closedir) DIR *proc = opendir("/proc");
+	AUTO(free) pid_t *pids = NULL;
+	size_t count = 0;
 	const struct match *chosen = NULL;
-	int result = proc ? 0 : -errno;
+	int result = process_list(SIZE_MAX, &pids, &count);
 
-	for (const struct dirent *entry; proc && result == 0 && (entry = readdir(proc));)
-		result = consider(selector, hierarchy, (pid_t)strtol(entry->d_name, NULL, 10),
-				  matches);
+	for (size_t i = 0; result == 0 && i < count; i++)
+		result = consider(selector, hierarchy, pids[i], matches);
 	if (result < 0 || !wanted)
 		return error_set(error, wanted ? result : -ENOMEM, "cannot list processes: %s",
 				 strerror(wanted ? -result : ENOMEM));

@@ -132,7 +132,7 @@ int survey_new(const struct scope *scope, struct survey **survey, struct error *
 				 .root = scope->pid,
 				 .log.fd = -1,
 				 .batching = batching_find(),
-				 .sees_host_pids = in_first_pid_namespace() };
+				 .sees_host_pids = process_own_pid_namespace() == 0 };
 	table_init(&made->members, sizeof(struct member), MOST_PROCESSES);
 	if (result == 0 && (scope->type == SCOPE_PROCESS || scope->type == SCOPE_TREE))
 		result = check_root(made, error);
@@ -169,22 +169,18 @@ static int sight_one(pid_t pid, struct sighting **sightings, size_t *count)
 static int sight(const struct survey *survey, const struct table *listed,
 		 struct sighting **sightings, size_t *count)
 {
-	AUTO(closedir) DIR *proc = NULL;
-	int result = 0;
+	AUTO(free) pid_t *pids = NULL;
+	size_t pid_count = 0;
+	int result;
 
 	if (survey->iterator)
 		return iterator_read(survey->iterator, sightings, count);
 	if (survey->type == SCOPE_PROCESS)
 		return sight_one(survey->root, sightings, count);
-	proc = opendir("/proc");
-	if (!proc)
-		return -errno;
-	for (const struct dirent *entry; result == 0 && (entry = readdir(proc));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && (survey->type != SCOPE_CGROUP || table_find(listed, pid)))
-			result = sight_one(pid, sightings, count);
-	}
+	result = process_list(SIZE_MAX, &pids, &pid_count);
+	for (size_t i = 0; result == 0 && i < pid_count; i++)
+		if (survey->type != SCOPE_CGROUP || table_find(listed, pids[i]))
+			result = sight_one(pids[i], sightings, count);
 	return result;
 }
 

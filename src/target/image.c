@@ -225,28 +225,18 @@ static void add_perf_map(struct image *image)
 	image->perf_map_origin = (uint64_t)origin;
 }
 
-static int read_maps(pid_t thread, struct maps *maps)
-{
-	AUTO(fclose) FILE *file = NULL;
-	char path[40];
-
-	snprintf(path, sizeof(path), "/proc/%d/maps", thread);
-	file = fopen(path, "re");
-	if (!file)
-		return errno == ENOENT ? -ESRCH : -errno;
-	return maps_read(file, maps);
-}
-
 /* A thread that ends meanwhile leaves a list that is cut short, so another is asked. Returns the
  * one that answered. */
 static pid_t read_through_a_thread(struct image *image, pid_t thread, struct maps *maps)
 {
 	for (int attempt = 0; attempt < MOST_THREADS_ASKED && thread > 0; attempt++) {
+		AUTO(maps_close) struct maps_reader reader;
 		pid_t asked = thread;
-		int result;
+		int result = maps_open(asked, "maps", &reader);
 
 		*maps = (struct maps){ .heartbeat = image->modules->heartbeat };
-		result = read_maps(asked, maps);
+		if (result == 0)
+			result = maps_read(&reader, maps);
 		if (result == 0)
 			attach_modules(image, asked, maps);
 		thread = process_living_thread(image->pid);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/modules.h"
-#include "proc/mapping.h"
+#include "proc/maps.h"
 #include "target/memory.h"
 
 /* One process's address space, as last read. */

@@ -1,7 +1,6 @@
 /* Reading another process's memory without disturbing it. */
 #include "target/memory.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #define PAGE_GUARD (1ULL << 58)
@@ -10,8 +9,6 @@
 #define SWAP_TYPES 32
 #define MOST_WAITS 50 /* of a millisecond */
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 /* Both files are bound to one address space, and read as empty after its exit or exec. Unlike
  * process_vm_readv, the mem file does not pin pages, which would copy those shared after a fork. */
 struct memory {
@@ -19,32 +16,6 @@ struct memory {
 	uint64_t page_size;
 	uint64_t impatient_until; /* after a wait that was in vain */
 };
-
-static bool has_address_space(pid_t pid, pid_t thread)
-{
-	AUTO(free) char *sizes = NULL;
-
-	return file_read(&sizes, 4096, "/proc/%d/task/%d/statm", pid, thread) == 0 &&
-	       sizes[0] != '0';
-}
-
-pid_t process_living_thread(pid_t pid)
-{
-	AUTO(closedir) DIR *threads = NULL;
-	char path[40];
-
-	if (has_address_space(pid, pid))
-		return pid;
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	threads = opendir(path);
-	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (thread > 0 && has_address_space(pid, thread))
-			return thread;
-	}
-	return -ESRCH;
-}
 
 int memory_open(pid_t pid, struct memory **memory)
 {

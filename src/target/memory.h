@@ -1,11 +1,7 @@
 /* Another process's memory, from outside. */
 #pragma once
 
-#include "base/base.h"
-
-/* A thread of `pid` that still has its address space: `pid` itself, unless the main thread has
- * exited. /proc/THREAD/maps and map_files work through it. -ESRCH if there is none. */
-pid_t process_living_thread(pid_t pid);
+#include "proc/process.h"
 
 /* Read-only access to another process's memory, which never brings a page in. */
 struct memory;

@@ -1,8 +1,8 @@
 /* Only the ranges are kept in memory; a name is read from its line when it is asked for. */
 #include "target/perf_map.h"
-#include "target/memory.h"
 
 #include "binary/root.h"
+#include "proc/process.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -34,28 +34,12 @@ struct perf_map {
 
 static double start_time_of(pid_t pid)
 {
-	AUTO(free) char *text = NULL;
-	struct timespec uptime;
-	const char *field;
+	struct process_counters counters;
 
-	if (file_read(&text, 4 * KIB, "/proc/%d/stat", pid) < 0)
+	if (process_read_stat(pid, &counters) < 0)
 		return 0;
-	field = strrchr(text, ')');
-	for (int number = 2; field && number < 22; number++)
-		field = strchr(field + 1, ' ');
-	if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime) < 0)
-		return 0;
-	return clock_wall_seconds() - (double)uptime.tv_sec - 1 +
-	       strtod(field, NULL) / (double)sysconf(_SC_CLK_TCK);
-}
-
-/* The last number on a line of /proc/PID/status. */
-static uint64_t last_number(const char *status, const char *key, uint64_t otherwise)
-{
-	const char *line = strstr(status, key);
-	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-
-	return tab ? strtoull(tab, NULL, 10) : otherwise;
+	return clock_wall_seconds() - clock_seconds(CLOCK_BOOTTIME) +
+	       (double)counters.start_ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
 int perf_map_from_file(int fd, struct perf_map **map)
@@ -74,19 +58,18 @@ int perf_map_new(pid_t pid, struct perf_map **map)
 {
 	pid_t thread = process_living_thread(pid);
 	AUTO(close) int root = thread < 0 ? thread : root_open(thread);
-	AUTO(free) char *status = NULL;
-	int result = root < 0 ? root : file_read(&status, MIB, "/proc/%d/status", pid);
+	struct process_identity identity;
+	int result = root < 0 ? root : process_read_identity(pid, &identity);
 
 	if (result == 0)
 		result = perf_map_from_file(-1, map);
 	if (result < 0)
 		return result;
 	(*map)->folder = root_find(root, "/tmp", O_DIRECTORY);
-	(*map)->owner = (uid_t)last_number(status, "\nUid:", 0);
+	(*map)->owner = identity.owner;
 	(*map)->started_at = start_time_of(pid);
 	(*map)->problem = "does not exist";
-	snprintf((*map)->name, sizeof((*map)->name), "perf-%d.map",
-		 (int)last_number(status, "\nNSpid:", (uint64_t)pid));
+	snprintf((*map)->name, sizeof((*map)->name), "perf-%d.map", identity.inner_pid);
 	perf_map_hold(*map);
 	return 0;
 }

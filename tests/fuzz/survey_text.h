@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "proc/mounts.h"
 #include "survey/internal.h"
 
 #include <string.h>

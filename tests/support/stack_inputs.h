@@ -21,7 +21,9 @@ static inline size_t feed_maps(struct span input)
 	AUTO(fclose)
 	FILE *file = input.size ? fmemopen((void *)input.bytes, input.size, "r") : NULL;
 	struct maps maps = { 0 };
-	size_t count = file && maps_read(file, &maps) == 0 ? maps.count : 0;
+	size_t count = file && maps_read(&(struct maps_reader){ .file = file }, &maps) == 0
+			       ? maps.count
+			       : 0;
 
 	for (size_t i = 0; i < count; i++)
 		require(maps_find(&maps, maps.items[i].start) == &maps.items[i] &&

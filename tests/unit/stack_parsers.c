@@ -76,7 +76,7 @@ Test(stack_parsers, a_million_mappings_keep_their_code)
 			page == 999999 ? "r-xp" : "rw-p");
 	rewind(file);
 	maps.heartbeat = (struct heartbeat){ count_beat, &beats };
-	cr_assert_eq(maps_read(file, &maps), 0);
+	cr_assert_eq(maps_read(&(struct maps_reader){ .file = file }, &maps), 0);
 	cr_expect_gt(beats, 100);
 	cr_assert_eq(maps.count, MAPS_MAX_DATA + 1);
 	cr_assert_eq(maps.count + maps.omitted, 1000000);

@@ -1,5 +1,6 @@
-/* The counters and limits of the host, and of a cgroup of either version. */
-#include "survey/internal.h"
+#include "proc/counters.h"
+
+#include "proc/fields.h"
 
 #include <string.h>
 
@@ -10,19 +11,12 @@ static uint64_t less(uint64_t whole, uint64_t part)
 	return whole - MIN(whole, part);
 }
 
-static uint64_t field(const char *text, const char *key)
-{
-	uint64_t value = 0;
-
-	text_field(text, key, &value);
-	return value;
-}
-
 static uint64_t read_field(const char *directory, const char *name, const char *key)
 {
 	AUTO(free) char *text = NULL;
 
-	return file_read(&text, SMALL_FILE, "%s/%s", directory, name) < 0 ? 0 : field(text, key);
+	return file_read(&text, SMALL_FILE, "%s/%s", directory, name) < 0 ? 0
+									  : number_field(text, key);
 }
 
 /* "max", or a missing file, leaves `value` as it was. */
@@ -114,27 +108,31 @@ void counters_parse_cgroup(int version, const char *stat, struct group_counters 
 	uint64_t *parts = group->parts, evictable, kernel;
 
 	if (version == 1) {
-		parts[PART_ANONYMOUS] = field(stat, "total_rss ");
-		parts[PART_SHARED] = field(stat, "total_shmem ");
-		parts[PART_PAGE_CACHE] = less(field(stat, "total_cache "), parts[PART_SHARED]);
-		group->swap = field(stat, "total_swap ");
-		evictable = field(stat, "total_active_file ") + field(stat, "total_inactive_file ");
+		parts[PART_ANONYMOUS] = number_field(stat, "total_rss ");
+		parts[PART_SHARED] = number_field(stat, "total_shmem ");
+		parts[PART_PAGE_CACHE] =
+			less(number_field(stat, "total_cache "), parts[PART_SHARED]);
+		group->swap = number_field(stat, "total_swap ");
+		evictable = number_field(stat, "total_active_file ") +
+			    number_field(stat, "total_inactive_file ");
 	} else {
-		parts[PART_ANONYMOUS] = field(stat, "anon ");
-		parts[PART_SHARED] = field(stat, "shmem ");
-		parts[PART_SOCKETS] = field(stat, "sock ");
-		parts[PART_SLAB_CACHE] = field(stat, "slab_reclaimable ");
-		parts[PART_PAGE_CACHE] = less(field(stat, "file "), parts[PART_SHARED]);
+		parts[PART_ANONYMOUS] = number_field(stat, "anon ");
+		parts[PART_SHARED] = number_field(stat, "shmem ");
+		parts[PART_SOCKETS] = number_field(stat, "sock ");
+		parts[PART_SLAB_CACHE] = number_field(stat, "slab_reclaimable ");
+		parts[PART_PAGE_CACHE] = less(number_field(stat, "file "), parts[PART_SHARED]);
 		/* The total, which takes in pipes' buffers, came with Linux 5.18. */
 		if (text_field(stat, "kernel ", &kernel) == 0)
 			parts[PART_KERNEL] =
-				less(kernel, parts[PART_SLAB_CACHE] + field(stat, "zswap "));
+				less(kernel, parts[PART_SLAB_CACHE] + number_field(stat, "zswap "));
 		else
-			parts[PART_KERNEL] = field(stat, "slab_unreclaimable ") +
-					     field(stat, "kernel_stack ") +
-					     field(stat, "pagetables ") + field(stat, "percpu ");
-		group->swap = less(group->swap, field(stat, "swapcached "));
-		evictable = field(stat, "active_file ") + field(stat, "inactive_file ");
+			parts[PART_KERNEL] = number_field(stat, "slab_unreclaimable ") +
+					     number_field(stat, "kernel_stack ") +
+					     number_field(stat, "pagetables ") +
+					     number_field(stat, "percpu ");
+		group->swap = less(group->swap, number_field(stat, "swapcached "));
+		evictable =
+			number_field(stat, "active_file ") + number_field(stat, "inactive_file ");
 	}
 	/* Pages given up with MADV_FREE are on the file lists too. */
 	group->firm = less(group->usage, evictable + parts[PART_SLAB_CACHE]);
@@ -194,12 +192,4 @@ int counters_read_cgroup(int version, const char *directory, bool thorough,
 	}
 	counters_parse_cgroup(version, stat, group);
 	return 0;
-}
-
-uint64_t survey_capacity(const struct group_counters *group, uint64_t swap_free)
-{
-	if (group->limit == NO_LIMIT)
-		return group->total_limit;
-	return MIN(group->total_limit,
-		   group->limit + MIN(group->swap_limit, group->swap + swap_free));
 }

@@ -1,8 +1,9 @@
-/* Parses /proc/PID/mountinfo. */
-#include "survey/internal.h"
+#include "proc/mounts.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
+
+#define MOUNTS_LIMIT (16 * MIB)
 
 enum { FIELD_DEVICE = 2, FIELD_ROOT, FIELD_POINT, LEADING_FIELDS };
 
@@ -53,6 +54,33 @@ bool mounts_next(char **cursor, struct mount *mount)
 {
 	for (char *line; (line = strsep(cursor, "\n"));)
 		if (parse_line(line, mount))
+			return true;
+	return false;
+}
+
+char *mounts_read(pid_t pid)
+{
+	char *text = NULL;
+
+	file_read(&text, MOUNTS_LIMIT, "/proc/%d/mountinfo", pid ?: getpid());
+	return text;
+}
+
+void mounts_find_tmpfs(pid_t pid, struct tmpfs_devices *devices)
+{
+	AUTO(free) char *text = mounts_read(pid);
+	struct mount mount;
+
+	devices->count = 0;
+	for (char *cursor = text; devices->count < MOST_TMPFS && mounts_next(&cursor, &mount);)
+		if (strcmp(mount.type, "tmpfs") == 0)
+			devices->items[devices->count++] = mount.device;
+}
+
+bool mounts_is_tmpfs(const struct tmpfs_devices *devices, dev_t device)
+{
+	for (size_t i = 0; i < devices->count; i++)
+		if (devices->items[i] == device)
 			return true;
 	return false;
 }

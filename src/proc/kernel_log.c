@@ -1,5 +1,6 @@
-/* Finds the OOM killer's victims in the kernel's log, which names them by their host PIDs. */
-#include "survey/internal.h"
+#include "proc/kernel_log.h"
+
+#include "proc/process.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -9,7 +10,7 @@ enum { RECORDS_AT_ONCE = 20000, FIRST_USER_PRIORITY = 8 };
 void kernel_log_open(struct kernel_log *log)
 {
 	*log = (struct kernel_log){ .fd = -1 };
-	if (in_first_pid_namespace())
+	if (process_own_pid_namespace() == 0)
 		log->fd = file_open(O_RDONLY | O_NONBLOCK, "/dev/kmsg");
 	if (log->fd >= 0 && lseek(log->fd, 0, SEEK_END) < 0)
 		kernel_log_close(log);

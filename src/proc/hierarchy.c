@@ -3,8 +3,11 @@
  * Inside a cgroup namespace, /proc gives paths from the namespace's root, such as /../../other,
  * and hides the names above it. Where the host's hierarchy is in sight, as a mount or through
  * process 1, those names are recovered by finding the cgroup that holds this process. */
-#include "survey/internal.h"
-#include "target/memory.h"
+#include "proc/hierarchy.h"
+
+#include "proc/fields.h"
+#include "proc/mounts.h"
+#include "proc/process.h"
 
 #include <limits.h>
 #include <string.h>
@@ -67,14 +70,12 @@ static long reach_of(const struct mount *mount)
 	return (long)levels - (long)strlen(rest);
 }
 
-static int consider_mounts(const char *process, const char *prefix, const char *directory,
-			   long *best, struct hierarchy *hierarchy)
+static int consider_mounts(pid_t process, const char *prefix, const char *directory, long *best,
+			   struct hierarchy *hierarchy)
 {
-	AUTO(free) char *text = NULL;
+	AUTO(free) char *text = mounts_read(process);
 	struct mount mount;
 
-	if (file_read(&text, MOUNTS_LIMIT, "/proc/%s/mountinfo", process) < 0)
-		return 0;
 	for (char *cursor = text; mounts_next(&cursor, &mount);) {
 		int version = memory_version(&mount, prefix);
 		long reach = version ? reach_of(&mount) : LONG_MIN;
@@ -149,9 +150,9 @@ int hierarchy_find(const char *directory, struct hierarchy *hierarchy)
 	int result;
 
 	*hierarchy = (struct hierarchy){ 0 };
-	result = consider_mounts("self", "", directory, &best, hierarchy);
+	result = consider_mounts(0, "", directory, &best, hierarchy);
 	if (result == 0)
-		result = consider_mounts("1", "/proc/1/root", NULL, &best, hierarchy);
+		result = consider_mounts(1, "/proc/1/root", NULL, &best, hierarchy);
 	if (result < 0)
 		hierarchy_clear(hierarchy);
 	else if (hierarchy->version && levels_up(hierarchy->mount_root) > 0)
