@@ -1,6 +1,7 @@
 /* Runs the operator's command for each subject that comes near its limit. Nothing waits for it. */
 #include "daemon/launch.h"
 #include "daemon/manager.h"
+#include "output/json.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static void run_command(struct manager *manager, uint64_t key, struct running_co
 	pid_t pid = -ENOMEM;
 
 	if (record_finding(manager, key, &finding) >= 0)
-		json = finding_to_json(&finding);
+		json = json_of_finding(&finding);
 	name = announce_name(&finding.subject);
 	finding_clear(&finding);
 	/* Standard output is for reports alone. */

@@ -1,5 +1,6 @@
 /* What the daemon says: a line in the log for each event, and reports on standard output. */
 #include "daemon/manager.h"
+#include "output/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -54,7 +55,7 @@ char *announce_blame(const struct finding *finding)
 /* The journal cuts long lines, and more people can read it than the store. */
 static void log_json(const char *event, const struct finding *finding)
 {
-	AUTO(json_decref) json_t *json = finding_to_json(finding);
+	AUTO(json_decref) json_t *json = json_of_finding(finding);
 	json_t *sites = json_object_get(json, "sites"), *site;
 	AUTO(free) char *line = NULL;
 	size_t index;

@@ -124,8 +124,8 @@ static void merge_kind(struct finding *traced, struct finding *finding)
 	finding->kind = traced->kind;
 	if (finding->verdict != VERDICT_LEAK)
 		return;
-	free(finding->advice);
-	finding->advice = traced->advice ? TAKE(traced->advice) : strdup(kind_advice(traced->kind));
+	remarks_clear(&finding->advice);
+	remarks_add_all(&finding->advice, &traced->advice);
 }
 
 static void withdraw_blame(struct finding *finding)
@@ -137,24 +137,16 @@ static void withdraw_blame(struct finding *finding)
 		if (site->role != ROLE_LEAK)
 			continue;
 		site->role = levelled ? ROLE_BOUNDED : ROLE_HINT;
-		free(site->note);
-		site->note =
-			strdup(levelled ? "It grew while it was traced; the process has since "
-					  "levelled off."
-					: "It grew while it was traced, but the process is not "
-					  "judged to leak.");
+		remarks_clear(&site->note);
+		remarks_add_sentence(
+			&site->note,
+			levelled ? "It grew while it was traced; the process has since "
+				   "levelled off."
+				 : "It grew while it was traced, but the process is not "
+				   "judged to leak.");
 	}
 	finding->explained = NAN;
 	finding_sort_sites(finding);
-}
-
-static int add_all(struct texts *texts, const struct texts *more)
-{
-	int result = 0;
-
-	for (size_t i = 0; result >= 0 && i < more->count; i++)
-		result = texts_add(texts, "%s", more->items[i]);
-	return result;
 }
 
 static int merge_counters(const struct finding *traced, struct finding *finding)
@@ -194,9 +186,9 @@ static int merge(struct finding *traced, struct finding *finding)
 	if (finding->verdict != VERDICT_LEAK)
 		withdraw_blame(finding);
 	if (result >= 0)
-		result = add_all(&finding->notes, &traced->notes);
+		result = remarks_add_all(&finding->notes, &traced->notes);
 	if (result >= 0)
-		result = add_all(&finding->blind_spots, &traced->blind_spots);
+		result = remarks_add_all(&finding->blind_spots, &traced->blind_spots);
 	if (result >= 0 && finding->site_count > 0 && finding->time - traced->time > OLD_SECONDS)
 		result = texts_add(&finding->notes, "The sites are from a trace made %s earlier.",
 				   format_duration(finding->time - traced->time).text);

@@ -31,8 +31,7 @@ static void on_report(struct report *report, bool final, void *context)
 			continue;
 		schedule->used_seconds =
 			fmax(finding->cost.target_share * finding->cost.traced_seconds, 0);
-		for (size_t j = 0; j < report->notes.count; j++)
-			texts_add(&finding->notes, "%s", report->notes.items[j]);
+		remarks_add_all(&finding->notes, &report->notes);
 		dossier->obstacle.text[0] = '\0';
 		if (evidence_offer(&dossier->evidence, finding, schedule->serial, final,
 				   schedule->growth))

@@ -9,13 +9,15 @@
  * afresh; the trace's blind spots are told apart and kept. */
 static void restore_evidence(struct dossier *dossier, struct finding *stored)
 {
-	struct texts spots = TAKE_AND_SET(stored->blind_spots, (struct texts){ 0 });
+	struct remarks spots = TAKE_AND_SET(stored->blind_spots, (struct remarks){ 0 });
 
-	texts_clear(&stored->notes);
+	remarks_clear(&stored->notes);
 	for (size_t i = 0; i < spots.count; i++)
-		if (!text_starts_with(spots.items[i], NOT_PROBED))
-			texts_add(&stored->blind_spots, "%s", spots.items[i]);
-	texts_clear(&spots);
+		if (!spots.items[i].argument_count || !spots.items[i].arguments->text ||
+		    !text_starts_with(spots.items[i].arguments->text, NOT_PROBED))
+			remarks_add(&stored->blind_spots, spots.items[i].code,
+				    spots.items[i].arguments, spots.items[i].argument_count);
+	remarks_clear(&spots);
 	if (stored->site_count > 0)
 		texts_add(&stored->notes, "The sites were traced before leakd last started.");
 	evidence_offer(&dossier->evidence, stored, 0, true, 0);

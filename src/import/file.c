@@ -344,6 +344,6 @@ void trend_file_clear(struct trend_file *file)
 {
 	free(file->samples);
 	free(file->heading);
-	texts_clear(&file->notes);
+	remarks_clear(&file->notes);
 	*file = (struct trend_file){ 0 };
 }

@@ -46,8 +46,7 @@ static int add_notes(const struct trend_file *file, const struct trend *trend, d
 	double end = file->samples[file->count - 1].time;
 	int result = 0;
 
-	for (size_t i = 0; i < file->notes.count; i++)
-		result |= texts_add(&finding->notes, "%s", file->notes.items[i]);
+	result |= remarks_add_all(&finding->notes, &file->notes);
 	if (finding->span_seconds < min_span)
 		result |= texts_add(&finding->notes,
 				    "The file covers less than --min-span, which is %s.",

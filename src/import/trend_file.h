@@ -19,10 +19,10 @@ struct trend_file_options {
 struct trend_file {
 	struct sample *samples; /* in order of time; at least one */
 	size_t count;
-	char *heading;	    /* of the size column, or NULL */
-	bool is_percent;    /* the sizes are percentages, not bytes */
-	bool is_dated;	    /* times are since the epoch, not since some unknown start */
-	struct texts notes; /* what was assumed or left out */
+	char *heading;	      /* of the size column, or NULL */
+	bool is_percent;      /* the sizes are percentages, not bytes */
+	bool is_dated;	      /* times are since the epoch, not since some unknown start */
+	struct remarks notes; /* what was assumed or left out */
 };
 
 /* -EINVAL, with the reason, if an option has a value that means nothing. */

@@ -124,8 +124,9 @@ static void join(struct finding *finding, struct site *later, struct site *large
 	    rate >= GROWTH_SHARE * finding->growth_bytes_per_second)
 		later->role = ROLE_LEAK;
 	later->role = MAX(later->role, ROLE_HINT);
-	free(later->note);
-	later->note = strdup("This path was recompiled during the trace. Its forms are counted "
+	remarks_clear(&later->note);
+	remarks_add_sentence(&later->note,
+			     "This path was recompiled during the trace. Its forms are counted "
 			     "together, under the stack that it had before.");
 }
 

@@ -95,7 +95,7 @@ int finding_add_counter(struct finding *finding, const char *name, bool is_bytes
 	return 0;
 }
 
-int texts_add(struct texts *texts, const char *format, ...)
+int(texts_add)(struct texts *texts, const char *format, ...)
 {
 	AUTO(free) char *text = NULL;
 	va_list arguments;
@@ -180,37 +180,4 @@ void report_sort_findings(struct report *report)
 	if (report->finding_count > 1)
 		qsort(report->findings, report->finding_count, sizeof(struct finding),
 		      compare_findings);
-}
-
-const char *kind_advice(enum kind kind)
-{
-	static const char *const advice[] = {
-		[KIND_UNKNOWN] = "Trace the process that grows with 'leakd trace -p PID' to see "
-				 "which code allocates.",
-		[KIND_HEAP] = "Free the blocks that keep piling up, or bound the cache or queue "
-			      "that holds them.",
-		[KIND_MAPPING] = "Unmap these regions, or reuse them, once they are done with.",
-		[KIND_THREAD_STACKS] = "Join or detach the threads that are started, or bound "
-				       "their number: each keeps its stack.",
-		[KIND_FRAGMENTATION] =
-			"The program frees its memory, but the allocator cannot give it back: try "
-			"MALLOC_ARENA_MAX=2, malloc_trim() or another allocator.",
-		[KIND_COPY_ON_WRITE] =
-			"Forked processes are writing to pages that they shared: allow for a full "
-			"copy each, or stop touching them (gc.freeze() in Python).",
-		[KIND_LAZY_FREE] = "Nothing to fix: this memory was freed, and the kernel takes it "
-				   "back when it needs to.",
-		[KIND_PAGE_CACHE] = "Nothing to fix: the kernel drops cached file data when it "
-				    "needs the room. Alert on anonymous memory instead.",
-		[KIND_SHARED_MEMORY] = "Remove the tmpfs files, memfds or shared segments that "
-				       "pile up: they can outlive the process that made them.",
-		[KIND_KERNEL_SLAB] = "Kernel objects pile up: look for descriptors or mounts that "
-				     "are never released, or run 'leakd trace --kernel'.",
-		[KIND_SOCKET_BUFFERS] = "Data piles up in sockets that nobody reads or closes: "
-					"'ss -mp' shows which.",
-		[KIND_PROCESSES] = "Ever more processes are running: find the parent that starts "
-				   "them, and have it end them.",
-	};
-
-	return advice[kind < COUNT(advice) ? kind : KIND_UNKNOWN];
 }

@@ -3,7 +3,7 @@
  * they came: whoever prints one cleans it. An unknown number is NAN, or 0 if it is an integer. */
 #pragma once
 
-#include "base/base.h"
+#include "model/remark.h"
 
 #include <jansson.h>
 
@@ -79,7 +79,7 @@ struct site {
 	double bytes_per_second;
 	double bytes_per_second_error; /* half of a 95% interval, when estimated */
 	double oldest_seconds;
-	char *note;	      /* a sentence: why this role, or what these blocks are */
+	struct remarks note;  /* why this role, or what these blocks are */
 	char *held_by;	      /* the root that leads to its blocks */
 	struct frame *frames; /* innermost first */
 	size_t frame_count;
@@ -127,6 +127,7 @@ struct finding {
 	double time; /* of the latest evidence, in seconds since the epoch */
 	enum verdict verdict;
 	enum kind kind;
+	bool growing;	 /* undecided, but rising: worth an investigation, not an alert */
 	bool suppressed; /* a leak that the operator has accepted; its verdict is then stable */
 	uint64_t bytes;	 /* the size now, swap included */
 	double growth_bytes_per_second;
@@ -139,8 +140,8 @@ struct finding {
 	double explained;
 	uint64_t outstanding_bytes, outstanding_count; /* over all sites, shown or not */
 	uint64_t omitted_sites, suppressed_sites;
-	char *runtime; /* "Python 3.11", "Go 1.19" */
-	char *advice;  /* a sentence on what to do */
+	char *runtime;	       /* "Python 3.11", "Go 1.19" */
+	struct remarks advice; /* what to do, where the kind alone does not say */
 	struct cost cost;
 	struct site *sites; /* worst first */
 	size_t site_count;
@@ -150,7 +151,8 @@ struct finding {
 	size_t counter_count;
 	struct sample *history; /* oldest first; enough for a chart */
 	size_t history_count;
-	struct texts allocators, notes, blind_spots;
+	struct texts allocators;
+	struct remarks notes, blind_spots;
 };
 
 struct report {
@@ -158,7 +160,9 @@ struct report {
 	uint64_t lost_events;	  /* dropped before they reached the ledger */
 	uint64_t table_overflows; /* entries that a full table refused or thinned out */
 	uint64_t subjects;	  /* how many were looked at, listed or not */
-	struct texts notes;
+	uint64_t undecided;	  /* how many of those have no verdict yet */
+	bool incomplete;	  /* findings may be missing, and a note says why */
+	struct remarks notes;
 	struct finding *findings; /* worst first */
 	size_t finding_count;
 };
@@ -182,6 +186,11 @@ int finding_add_counter(struct finding *finding, const char *name, bool is_bytes
 			double per_second);
 PRINTF(2, 3) int texts_add(struct texts *texts, const char *format, ...); /* unless it is there */
 void texts_clear(struct texts *texts);
+/* Until every sentence has a code. */
+#define texts_add(list, ...)                                                                       \
+	_Generic((list), struct remarks *                                                          \
+		 : remarks_add_sentence, default                                                   \
+		 : texts_add)(list, __VA_ARGS__)
 
 /* For qsort: compares keys in turn, the larger first and an unknown one last. */
 int keys_compare(const double *left, const double *right, size_t count);
@@ -199,7 +208,6 @@ const char *source_name(enum source source);
 const char *role_name(enum role role);
 const char *verdict_name(enum verdict verdict);
 const char *kind_name(enum kind kind);
-const char *kind_advice(enum kind kind); /* a sentence on what to do */
 
 /* The JSON of docs/json.md. Reading ignores fields that it does not know, and overwrites its
  * result as a copy does. Dump with JSON_FLAGS, or 0.99 comes out as 0.98999999999999999. */
@@ -208,7 +216,7 @@ const char *kind_advice(enum kind kind); /* a sentence on what to do */
 json_t *text_to_json(const char *text); /* cleaned */
 json_t *number_to_json(double number);	/* whole from 1,000 up, and four digits below */
 json_t *subject_to_json(const struct subject *subject);
-json_t *site_to_json(const struct site *site);
+/* For the store and for pipes: remarks are codes alone. People get output/json.h. */
 json_t *finding_to_json(const struct finding *finding);
 json_t *report_to_json(const struct report *report);
 int finding_from_json(const json_t *json, struct finding *finding, struct error *error);

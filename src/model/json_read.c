@@ -88,6 +88,12 @@ static int read_field(const struct field *field, const json_t *json, void *owner
 	case FIELD_TIME:
 		*(double *)place = json_number_value(json);
 		return json_is_number(json) ? 0 : -EINVAL;
+	case FIELD_ARGUMENT:
+		if (json_is_string(json))
+			return read_text(json, place);
+		((struct argument *)place)->number =
+			json_is_null(json) ? NAN : json_number_value(json);
+		return json_is_number(json) || json_is_null(json) ? 0 : -EINVAL;
 	case FIELD_ENUM:
 		return read_enum(field->names, json, place);
 	case FIELD_STRUCT:
@@ -96,6 +102,21 @@ static int read_field(const struct field *field, const json_t *json, void *owner
 		return read_array(field, json, owner, error);
 	}
 	return -EINVAL;
+}
+
+/* Remarks that were written without their codes. */
+static int read_sentences(const struct field *field, const json_t *json, void *owner)
+{
+	struct remarks *remarks = &FIELD_AT(struct remarks, owner, field->offset);
+	int result = field->paragraph || json_is_array(json) ? 0 : -EINVAL;
+
+	for (size_t i = 0; result == 0 && i < (field->paragraph ? 1 : json_array_size(json)); i++) {
+		const char *text =
+			json_string_value(field->paragraph ? json : json_array_get(json, i));
+
+		result = text ? REMARK(remarks, BARE_SENTENCE, text) : -EINVAL;
+	}
+	return result;
 }
 
 /* The innermost field that fails is the one named in `error`. */
@@ -107,18 +128,23 @@ static int read_shape(const struct shape *shape, const json_t *json, void *value
 	if (!json_is_object(json))
 		return -EINVAL;
 	FOR_EACH_FIELD (field, shape) {
-		const json_t *member = json_object_get(json, field->name);
-		int result = member && !json_is_null(member)
-				     ? read_field(field, member, value, error)
-				     : 0;
+		const char *worded = field->sentences ? field->sentences : field->paragraph;
+		bool bare = worded && !json_object_get(json, field->name);
+		const char *name = bare ? worded : field->name;
+		const json_t *member = json_object_get(json, name);
+		int result;
 
+		if (!member || json_is_null(member))
+			continue;
+		result = bare ? read_sentences(field, member, value)
+			      : read_field(field, member, value, error);
 		if (result == -EINVAL && !error->text[0])
 			error_set(error, result, "\"%s\" has a value that leakd does not write",
-				  field->name);
+				  name);
 		if (result < 0)
 			return result;
 	}
-	return 0;
+	return shape == &remark_shape && !((struct remark *)value)->code ? -EINVAL : 0;
 }
 
 static int read_whole_shape(const struct shape *shape, const json_t *json, void *value,

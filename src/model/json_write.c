@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static json_t *write_shape(const struct shape *shape, const void *value);
-
 json_t *text_to_json(const char *text)
 {
 	AUTO(free) char *clean = text_clean(text ? text : "");
@@ -32,19 +30,29 @@ json_t *number_to_json(double number)
 	return write_exact(strtod(digits, NULL));
 }
 
-static json_t *write_array(const struct field *field, const void *owner)
+static json_t *write_argument(const struct argument *argument)
+{
+	if (argument->text)
+		return text_to_json(argument->text);
+	return isfinite(argument->number) ? write_exact(argument->number) : json_null();
+}
+
+static json_t *write_array(const struct field *field, const void *owner,
+			   const struct json_style *style)
 {
 	const char *items = FIELD_AT(void *, owner, field->offset);
 	AUTO(json_decref) json_t *array = json_array();
 
 	for (size_t i = 0; array && i < FIELD_AT(size_t, owner, field->count_offset); i++)
 		if (json_array_append_new(
-			    array, write_shape(field->shape, items + i * field->shape->size)) < 0)
+			    array,
+			    shape_to_json(field->shape, items + i * field->shape->size, style)) < 0)
 			return NULL;
 	return TAKE(array);
 }
 
-static json_t *write_field(const struct field *field, const void *owner)
+static json_t *write_field(const struct field *field, const void *owner,
+			   const struct json_style *style)
 {
 	const void *place = (const char *)owner + field->offset;
 
@@ -64,14 +72,16 @@ static json_t *write_field(const struct field *field, const void *owner)
 		return number_to_json(*(const double *)place);
 	case FIELD_TIME:
 		return write_exact(rint(*(const double *)place * 1000) / 1000);
+	case FIELD_ARGUMENT:
+		return write_argument(place);
 	case FIELD_ENUM:
 		return *(const unsigned *)place < field->names->count
 			       ? json_string(field->names->items[*(const unsigned *)place])
 			       : NULL;
 	case FIELD_STRUCT:
-		return write_shape(field->shape, place);
+		return shape_to_json(field->shape, place, style);
 	case FIELD_ARRAY:
-		return write_array(field, owner);
+		return write_array(field, owner, style);
 	}
 	return NULL;
 }
@@ -96,6 +106,8 @@ static bool is_known(const struct field *field, const void *owner)
 	case FIELD_MEASURE:
 	case FIELD_TIME:
 		return isfinite(*(const double *)place) && *(const double *)place != 0;
+	case FIELD_ARGUMENT:
+		return true;
 	case FIELD_STRUCT:
 		FOR_EACH_FIELD (inner, field->shape)
 			if (is_known(inner, place))
@@ -117,36 +129,63 @@ static json_t *write_opening(const struct shape *shape, const void *value)
 	return json_object();
 }
 
-static json_t *write_shape(const struct shape *shape, const void *value)
+static json_t *write_words(const struct remark *remarks, size_t count,
+			   const struct json_style *style)
+{
+	AUTO(free) char *words = style->words(remarks, count);
+
+	return words ? text_to_json(words) : NULL;
+}
+
+static int add_wording(json_t *object, const struct field *field, const void *owner,
+		       const struct json_style *style)
+{
+	const struct remarks *remarks = &FIELD_AT(struct remarks, owner, field->offset);
+	json_t *list;
+
+	if (field->paragraph)
+		return json_object_set_new(object, field->paragraph,
+					   write_words(remarks->items, remarks->count, style));
+	list = json_array();
+	if (json_object_set_new(object, field->sentences, list) < 0)
+		return -1;
+	for (size_t i = 0; i < remarks->count; i++)
+		if (json_array_append_new(list, write_words(&remarks->items[i], 1, style)) < 0)
+			return -1;
+	return 0;
+}
+
+json_t *shape_to_json(const struct shape *shape, const void *value, const struct json_style *style)
 {
 	AUTO(json_decref) json_t *object = NULL;
 
 	if (!shape->fields[0].name)
-		return write_field(shape->fields, value);
+		return write_field(shape->fields, value, style);
 	object = write_opening(shape, value);
-	FOR_EACH_FIELD (field, shape)
-		if ((field->always || is_known(field, value)) &&
-		    json_object_set_new_nocheck(object, field->name, write_field(field, value)) < 0)
+	FOR_EACH_FIELD (field, shape) {
+		if (!field->always && !is_known(field, value))
+			continue;
+		if (style->words && (field->sentences || field->paragraph) &&
+		    add_wording(object, field, value, style) < 0)
 			return NULL;
+		if (json_object_set_new_nocheck(object, field->name,
+						write_field(field, value, style)) < 0)
+			return NULL;
+	}
 	return TAKE(object);
 }
 
 json_t *subject_to_json(const struct subject *subject)
 {
-	return write_shape(&subject_shape, subject);
-}
-
-json_t *site_to_json(const struct site *site)
-{
-	return write_shape(&site_shape, site);
+	return shape_to_json(&subject_shape, subject, &(struct json_style){ 0 });
 }
 
 json_t *finding_to_json(const struct finding *finding)
 {
-	return write_shape(&finding_shape, finding);
+	return shape_to_json(&finding_shape, finding, &(struct json_style){ 0 });
 }
 
 json_t *report_to_json(const struct report *report)
 {
-	return write_shape(&report_shape, report);
+	return shape_to_json(&report_shape, report, &(struct json_style){ 0 });
 }

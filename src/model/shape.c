@@ -4,6 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+static bool holds_text(const struct field *field)
+{
+	return field->type == FIELD_TEXT || field->type == FIELD_ARGUMENT;
+}
+
 void shape_init(const struct shape *shape, void *value)
 {
 	memset(value, 0, shape->size);
@@ -37,7 +42,7 @@ static void release(const struct shape *shape, void *value)
 			for (size_t i = 0; i < FIELD_AT(size_t, value, field->count_offset); i++)
 				release(field->shape,
 					(char *)*(void **)place + i * field->shape->size);
-		if (field->type == FIELD_ARRAY || field->type == FIELD_TEXT)
+		if (field->type == FIELD_ARRAY || holds_text(field))
 			free(*(void **)place);
 	}
 }
@@ -56,7 +61,7 @@ static void disown(const struct shape *shape, void *value)
 			disown(field->shape, (char *)value + field->offset);
 		if (field->type == FIELD_ARRAY)
 			FIELD_AT(size_t, value, field->count_offset) = 0;
-		if (field->type == FIELD_ARRAY || field->type == FIELD_TEXT)
+		if (field->type == FIELD_ARRAY || holds_text(field))
 			FIELD_AT(void *, value, field->offset) = NULL;
 	}
 }
@@ -86,7 +91,7 @@ static int copy_field(const struct field *field, const void *from, void *to,
 		return shape_copy(field->shape, source, place, copy_text);
 	if (field->type == FIELD_ARRAY)
 		return copy_array(field, from, to, copy_text);
-	if (field->type != FIELD_TEXT || !*(char *const *)source)
+	if (!holds_text(field) || !*(char *const *)source)
 		return 0;
 	*(char **)place = copy_text(*(char *const *)source);
 	return *(char **)place ? 0 : -ENOMEM;

@@ -9,10 +9,11 @@ enum field_type {
 	FIELD_BOOL,
 	FIELD_U32,
 	FIELD_U64,
-	FIELD_ADDRESS, /* a hexadecimal string in JSON, whose numbers are not exact past 2^53 */
-	FIELD_REAL,    /* NAN when unknown */
-	FIELD_MEASURE, /* a double that is 0 when unknown */
-	FIELD_TIME,    /* a double in seconds since the epoch; NAN or 0 when unknown */
+	FIELD_ADDRESS,	/* a hexadecimal string in JSON, whose numbers are not exact past 2^53 */
+	FIELD_REAL,	/* NAN when unknown */
+	FIELD_MEASURE,	/* a double that is 0 when unknown */
+	FIELD_TIME,	/* a double in seconds since the epoch; NAN or 0 when unknown */
+	FIELD_ARGUMENT, /* a struct argument: a string or a number in JSON */
 	FIELD_ENUM,
 	FIELD_STRUCT,
 	FIELD_ARRAY,
@@ -31,6 +32,8 @@ struct field {
 	const struct names *names;
 	const struct shape *shape; /* of the struct, or of the array's elements */
 	size_t count_offset;
+	/* For remarks: the name under which JSON has their wording, as a list or as one string. */
+	const char *sentences, *paragraph;
 };
 
 struct shape {
@@ -44,8 +47,8 @@ struct shape {
 	for (const struct field *each = (of)->fields; each < (of)->fields + (of)->field_count;     \
 	     each++)
 
-extern const struct shape subject_shape, frame_shape, site_shape, texts_shape, finding_shape,
-	report_shape;
+extern const struct shape subject_shape, frame_shape, site_shape, texts_shape, remark_shape,
+	remarks_shape, finding_shape, report_shape;
 
 void shape_init(const struct shape *shape, void *value);
 /* Appends an initialised element to an array field. NULL when out of memory. */
@@ -54,3 +57,9 @@ void shape_clear(const struct shape *shape, void *value);
 /* Overwrites `to`, and leaves it empty on failure. */
 int shape_copy(const struct shape *shape, const void *from, void *to,
 	       char *(*copy_text)(const char *));
+
+struct json_style {
+	char *(*words)(const struct remark *remarks, size_t count); /* NULL for codes alone */
+};
+
+json_t *shape_to_json(const struct shape *shape, const void *value, const struct json_style *style);

@@ -19,6 +19,8 @@ NAMES(reachabilities, NULL, "lost", "held");
 #define ARRAY(member, count, element, ...) \
 	FIELD(member, ARRAY, .shape = &(element), .count_offset = offsetof(OWNER, count), __VA_ARGS__)
 #define TEXTS(member, ...) ARRAY(member, member.count, text_shape, __VA_ARGS__)
+#define REMARKS(member, codes, ...) { codes, FIELD_ARRAY, offsetof(OWNER, member), \
+	.shape = &remark_shape, .count_offset = offsetof(OWNER, member.count), __VA_ARGS__ }
 #define ALWAYS .always = true
 #define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
 
@@ -28,6 +30,22 @@ static const struct shape text_shape = { sizeof(char *), text_fields, 1 };
 #define OWNER struct texts
 static const struct field texts_fields[] = { ARRAY(items, count, text_shape) };
 const struct shape texts_shape = SHAPE(texts_fields);
+#undef OWNER
+
+static const struct field argument_fields[] = { { NULL, FIELD_ARGUMENT, 0, ALWAYS } };
+static const struct shape argument_shape = { sizeof(struct argument), argument_fields, 1 };
+
+#define OWNER struct remark
+static const struct field remark_fields[] = {
+	FIELD(code, TEXT, ALWAYS),
+	ARRAY(arguments, argument_count, argument_shape),
+};
+const struct shape remark_shape = SHAPE(remark_fields);
+#undef OWNER
+
+#define OWNER struct remarks
+static const struct field remarks_fields[] = { ARRAY(items, count, remark_shape) };
+const struct shape remarks_shape = SHAPE(remarks_fields);
 #undef OWNER
 
 #define OWNER struct subject
@@ -93,7 +111,7 @@ static const struct field site_fields[] = {
 	FIELD(oldest_seconds, MEASURE),
 	FIELD(reachability, ENUM, .names = &reachabilities),
 	FIELD(held_by, TEXT),
-	FIELD(note, TEXT),
+	REMARKS(note, "note_codes", .paragraph = "note"),
 	FIELD(truncated, BOOL),
 	ARRAY(frames, frame_count, frame_shape, ALWAYS),
 	ARRAY(blocks, block_count, block_shape),
@@ -150,6 +168,7 @@ static const struct field finding_fields[] = {
 	FIELD(subject, STRUCT, ALWAYS, .shape = &subject_shape),
 	FIELD(verdict, ENUM, ALWAYS, .names = &verdicts),
 	FIELD(kind, ENUM, ALWAYS, .names = &kinds),
+	FIELD(growing, BOOL),
 	FIELD(suppressed, BOOL),
 	FIELD(time, TIME),
 	FIELD(bytes, U64),
@@ -168,11 +187,11 @@ static const struct field finding_fields[] = {
 	FIELD(suppressed_sites, U64),
 	FIELD(runtime, TEXT),
 	TEXTS(allocators),
-	FIELD(advice, TEXT),
-	TEXTS(notes),
+	REMARKS(advice, "advice_codes", .paragraph = "advice"),
+	REMARKS(notes, "note_codes", .sentences = "notes"),
 	ARRAY(sites, site_count, site_shape, ALWAYS),
 	ARRAY(holders, holder_count, holder_shape, ALWAYS),
-	TEXTS(blind_spots, ALWAYS),
+	REMARKS(blind_spots, "blind_spot_codes", ALWAYS, .sentences = "blind_spots"),
 	ARRAY(counters, counter_count, counter_shape),
 	FIELD(cost, STRUCT, .shape = &cost_shape),
 	ARRAY(history, history_count, sample_shape),
@@ -186,7 +205,9 @@ static const struct field report_fields[] = {
 	FIELD(lost_events, U64, ALWAYS),
 	FIELD(table_overflows, U64, ALWAYS),
 	FIELD(subjects, U64),
-	TEXTS(notes),
+	FIELD(undecided, U64),
+	FIELD(incomplete, BOOL),
+	REMARKS(notes, "note_codes", .sentences = "notes"),
 	ARRAY(findings, finding_count, finding_shape, ALWAYS),
 };
 const struct shape report_shape = SHAPE(report_fields);

@@ -67,7 +67,7 @@ static void print_site(FILE *out, const struct finding *finding, size_t index)
 		      "</code> &ndash; ");
 	print_between(out, "", phrase_site(finding, site).text, "</summary>\n");
 	print_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");
-	print_if_any(out, "<p>", site->note, "</p>\n");
+	print_if_any(out, "<p>", phrase_remarks(site->note.items, site->note.count).text, "</p>\n");
 	print_stack(out, site);
 	fprintf(out, "<p class=faint>%s; site <code>%s</code></p>\n", phrase_site_size(site).text,
 		site_fingerprint_label(site).text);
@@ -78,10 +78,11 @@ static void print_site(FILE *out, const struct finding *finding, size_t index)
 	fputs("</details>\n", out);
 }
 
-static void print_texts(FILE *out, const char *before, const struct texts *texts, const char *after)
+static void print_texts(FILE *out, const char *before, const struct remarks *remarks,
+			const char *after)
 {
-	for (size_t i = 0; i < texts->count; i++)
-		print_if_any(out, before, texts->items[i], after);
+	for (size_t i = 0; i < remarks->count; i++)
+		print_if_any(out, before, phrase_remarks(&remarks->items[i], 1).text, after);
 }
 
 static void print_remarks(FILE *out, const struct finding *finding)
@@ -108,7 +109,7 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 	print_between(out, "<p class=headline>", phrase_headline(finding).text, "</p>\n");
 	print_if_any(out, finding->subject.ended == ENDING_EXIT ? "<p>" : "<p class=alarm>",
 		     phrase_ending(&finding->subject).text, "</p>\n");
-	print_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding), "</p>\n");
+	print_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding).text, "</p>\n");
 	html_chart(out, finding);
 	if (finding->holder_count)
 		fputs("<h3>Kept alive by</h3>\n", out);

@@ -9,7 +9,7 @@
 
 /* A line of text returned by value. What does not fit is cut, between characters. */
 struct phrase {
-	char text[600];
+	char text[1000];
 };
 
 PRINTF(2, 3) void phrase_add(struct phrase *phrase, const char *format, ...);
@@ -24,6 +24,8 @@ struct label phrase_counted(uint64_t count, const char *noun); /* 1 block, 2 blo
 struct label phrase_size(uint64_t bytes);		       /* 1.2 GiB, or - if unknown */
 struct label phrase_growth(double bytes_per_second);	       /* +346 MiB/h, or - if unknown */
 
+struct phrase phrase_remarks(const struct remark *remarks, size_t count);
+
 const char *phrase_name(const struct subject *subject);	      /* server */
 struct phrase phrase_details(const struct subject *subject);  /* pid 4242, pod shop/api-7d9f */
 struct phrase phrase_subject(const struct subject *subject);  /* both: server (pid 4242) */
@@ -35,7 +37,7 @@ struct phrase phrase_counters(const struct finding *finding);
 struct phrase phrase_uses(const struct finding *finding);   /* its runtime and allocators */
 struct phrase phrase_cost(const struct cost *cost);	    /* empty if it was not probed */
 struct phrase phrase_totals(const struct finding *finding); /* outstanding and unlisted sites */
-const char *phrase_advice(const struct finding *finding);   /* NULL if there is nothing to do */
+struct phrase phrase_advice(const struct finding *finding); /* or empty */
 struct phrase phrase_summary(const struct report *report);  /* 1 leak among 10 subjects */
 struct phrase phrase_losses(const struct report *report);   /* empty if there were none */
 

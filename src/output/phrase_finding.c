@@ -1,5 +1,6 @@
 /* The words for a subject, its verdict and a whole report. */
 #include "output/phrase.h"
+#include "output/words/words.h"
 
 #include <math.h>
 #include <string.h>
@@ -300,16 +301,21 @@ struct phrase phrase_totals(const struct finding *finding)
 	return phrase;
 }
 
-const char *phrase_advice(const struct finding *finding)
+struct phrase phrase_remarks(const struct remark *remarks, size_t count)
 {
-	if (finding->advice)
-		return finding->advice;
-	if (finding->verdict != VERDICT_LEAK && finding->verdict != VERDICT_RECLAIMABLE)
-		return NULL;
-	/* Nothing is gained by telling someone who has just traced a process to trace it. */
-	if (finding->kind == KIND_UNKNOWN && finding->cost.traced_seconds > 0)
-		return NULL;
-	return kind_advice(finding->kind);
+	AUTO(free) char *words = remarks_words(remarks, count);
+	struct phrase phrase = { "" };
+
+	phrase_add(&phrase, "%s", words ? words : "");
+	return phrase;
+}
+
+struct phrase phrase_advice(const struct finding *finding)
+{
+	CLEARED(remarks) struct remarks advice = { 0 };
+
+	advice_add(finding, &advice);
+	return phrase_remarks(advice.items, advice.count);
 }
 
 struct phrase phrase_summary(const struct report *report)

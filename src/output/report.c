@@ -1,5 +1,6 @@
 /* The table of formats. */
 #include "output/formats.h"
+#include "output/json.h"
 
 #include <string.h>
 
@@ -15,7 +16,7 @@ int json_write_line(const json_t *json, FILE *out)
 
 static int json_write(const struct report *report, FILE *out)
 {
-	AUTO(json_decref) json_t *json = report_to_json(report);
+	AUTO(json_decref) json_t *json = json_of_report(report);
 
 	return json_write_line(json, out);
 }

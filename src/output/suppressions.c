@@ -184,7 +184,7 @@ static void accept_leak(struct finding *finding)
 	finding->verdict = VERDICT_STABLE;
 	finding->suppressed = true;
 	finding->explained = NAN;
-	free(TAKE(finding->advice));
+	remarks_clear(&finding->advice);
 }
 
 void suppressions_apply(const struct suppressions *suppressions, struct finding *finding)

@@ -44,10 +44,10 @@ void text_paragraph(const struct page *page, const char *label, const char *text
 	fputc('\n', page->out);
 }
 
-static void print_texts(const struct page *page, const char *label, const struct texts *texts)
+static void print_texts(const struct page *page, const char *label, const struct remarks *remarks)
 {
-	for (size_t i = 0; i < texts->count; i++)
-		text_paragraph(page, label, texts->items[i]);
+	for (size_t i = 0; i < remarks->count; i++)
+		text_paragraph(page, label, phrase_remarks(&remarks->items[i], 1).text);
 }
 
 static void print_heading(const struct page *page, const struct finding *finding)
@@ -91,12 +91,12 @@ static void print_remarks(const struct page *page, const struct finding *finding
 {
 	struct phrase counters = phrase_counters(finding), seen = phrase_uses(finding);
 	struct phrase totals = phrase_totals(finding), cost = phrase_cost(&finding->cost);
-	const char *advice = phrase_advice(finding);
+	struct phrase advice = phrase_advice(finding);
 
-	if (advice || counters.text[0] || seen.text[0] || totals.text[0] || cost.text[0] ||
+	if (advice.text[0] || counters.text[0] || seen.text[0] || totals.text[0] || cost.text[0] ||
 	    finding->notes.count || finding->blind_spots.count)
 		fputc('\n', page->out);
-	text_paragraph(page, "  What to do  ", advice);
+	text_paragraph(page, "  What to do  ", advice.text);
 	print_texts(page, "  Note        ", &finding->notes);
 	print_texts(page, "  Blind spot  ", &finding->blind_spots);
 	text_paragraph(page, "  Counters    ", counters.text);
@@ -128,7 +128,7 @@ static void print_row(const struct page *page, const struct finding *finding)
 /* Blind spots qualify "stable", so a table must not lose them. */
 static int print_table(const struct page *page, const struct report *report)
 {
-	CLEARED(texts) struct texts blind_spots = { 0 };
+	CLEARED(remarks) struct remarks blind_spots = { 0 };
 	int result = 0;
 
 	fprintf(page->out, "%s%-10s %9s %12s  %-12s  %s%s\n", page->strong, "VERDICT", "SIZE",
@@ -139,8 +139,7 @@ static int print_table(const struct page *page, const struct report *report)
 		if (!finding_is_quiet(finding))
 			continue;
 		print_row(page, finding);
-		for (size_t j = 0; result == 0 && j < finding->blind_spots.count; j++)
-			result = texts_add(&blind_spots, "%s", finding->blind_spots.items[j]);
+		result = remarks_add_all(&blind_spots, &finding->blind_spots);
 	}
 	print_texts(page, "* Blind spot: ", &blind_spots);
 	fputc('\n', page->out);

@@ -31,7 +31,9 @@ static bool is_in_full(const struct finding *finding, const struct site *site, s
 static void print_after_stack(const struct page *page, const struct site *site, bool repeats_note)
 {
 	text_paragraph(page, "    ", phrase_site_owner(site).text);
-	text_paragraph(page, "    ", repeats_note ? NULL : site->note);
+	text_paragraph(page, "    ",
+		       repeats_note ? NULL
+				    : phrase_remarks(site->note.items, site->note.count).text);
 	fprintf(page->out, "    %s", page->faint);
 	if (site->role != ROLE_BOUNDED && site->bytes)
 		fprintf(page->out, "%s; ", phrase_site_size(site).text);
@@ -56,8 +58,7 @@ static void print_in_full(const struct page *page, const struct finding *finding
 			phrase_site(finding, site).text, page->plain);
 		text_stack(page, site, above, above_count);
 		print_after_stack(page, site,
-				  previous && previous->note && site->note &&
-					  strcmp(previous->note, site->note) == 0);
+				  previous && remarks_equal(&previous->note, &site->note));
 		if (above_count < MOST_ABOVE)
 			above[above_count++] = site;
 		previous = site;

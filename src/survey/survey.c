@@ -345,7 +345,7 @@ enum oom_evidence survey_oom_evidence(struct survey *survey, const struct proces
 				: kernel_log_oom_evidence(&survey->log, last->pid);
 }
 
-int survey_notes(const struct survey *survey, struct texts *notes)
+int survey_notes(const struct survey *survey, struct remarks *notes)
 {
 	bool wants_cgroups = survey->type == SCOPE_HOST || survey->type == SCOPE_CGROUP;
 	const struct {

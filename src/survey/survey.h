@@ -50,7 +50,7 @@ DEFINE_CLEANUP(struct survey *, survey_free)
 int survey_processes(struct survey *survey, const struct process_counters **processes,
 		     size_t *count);
 /* Adds sentences on what this survey cannot see. */
-int survey_notes(const struct survey *survey, struct texts *notes);
+int survey_notes(const struct survey *survey, struct remarks *notes);
 
 /* Whether the OOM killer ended a process that the latest survey no longer found. */
 enum oom_evidence survey_oom_evidence(struct survey *survey, const struct process_counters *last);

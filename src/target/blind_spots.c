@@ -30,7 +30,7 @@ const char *image_perf_map_remedy(const struct image *image)
 	return NULL;
 }
 
-static int add_for_module(struct module *module, struct texts *blind_spots)
+static int add_for_module(struct module *module, struct remarks *blind_spots)
 {
 	if (!module_is_intact(module))
 		return texts_add(blind_spots,
@@ -49,7 +49,7 @@ static int add_for_module(struct module *module, struct texts *blind_spots)
 	return 0;
 }
 
-int image_add_blind_spots(const struct image *image, struct texts *blind_spots)
+int image_add_blind_spots(const struct image *image, struct remarks *blind_spots)
 {
 	const char *problem = image->perf_map ? perf_map_problem(image->perf_map) : NULL;
 	int result = 0;

@@ -23,5 +23,5 @@ const struct mapping *image_mappings(const struct image *image, size_t *count);
 const struct mapping *image_mapping_at(const struct image *image, uint64_t address);
 struct module *image_executable(const struct image *image);
 /* Adds what could not be read, and what would help: unreadable files, limits, no perf map. */
-int image_add_blind_spots(const struct image *image, struct texts *blind_spots);
+int image_add_blind_spots(const struct image *image, struct remarks *blind_spots);
 location_t image_locate(struct image *image, uint64_t address);

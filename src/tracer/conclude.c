@@ -124,8 +124,8 @@ static void describe_limits(const struct target *target, double slowdown, struct
 	struct coverage heap = ledger_coverage(program->ledgers[SOURCE_MALLOC]);
 
 	copy_texts(&program->plan.allocators, &finding->allocators);
-	copy_texts(&program->plan.blind_spots, &finding->blind_spots);
-	copy_texts(&program->blind_spots, &finding->blind_spots);
+	remarks_add_all(&finding->blind_spots, &program->plan.blind_spots);
+	remarks_add_all(&finding->blind_spots, &program->blind_spots);
 	image_add_blind_spots(program->image, &finding->blind_spots);
 	for (int channel = 0; channel < CHANNELS; channel++)
 		if (target->trace->channels[channel].failure < 0)
@@ -281,8 +281,6 @@ static int conclude_program(struct target *target, bool with_owners, struct find
 
 void conclude_listing(const struct trace_options *options, struct finding *finding)
 {
-	if (finding->verdict == VERDICT_LEAK && !finding->advice && kind_advice(finding->kind))
-		finding->advice = strdup(kind_advice(finding->kind));
 	suppressions_apply(options->suppressions, finding);
 	sites_keep_top(finding, options->filter.top);
 }
@@ -316,7 +314,7 @@ int conclude_trace(struct trace *trace, bool with_owners, struct report *report)
 				   .lost_events = ended->lost_events,
 				   .table_overflows = ended->table_overflows +
 						      stacks_overflows(trace->stacks) };
-	copy_texts(&ended->notes, &report->notes);
+	remarks_add_all(&report->notes, &ended->notes);
 	for (size_t i = 0; i < ended->finding_count; i++) {
 		struct finding *finding = report_add_finding(report);
 

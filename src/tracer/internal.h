@@ -31,7 +31,7 @@ struct program {
 	uint64_t program_break;
 	struct series *sizes;
 	struct memory_detail first_detail;
-	struct texts blind_spots;
+	struct remarks blind_spots;
 	double began_at, refreshed_at;
 	bool code_changed; /* since the plan was made */
 };

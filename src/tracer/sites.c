@@ -330,8 +330,9 @@ static int describe(const struct site_source *from, const struct assessment *jud
 			       .bytes_per_second = judged->rate,
 			       .bytes_per_second_error =
 				       judged->estimated ? judged->rate_error : NAN,
-			       .oldest_seconds = judged->oldest,
-			       .note = note ? strdup(note) : NULL };
+			       .oldest_seconds = judged->oldest };
+	if (note)
+		remarks_add_sentence(&site->note, "%s", note);
 	return modules_describe(from->modules, frames, count, site);
 }
 

@@ -34,7 +34,7 @@ static void program_free(struct program *program)
 	for (int layer = 0; layer < LAYERS; layer++)
 		ledger_free(program->ledgers[layer]);
 	series_free(program->sizes);
-	texts_clear(&program->blind_spots);
+	remarks_clear(&program->blind_spots);
 	free(program);
 }
 

@@ -1,4 +1,5 @@
 /* leakd trace counts every block of every allocator, once. */
+#include "runtimes.h"
 #include "tracing.h"
 
 #define FAMILIES (TARGET("families"))
@@ -86,5 +87,5 @@ Test(allocators, finding_none_is_a_blind_spot)
 	struct report report = last_report(outcome.out);
 
 	cr_assert_eq(report.finding_count, 1);
-	cr_expect(has_text(&report.findings[0].blind_spots, "no allocator"));
+	cr_expect(texts_mention(&report.findings[0].blind_spots, "no allocator"));
 }

@@ -1,4 +1,5 @@
 /* Tracing within a budget. What it costs is measured by the benchmark, not here. */
+#include "output/phrase.h"
 #include "traces.h"
 #include "watching.h"
 
@@ -78,7 +79,8 @@ Test(losses, dropped_events_are_counted_and_blame_nothing)
 	cr_expect_gt(report.lost_events, 0);
 	cr_expect_eq(blamed_count(&report.findings[0]), 0);
 	cr_assert_eq(report.findings[0].blind_spots.count, 1);
-	expect_text(report.findings[0].blind_spots.items[0], "events were dropped");
+	expect_text(phrase_remarks(&report.findings[0].blind_spots.items[0], 1).text,
+		    "events were dropped");
 }
 
 Test(losses, an_exec_is_followed_although_the_ring_is_full)

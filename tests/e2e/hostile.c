@@ -1,5 +1,6 @@
 /* `leakd trace` on targets whose files and address spaces are made to hurt it. With --verbose, each
  * test says what its trace cost. */
+#include "output/phrase.h"
 #include "traces.h"
 
 #include <fcntl.h>
@@ -137,7 +138,7 @@ static struct finding trace_squatter(struct child target)
 static bool admits(const struct finding *finding, const char *text)
 {
 	for (size_t i = 0; i < finding->blind_spots.count; i++)
-		if (strstr(finding->blind_spots.items[i], text))
+		if (strstr(phrase_remarks(&finding->blind_spots.items[i], 1).text, text))
 			return true;
 	return false;
 }

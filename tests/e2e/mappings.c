@@ -1,4 +1,5 @@
 /* Growth that does not pass through malloc. */
+#include "output/phrase.h"
 #include "traces.h"
 
 #define MAPPER TARGET("mapper")
@@ -59,6 +60,7 @@ Test(mappings, unjoined_threads_are_named_with_their_creator)
 		trace_program(WORDS(MAPPER, "unjoined"), "--exact", 11, "start_errand");
 
 	cr_expect_eq(finding.kind, KIND_THREAD_STACKS);
-	expect_text(finding.sites[0].note, "never joined");
+	expect_text(phrase_remarks(finding.sites[0].note.items, finding.sites[0].note.count).text,
+		    "never joined");
 }
 #endif

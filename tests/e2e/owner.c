@@ -1,4 +1,5 @@
 /* Native scans of real processes. */
+#include "output/phrase.h"
 #include "owner_scene.h"
 
 #include <signal.h>
@@ -22,7 +23,9 @@ static void expect_native(const char *const *words, bool sparse, enum reachabili
 		cr_skip_test("under emulation the scan does not fit its limit of CPU time");
 	cr_expect_eq(site->reachability, reachability, "%s %s: %d, by %s. %s", words[1], words[2],
 		     site->reachability, site->held_by,
-		     finding->blind_spots.count ? finding->blind_spots.items[0] : "");
+		     finding->blind_spots.count
+			     ? phrase_remarks(&finding->blind_spots.items[0], 1).text
+			     : "");
 	cr_expect_eq(finding->holder_count, reachability == REACHABILITY_HELD, "%s", words[1]);
 	if (site->reachability == REACHABILITY_HELD && text)
 		cr_expect(strstr(site->held_by, text) &&

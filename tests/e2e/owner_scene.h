@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/malloc/owner.h"
+#include "output/phrase.h"
 #include "support.h"
 
 #include <string.h>
@@ -55,7 +56,7 @@ static inline const struct finding *find(struct scene *scene)
 static inline bool has_blind_spot(const struct finding *finding, const char *text)
 {
 	for (size_t i = 0; i < finding->blind_spots.count; i++)
-		if (strstr(finding->blind_spots.items[i], text))
+		if (strstr(phrase_remarks(&finding->blind_spots.items[i], 1).text, text))
 			return true;
 	return false;
 }

@@ -1,4 +1,5 @@
 /* Go's heap profile and goroutines. LEAKD_TEST_GO_TARGETS names a folder built by another Go. */
+#include "output/phrase.h"
 #include "runtimes.h"
 
 #include <math.h>
@@ -83,7 +84,10 @@ static bool has_cleared_sites(const struct finding *finding)
 	const struct site *render = go_site(finding, "main.render");
 
 	for (size_t i = 0; i < finding->site_count; i++)
-		cr_assert_neq(finding->sites[i].role, ROLE_LEAK, "%s", finding->sites[i].note);
+		cr_assert_neq(
+			finding->sites[i].role, ROLE_LEAK, "%s",
+			phrase_remarks(finding->sites[i].note.items, finding->sites[i].note.count)
+				.text);
 	return render && render->role == ROLE_BOUNDED && finding->cost.traced_seconds > 18;
 }
 
@@ -111,7 +115,9 @@ Test(go, finds_where_goroutines_wait_and_were_started_with_sampling_off)
 	cr_expect_eq(site_with(&finding, WORDS("WaitGroup", "main.awaitReply", "main.subscribe")),
 		     site);
 	cr_expect_str_eq(first_own_frame(site)->function, "main.awaitReply");
-	cr_expect(strstr(site->note, "started by main.subscribe"), "%s", site->note);
+	cr_expect(strstr(phrase_remarks(site->note.items, site->note.count).text,
+			 "started by main.subscribe"),
+		  "%s", phrase_remarks(site->note.items, site->note.count).text);
 	cr_expect_gt(site->count, 300);
 	cr_expect_float_eq(counter_named(&finding, "goroutines")->per_second, 100, 40);
 	cr_expect(texts_mention(&finding.blind_spots, "heap sampling is off"));

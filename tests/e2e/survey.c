@@ -1,4 +1,5 @@
 /* Surveys of real processes, through BPF and through /proc. */
+#include "output/phrase.h"
 #include "surveying.h"
 
 #include <signal.h>
@@ -8,7 +9,7 @@
 
 static struct survey *survey_of(enum scope_type type, pid_t pid, bool through_proc)
 {
-	struct texts notes = { 0 };
+	struct remarks notes = { 0 };
 	struct survey *survey;
 	struct error error;
 	bool fell_back;
@@ -17,9 +18,11 @@ static struct survey *survey_of(enum scope_type type, pid_t pid, bool through_pr
 	cr_assert_eq(survey_new(&(struct scope){ type, pid }, &survey, &error), 0, "%s",
 		     error.text);
 	survey_notes(survey, &notes);
-	fell_back = notes.count > 0 && strstr(notes.items[0], "through /proc");
-	cr_assert_eq(fell_back, through_proc, "%s", fell_back ? notes.items[0] : "BPF was used");
-	texts_clear(&notes);
+	fell_back =
+		notes.count > 0 && strstr(phrase_remarks(&notes.items[0], 1).text, "through /proc");
+	cr_assert_eq(fell_back, through_proc, "%s",
+		     fell_back ? phrase_remarks(&notes.items[0], 1).text : "BPF was used");
+	remarks_clear(&notes);
 	return survey;
 }
 

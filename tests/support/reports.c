@@ -40,21 +40,23 @@ struct report hostile_incident(void)
 {
 	struct report report = incident();
 
-	MAKE_HOSTILE(&report.notes.items[0], &report.findings[0].counters->name,
+	MAKE_HOSTILE(&report.notes.items->arguments->text, &report.findings[0].counters->name,
 		     &report.findings[0].allocators.items[0]);
 	MAKE_HOSTILE(&report.findings[1].holders->path, &report.findings[1].holders->type,
 		     &report.findings[1].holders->contents,
-		     &report.findings[1].blind_spots.items[0]);
+		     &report.findings[1].blind_spots.items->arguments->text);
 	for (struct finding *finding = report.findings; finding < report.findings + 2; finding++) {
 		struct subject *subject = &finding->subject;
 		struct frame *frames = finding->sites->frames;
 
 		MAKE_HOSTILE(&subject->comm, &subject->name, &subject->unit, &subject->pod,
-			     &subject->pod_namespace, &subject->container, &finding->advice,
-			     &finding->runtime, &finding->cost.method, &finding->sites->note,
-			     &finding->sites->held_by, &frames[0].module, &frames[0].build_id,
-			     &frames[1].function, &frames[1].file, &frames[2].function);
-		cr_assert(texts_add(&finding->notes, "%s", HOSTILE) == 0);
+			     &subject->pod_namespace, &subject->container, &finding->runtime,
+			     &finding->cost.method, &finding->sites->held_by, &frames[0].module,
+			     &frames[0].build_id, &frames[1].function, &frames[1].file,
+			     &frames[2].function);
+		REMARK(&finding->notes, BARE_SENTENCE, HOSTILE);
+		REMARK(&finding->advice, BARE_SENTENCE, HOSTILE);
+		REMARK(&finding->sites->note, HOSTILE, HOSTILE);
 	}
 	return report;
 }

@@ -1,4 +1,5 @@
 #include "runtimes.h"
+#include "output/phrase.h"
 
 #include <signal.h>
 #include <string.h>
@@ -77,10 +78,10 @@ const struct counter *counter_named(const struct finding *finding, const char *n
 	return NULL;
 }
 
-bool texts_mention(const struct texts *texts, const char *part)
+bool texts_mention(const struct remarks *remarks, const char *part)
 {
-	for (size_t i = 0; i < texts->count; i++)
-		if (strstr(texts->items[i], part))
+	for (size_t i = 0; i < remarks->count; i++)
+		if (strstr(phrase_remarks(&remarks->items[i], 1).text, part))
 			return true;
 	return false;
 }

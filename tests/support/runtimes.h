@@ -13,4 +13,4 @@ struct finding trace_until(const struct child *target, bool (*enough)(const stru
 const struct frame *frame_named(const struct site *site, const char *part);	      /* or NULL */
 const struct frame *first_own_frame(const struct site *site);			      /* or NULL */
 const struct counter *counter_named(const struct finding *finding, const char *name); /* or NULL */
-bool texts_mention(const struct texts *texts, const char *part);
+bool texts_mention(const struct remarks *remarks, const char *part);

@@ -1,6 +1,7 @@
 /* Watching real processes with a monitor until each is judged as expected. */
 #pragma once
 
+#include "output/phrase.h"
 #include "support.h"
 #include "survey/monitor/monitor.h"
 
@@ -62,7 +63,7 @@ static inline bool is_about(const struct finding *finding, enum subject_type typ
 static inline bool has_note(const struct finding *finding, const char *words)
 {
 	for (size_t i = 0; words && i < finding->notes.count; i++)
-		if (strstr(finding->notes.items[i], words))
+		if (strstr(phrase_remarks(&finding->notes.items[i], 1).text, words))
 			return true;
 	return !words;
 }
@@ -76,7 +77,8 @@ static inline bool tick_off(const struct finding *finding, struct expectation *e
 			continue;
 		error_set(&next->last, 0, "%s, %s, %s", verdict_name(finding->verdict),
 			  kind_name(finding->kind),
-			  finding->notes.count ? finding->notes.items[0] : "no notes");
+			  finding->notes.count ? phrase_remarks(&finding->notes.items[0], 1).text
+					       : "no notes");
 		next->met |= finding->verdict == next->verdict && finding->kind == next->kind &&
 			     has_note(finding, next->words);
 		return true;

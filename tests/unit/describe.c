@@ -1,4 +1,5 @@
 /* Names, lines and owners of frames, and files that do their best to get in the way. */
+#include "output/phrase.h"
 #include "stacks.h"
 
 #include "binary/names.h"
@@ -17,12 +18,12 @@
 #define SOURCE "tests/targets/paths.c"
 
 static struct parked parked;
-static struct texts blind_spots;
+static struct remarks blind_spots;
 
 static void clear(void)
 {
 	parked_clear(&parked);
-	texts_clear(&blind_spots);
+	remarks_clear(&blind_spots);
 }
 
 TestSuite(describe, .fini = clear);
@@ -49,10 +50,10 @@ static void expect_no_names(const struct site *site, const char *module)
 
 static bool has_blind_spot(const char *words)
 {
-	texts_clear(&blind_spots);
+	remarks_clear(&blind_spots);
 	cr_assert_eq(image_add_blind_spots(parked.image, &blind_spots), 0);
 	for (size_t i = 0; i < blind_spots.count; i++)
-		if (strstr(blind_spots.items[i], words))
+		if (strstr(phrase_remarks(&blind_spots.items[i], 1).text, words))
 			return true;
 	return false;
 }

@@ -1,4 +1,5 @@
 /* The probes that are planned for real processes. Nothing is attached. */
+#include "output/phrase.h"
 #include "support.h"
 #include "tracer/uprobe/uprobe.h"
 
@@ -123,7 +124,7 @@ Test(plan, admits_to_finding_no_allocator)
 	const struct plan *plan = PLAN(WORDS(TARGET("families-stripped"), "simple"));
 
 	cr_assert(plan->count == 0 && plan->blind_spots.count == 1);
-	cr_expect(strstr(plan->blind_spots.items[0], "no allocator"));
+	cr_expect(strstr(phrase_remarks(&plan->blind_spots.items[0], 1).text, "no allocator"));
 }
 
 Test(plan, takes_both_halves_of_a_custom_allocator_or_neither)
@@ -138,5 +139,5 @@ Test(plan, takes_both_halves_of_a_custom_allocator_or_neither)
 	plan = PLAN(words, .customs = &half, .custom_count = 1);
 	cr_expect_not(entry(plan, "pool_take"));
 	cr_assert_eq(plan->blind_spots.count, 1);
-	cr_expect(strstr(plan->blind_spots.items[0], "pool_gift"));
+	cr_expect(strstr(phrase_remarks(&plan->blind_spots.items[0], 1).text, "pool_gift"));
 }

@@ -1,4 +1,5 @@
 #include "store/store.h"
+#include "output/phrase.h"
 #include "support.h"
 
 #include <fcntl.h>
@@ -208,7 +209,8 @@ Test(store, says_what_was_growing_before_a_reboot)
 	SUCCEEDS(store_open_writer(scratch_folder(), NULL, &store, &interrupted, &error));
 	store_close(store);
 	cr_assert(interrupted.finding_count == 1 && interrupted.findings[0].subject.pid == 1);
-	cr_assert(strstr(interrupted.findings[0].notes.items[0], "before the host restarted"));
+	cr_assert(strstr(phrase_remarks(&interrupted.findings[0].notes.items[0], 1).text,
+			 "before the host restarted"));
 	cr_assert_float_eq(only(QUERY(0)).subject.ended_at, START + 60, 1);
 	cr_assert_eq(only(QUERY(.all = true, .pid = 2)).subject.ended, ENDING_HOST_REBOOT);
 }
@@ -326,7 +328,8 @@ Test(store, one_damaged_finding_does_not_hide_the_rest)
 	save(store, process(2, VERDICT_LEAK, START));
 	tamper("UPDATE versions SET finding = '{' WHERE id = 1");
 	report = ask(QUERY(0));
-	cr_assert(report.finding_count == 1 && strstr(report.notes.items[0], "damaged"));
+	cr_assert(report.finding_count == 1 &&
+		  strstr(phrase_remarks(&report.notes.items[0], 1).text, "damaged"));
 }
 
 Test(store, reading_makes_and_changes_nothing)

@@ -2,6 +2,7 @@
  * function of time, and the totals above them follow. */
 #pragma once
 
+#include "output/phrase.h"
 #include "survey/monitor/state.h"
 
 #include <criterion/criterion.h>
@@ -281,10 +282,10 @@ static inline bool says(const struct monitor_entry *entry, const char *words)
 	finding_init(&finding);
 	cr_assert_eq(monitor_finding(world.monitor, entry->key, &finding), 0);
 	for (size_t i = 0; i < finding.notes.count; i++)
-		if (strstr(finding.notes.items[i], words))
+		if (strstr(phrase_remarks(&finding.notes.items[i], 1).text, words))
 			return true;
 	for (size_t i = 0; i < finding.blind_spots.count; i++)
-		if (strstr(finding.blind_spots.items[i], words))
+		if (strstr(phrase_remarks(&finding.blind_spots.items[i], 1).text, words))
 			return true;
 	for (size_t i = 0; i < finding.counter_count; i++)
 		if (strcmp(finding.counters[i].name, words) == 0 &&

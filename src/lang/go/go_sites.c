@@ -159,11 +159,14 @@ static int add_site(const struct go_heap *heap, struct modules *modules,
 		.bytes_per_second_error = rose ? judged->growth.error : NAN,
 		.oldest_seconds = NAN,
 	};
-	site->note = collected ? text_format("It holds %s%.0f%% of Go's live heap. %s",
-					     percent < 1 ? "under " : "", MAX(1, percent),
-					     judged->reason)
-			       : strdup("Go has not collected yet, so this may be garbage.");
-	return site->note ? add_frames(modules, judged->site, site) : -ENOMEM;
+	int result =
+		collected
+			? remarks_add_sentence(
+				  &site->note, "It holds %s%.0f%% of Go's live heap. %s",
+				  percent < 1 ? "under " : "", MAX(1, percent), judged->reason)
+			: remarks_add_sentence(&site->note,
+					       "Go has not collected yet, so this may be garbage.");
+	return result == 0 ? add_frames(modules, judged->site, site) : -ENOMEM;
 }
 
 static int add_sites(const struct go_heap *heap, struct modules *modules, struct finding *finding)
@@ -204,7 +207,7 @@ static const char *why_unreadable(const struct go_heap *heap)
 	return NULL;
 }
 
-static int add_blind_spots(const struct go_heap *heap, struct texts *blind_spots)
+static int add_blind_spots(const struct go_heap *heap, struct remarks *blind_spots)
 {
 	int result = 0;
 

@@ -256,8 +256,9 @@ static int add_site(const struct goroutines *goroutines, const struct group *gro
 	result = modules_describe(modules, group->locations, group->depth, site);
 	if (result < 0)
 		return result;
-	site->note = describe_group(site, &growth);
-	return site->note ? 0 : -ENOMEM;
+	AUTO(free) char *note = describe_group(site, &growth);
+
+	return note ? remarks_add_sentence(&site->note, "%s", note) : -ENOMEM;
 }
 
 int goroutines_conclude(const struct goroutines *goroutines, const struct process *process,

@@ -1,5 +1,6 @@
 /* A comparison as text and as JSON. */
 #include "output/diff/parts.h"
+#include "output/json.h"
 #include "output/phrase.h"
 
 #include <math.h>
@@ -121,7 +122,7 @@ static void print_comparison(FILE *out, const struct comparison *comparison)
 			comparison->site_count - MOST_SITES);
 	for (size_t i = 0; after && i < after->members[0]->blind_spots.count; i++)
 		fprintf(out, "%s      Blind spot: %s\n", i ? "" : "\n",
-			after->members[0]->blind_spots.items[i]);
+			phrase_remarks(&after->members[0]->blind_spots.items[i], 1).text);
 	fputc('\n', out);
 }
 
@@ -187,7 +188,7 @@ static json_t *comparison_to_json(const struct comparison *comparison)
 
 	for (size_t i = 0; i < comparison->site_count; i++) {
 		const struct site_change *change = &comparison->sites[i];
-		AUTO(json_decref) json_t *site = site_to_json(blamed_site(change));
+		AUTO(json_decref) json_t *site = json_of_site(blamed_site(change));
 
 		if (json_array_append_new(
 			    sites, json_pack("{ss so* so* sO}", "fate", fate_names[change->fate],

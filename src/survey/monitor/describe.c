@@ -208,11 +208,7 @@ static void describe_group(struct writer *writer)
 		     fastest->subject.name ? fastest->subject.name : fastest->is.counters.comm,
 		     fastest->is.counters.pid);
 	if (entry->kind == KIND_KERNEL_SLAB && entry->verdict == VERDICT_RECLAIMABLE) {
-		free(writer->finding->advice);
-		writer->finding->advice =
-			copy(writer,
-			     "Nothing to fix: the kernel drops cached directory entries and inodes "
-			     "when it needs the room. Lookups of ever new names fill this cache.");
+		keep(writer, REMARK(&writer->finding->advice, "advice_dentry_cache"));
 	}
 }
 
@@ -284,8 +280,6 @@ int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding 
 	finding->growth_bytes_per_second = is->entry.bytes_per_second;
 	finding->seconds_needed = is->entry.verdict == VERDICT_UNDECIDED ? is->seconds_needed : NAN;
 	finding->levelled_off_at = is->levelled_off_at + monitor->wall_offset;
-	if (is_growth(finding->verdict))
-		finding->advice = copy(&writer, kind_advice(finding->kind));
 	add_history(&writer);
 	(watched->group ? describe_group : describe_process)(&writer);
 	describe_limit(&writer);

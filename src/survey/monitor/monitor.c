@@ -251,7 +251,7 @@ void monitor_entries(const struct monitor *monitor, const struct monitor_entry *
 	*count = monitor->entry_count;
 }
 
-int monitor_notes(const struct monitor *monitor, struct texts *notes)
+int monitor_notes(const struct monitor *monitor, struct remarks *notes)
 {
 	if (monitor->overflowed &&
 	    texts_add(notes, "Only %s subjects are followed: narrow the scope.",

@@ -64,7 +64,7 @@ void monitor_entries(const struct monitor *monitor, const struct monitor_entry *
  * key. A finding takes up to 3 KiB, so a host's should not all be held at once. */
 int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding *finding);
 /* Adds sentences on how the survey is made and what it cannot see, for a report's notes. */
-int monitor_notes(const struct monitor *monitor, struct texts *notes);
+int monitor_notes(const struct monitor *monitor, struct remarks *notes);
 
 /* Whether the host, and leakd's own cgroup, can spare `bytes` for an investigation. If they
  * cannot, `reason` says why. */

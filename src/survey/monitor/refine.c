@@ -24,8 +24,7 @@ static bool conclude(struct finding *finding, enum verdict verdict, enum kind ki
 		finding->seconds_needed = NAN;
 	if (verdict == VERDICT_RECLAIMABLE)
 		finding->seconds_to_limit = NAN;
-	free(finding->advice);
-	finding->advice = strdup(kind_advice(kind));
+	remarks_clear(&finding->advice);
 	return true;
 }
 

@@ -160,6 +160,6 @@ void plan_clear(struct plan *plan)
 {
 	free(plan->uprobes);
 	texts_clear(&plan->allocators);
-	texts_clear(&plan->blind_spots);
+	remarks_clear(&plan->blind_spots);
 	*plan = (struct plan){};
 }

@@ -40,7 +40,8 @@ struct plan {
 	struct uprobe *uprobes;
 	size_t count;
 	enum heap_layout layout;
-	struct texts allocators, blind_spots;
+	struct texts allocators;
+	struct remarks blind_spots;
 };
 
 /* Finds the allocators in use. Finding none is a blind spot, not an error. A dynamic image also
