@@ -1,4 +1,6 @@
-/* What src/runtime knows of one language. A process may hold several. */
+/* What a language's folder provides, beside its row in languages.h. Nothing else names a language.
+ * A process may hold several. Every hook but `detect` may be NULL, and none needs a trace but those
+ * for frames. */
 #pragma once
 
 #include "lang/runtime.h"
@@ -19,17 +21,26 @@ struct presence {
 };
 
 struct language {
-	/* -ENOENT if the process does not hold this language. */
+	/* Makes a presence with malloc(). -ENOENT if the process does not hold this language. */
 	int (*detect)(struct process *process, struct presence **presence);
-	void (*clear)(struct presence *presence); /* frees what it points to; may be NULL */
+	void (*clear)(struct presence *presence); /* frees what it points to */
 	/* Whether what this function of the runtime's module maps is a pool. `function` is its
 	 * symbol, or "" if it has none. */
 	bool (*maps_pools)(const char *function);
-	void (*sample)(struct presence *presence, double seconds); /* may be NULL */
-	int (*conclude)(struct presence *presence, struct finding *finding);
-};
 
-extern const struct language python_language, go_language, node_language, jvm_language;
+	/* An interpreter's frames: how BPF records them as words, and where those go among the
+	 * native ones. As runtime.h has them. Only a process's first such language is asked. */
+	void (*script_layout)(const struct presence *presence, struct script_layout *layout);
+	size_t (*weave)(struct presence *presence, const location_t *native, size_t native_count,
+			const uint64_t *words, size_t word_count, location_t *woven, size_t most);
+	/* A compiler's frames: the location, from modules_intern_frame(), of an address that is in
+	 * no module. 0 leaves it to the perf map. */
+	location_t (*locate_code)(struct presence *presence, uint64_t address);
+
+	void (*sample)(struct presence *presence, double seconds);
+	int (*conclude)(struct presence *presence, struct finding *finding);
+	int (*suggest_owners)(const struct presence *presence, struct finding *finding);
+};
 
 /* The first module with code in the image that `wanted` accepts, the executable before others. */
 struct module *image_find_module(const struct image *image, bool (*wanted)(struct module *module));
@@ -45,8 +56,3 @@ const uint8_t *module_section(struct module *module, const char *name, uint64_t 
 void finding_drop_sites(struct finding *finding, bool (*unwanted)(const struct site *site));
 /* Makes one site of the stacks that a path had before and after it was recompiled. */
 void finding_join_tiers(struct finding *finding);
-
-void python_script_layout(const struct presence *presence, struct script_layout *layout);
-int python_suggest_owners(const struct presence *presence, struct finding *finding);
-size_t python_weave(struct presence *presence, const location_t *native, size_t native_count,
-		    const uint64_t *words, size_t word_count, location_t *woven, size_t most);

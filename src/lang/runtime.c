@@ -1,16 +1,24 @@
 /* Passes each question to the languages that a process holds. */
 #include "lang/language.h"
+#include "lang/languages.h"
 
 #include <string.h>
 
-static const struct language *const languages[] = { &python_language, &go_language, &node_language,
-						    &jvm_language };
+#define DECLARE(name) extern const struct language name;
+#define ADDRESS(name) &(name),
+LANGUAGES(DECLARE)
+static const struct language *const languages[] = { LANGUAGES(ADDRESS) };
+
+/* Each language in the process that has this hook. */
+#define FOR_EACH_WITH(hook, presence, runtime)                                                     \
+	for (struct presence *const *next = (runtime)->present, *presence; (presence = *next);     \
+	     next++)                                                                               \
+		if (presence->language->hook)
 
 struct runtime {
 	struct process process;
-	struct presence *present[COUNT(languages)];
+	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
-	struct presence *python; /* one of those, or NULL */
 };
 
 int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct runtime **runtime)
@@ -34,8 +42,6 @@ int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct 
 			continue;
 		presence->language = languages[i];
 		made->present[made->count++] = presence;
-		if (languages[i] == &python_language)
-			made->python = presence;
 	}
 	if (made->count == 0)
 		memory_close(TAKE(made->process.memory));
@@ -47,11 +53,10 @@ void runtime_free(struct runtime *runtime)
 {
 	if (!runtime)
 		return;
-	for (size_t i = 0; i < runtime->count; i++) {
-		if (runtime->present[i]->language->clear)
-			runtime->present[i]->language->clear(runtime->present[i]);
-		free(runtime->present[i]);
-	}
+	FOR_EACH_WITH (clear, presence, runtime)
+		presence->language->clear(presence);
+	while (runtime->count > 0)
+		free(runtime->present[--runtime->count]);
 	memory_close(runtime->process.memory);
 	free(runtime);
 }
@@ -65,32 +70,45 @@ bool runtime_owns(const struct runtime *runtime, location_t location)
 {
 	uint64_t address;
 	struct module *module = modules_resolve(runtime->process.modules, location, &address);
+	struct module_symbol symbol;
 
-	for (size_t i = 0; module && i < runtime->count; i++) {
-		const struct presence *presence = runtime->present[i];
-		struct module_symbol symbol;
-
+	FOR_EACH_WITH (maps_pools, presence, runtime)
 		if (presence->module == module &&
 		    presence->language->maps_pools(
 			    module_symbol_at(module, address, &symbol) == 0 ? symbol.name : ""))
 			return true;
-	}
 	return false;
+}
+
+location_t runtime_locate(struct runtime *runtime, uint64_t address)
+{
+	FOR_EACH_WITH (locate_code, presence, runtime) {
+		const struct mapping *mapping = image_mapping_at(runtime->process.image, address);
+		location_t location = mapping && mapping->module
+					      ? 0
+					      : presence->language->locate_code(presence, address);
+
+		if (location)
+			return location;
+	}
+	return image_locate(runtime->process.image, address);
 }
 
 void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout)
 {
 	memset(layout, 0, sizeof(*layout));
-	if (runtime->python)
-		python_script_layout(runtime->python, layout);
+	FOR_EACH_WITH (script_layout, presence, runtime) {
+		presence->language->script_layout(presence, layout);
+		return;
+	}
 }
 
 size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,
 		     const uint64_t *words, size_t word_count, location_t *woven, size_t most)
 {
-	if (runtime->python && word_count > 0)
-		return python_weave(runtime->python, native, native_count, words,
-				    MIN(word_count, SCRIPT_MAX_WORDS), woven, most);
+	FOR_EACH_WITH (weave, presence, runtime)
+		return presence->language->weave(presence, native, native_count, words,
+						 MIN(word_count, SCRIPT_MAX_WORDS), woven, most);
 	native_count = MIN(native_count, most);
 	for (size_t i = 0; i < native_count; i++)
 		woven[i] = native[i];
@@ -99,9 +117,8 @@ size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t n
 
 void runtime_sample(struct runtime *runtime, double seconds)
 {
-	for (size_t i = 0; i < runtime->count; i++)
-		if (runtime->present[i]->language->sample)
-			runtime->present[i]->language->sample(runtime->present[i], seconds);
+	FOR_EACH_WITH (sample, presence, runtime)
+		presence->language->sample(presence, seconds);
 }
 
 int runtime_conclude(struct runtime *runtime, struct finding *finding)
@@ -116,7 +133,9 @@ int runtime_conclude(struct runtime *runtime, struct finding *finding)
 			return -ENOMEM;
 		free(finding->runtime);
 		finding->runtime = names;
-		result = presence->language->conclude(presence, finding);
+		result = presence->language->conclude
+				 ? presence->language->conclude(presence, finding)
+				 : 0;
 		if (result < 0)
 			return result;
 	}
@@ -125,7 +144,9 @@ int runtime_conclude(struct runtime *runtime, struct finding *finding)
 
 int runtime_suggest_owners(const struct runtime *runtime, struct finding *finding)
 {
-	return runtime->python ? python_suggest_owners(runtime->python, finding) : 0;
+	FOR_EACH_WITH (suggest_owners, presence, runtime)
+		return presence->language->suggest_owners(presence, finding);
+	return 0;
 }
 
 void finding_drop_sites(struct finding *finding, bool (*unwanted)(const struct site *site))

@@ -30,7 +30,7 @@ static void define_key(struct target *target, const struct stack_event *event,
 	if (!keyed)
 		return;
 	for (size_t i = 0; i < count; i++)
-		native[i] = image_locate(program->image, addresses[i]);
+		native[i] = runtime_locate(program->runtime, addresses[i]);
 	count = runtime_weave(program->runtime, native, count, (const uint64_t *)event->script,
 			      MIN(event->script_count, SCRIPT_MAX_WORDS), woven, COUNT(woven));
 	*keyed = (struct keyed_stack){ stacks_intern(target->trace->stacks, woven, count,

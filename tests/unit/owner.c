@@ -1,7 +1,7 @@
 /* The readers of heaps and of Python objects, given this process's own memory full of garbage. */
 #include "heap/malloc/heap.h"
-#include "heap/python/contents.h"
-#include "heap/python/walk.h"
+#include "lang/cpython/holders/contents.h"
+#include "lang/cpython/holders/walk.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

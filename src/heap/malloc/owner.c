@@ -1,5 +1,5 @@
 #include "heap/malloc/native.h"
-#include "heap/python/python.h"
+#include "lang/cpython/holders/holders.h"
 
 #include <string.h>
 

@@ -54,7 +54,7 @@ static bool python_maps_pools(const char *function)
 	return !text_contains_any(function, others);
 }
 
-void python_script_layout(const struct presence *presence, struct script_layout *layout)
+static void python_script_layout(const struct presence *presence, struct script_layout *layout)
 {
 	const struct cpython *interpreter = &((const struct python *)presence)->interpreter;
 
@@ -202,8 +202,8 @@ static void emit_call(struct python *python, struct weaving *weaving)
 	}
 }
 
-size_t python_weave(struct presence *presence, const location_t *native, size_t native_count,
-		    const uint64_t *words, size_t word_count, location_t *woven, size_t most)
+static size_t python_weave(struct presence *presence, const location_t *native, size_t native_count,
+			   const uint64_t *words, size_t word_count, location_t *woven, size_t most)
 {
 	struct python *python = (struct python *)presence;
 	struct weaving weaving = { .words = words,
@@ -249,7 +249,7 @@ static int python_conclude(struct presence *presence, struct finding *finding)
 			 "process ended, before it could be read.");
 }
 
-int python_suggest_owners(const struct presence *presence, struct finding *finding)
+static int python_suggest_owners(const struct presence *presence, struct finding *finding)
 {
 	if (((const struct python *)presence)->interpreter.obstacle ||
 	    finding->verdict != VERDICT_LEAK || sites_explain_growth(finding))
@@ -265,5 +265,8 @@ const struct language python_language = {
 	.detect = python_detect,
 	.clear = python_clear,
 	.maps_pools = python_maps_pools,
+	.script_layout = python_script_layout,
+	.weave = python_weave,
 	.conclude = python_conclude,
+	.suggest_owners = python_suggest_owners,
 };

@@ -1,4 +1,4 @@
-#include "heap/python/walk.h"
+#include "lang/cpython/holders/walk.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * functions, each with the shortest path to it. */
 #pragma once
 
-#include "heap/python/objects.h"
+#include "lang/cpython/holders/objects.h"
 
 #define NO_PARENT UINT32_MAX
 

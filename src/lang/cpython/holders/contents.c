@@ -1,4 +1,4 @@
-#include "heap/python/contents.h"
+#include "lang/cpython/holders/contents.h"
 
 #include <string.h>
 

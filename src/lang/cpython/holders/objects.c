@@ -1,4 +1,4 @@
-#include "heap/python/objects.h"
+#include "lang/cpython/holders/objects.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* A container's length now is compared with its length when it was first seen, and with its length
  * a moment later: the first shows slow growth, and the second that the growth has not stopped. */
-#include "heap/python/python.h"
+#include "lang/cpython/holders/holders.h"
 
-#include "heap/python/contents.h"
-#include "heap/python/walk.h"
+#include "lang/cpython/holders/contents.h"
+#include "lang/cpython/holders/walk.h"
 
 #include <math.h>
 #include <string.h>

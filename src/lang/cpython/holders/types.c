@@ -1,6 +1,6 @@
 /* Learns what an object is from its type: its bases say how it is laid out, and its members where
  * its references are. So slots, functions, methods and partials need no layouts here. */
-#include "heap/python/objects.h"
+#include "lang/cpython/holders/objects.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* What a container's newest items are, and what each of them costs. */
 #pragma once
 
-#include "heap/python/objects.h"
+#include "lang/cpython/holders/objects.h"
 
 struct contents {
 	char types[4 * NAME_SIZE]; /* "bytes, dict", or for a dict "str: Session" */
