@@ -33,8 +33,8 @@ static void on_report(struct report *report, bool final, void *context)
 			fmax(finding->cost.target_share * finding->cost.traced_seconds, 0);
 		remarks_add_all(&finding->notes, &report->notes);
 		dossier->obstacle.text[0] = '\0';
-		if (evidence_offer(&dossier->evidence, finding, schedule->serial, final,
-				   schedule->growth))
+		if (traced_offer(&dossier->evidence, finding, schedule->serial, final,
+				 schedule->growth))
 			keeper_save_now(manager, schedule->key);
 		break;
 	}
@@ -96,7 +96,7 @@ static void end_turn(struct manager *manager, struct dossier *dossier,
 	dossier->scanned = schedule->owners && ending == TURN_SETTLED;
 	if (ending == TURN_FAILED)
 		dossier->obstacle = outcome->failure;
-	else if (ending == TURN_SETTLED && !evidence_names_cause(&dossier->evidence))
+	else if (ending == TURN_SETTLED && !traced_names_cause(&dossier->evidence))
 		ending = TURN_FAILED;
 	turn_end(&dossier->turns, ending, schedule->growth, manager->settings.min_span,
 		 survey_clock());
@@ -174,7 +174,7 @@ void inquiry_start(struct manager *manager, const struct monitor_entry *entry)
 	schedule->growth = fmax(entry->bytes_per_second, 0);
 	/* A scan cuts its trace short, so one that found nothing is followed by a trace alone. */
 	schedule->owners = manager->settings.mode == MODE_SCAN && entry->verdict == VERDICT_LEAK &&
-			   (!dossier->scanned || evidence_names_cause(&dossier->evidence));
+			   (!dossier->scanned || traced_names_cause(&dossier->evidence));
 	schedule->attached = false;
 	schedule->started_at = schedule->suspect_at = survey_clock();
 	job = job_for(manager, entry);

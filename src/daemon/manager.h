@@ -4,11 +4,11 @@
 
 #include "daemon/consent.h"
 #include "daemon/daemon.h"
-#include "daemon/evidence.h"
 #include "daemon/investigation.h"
 #include "daemon/outlet.h"
 #include "daemon/server/server.h"
 #include "daemon/turns.h"
+#include "judge/traced.h"
 #include "store/store.h"
 #include "survey/monitor/monitor.h"
 
@@ -22,7 +22,7 @@
 /* What is known of a subject that has been a suspect. */
 struct dossier {
 	struct turns turns;
-	struct evidence evidence;
+	struct traced evidence;
 	uint64_t program; /* its executable's identity; 0 until an investigation has read it */
 	int crash_signal;
 	bool scanned;	       /* its last investigation looked for owners */

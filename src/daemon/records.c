@@ -10,7 +10,7 @@
 static void dossier_free(struct dossier *dossier)
 {
 	if (dossier)
-		evidence_clear(&dossier->evidence);
+		traced_clear(&dossier->evidence);
 	free(dossier);
 }
 
@@ -63,7 +63,7 @@ static int add_obstacle(const struct manager *manager, const struct dossier *dos
 /* Turns the survey's finding into the daemon's. */
 static int complete(struct manager *manager, struct dossier *dossier, struct finding *finding)
 {
-	int result = dossier ? evidence_merge(&dossier->evidence, finding) : 0;
+	int result = dossier ? traced_merge(&dossier->evidence, finding) : 0;
 
 	suppressions_apply(manager->settings.suppressions, finding);
 	if (!dossier || result < 0)

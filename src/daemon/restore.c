@@ -20,7 +20,7 @@ static void restore_evidence(struct dossier *dossier, struct finding *stored)
 	remarks_clear(&spots);
 	if (stored->site_count > 0)
 		texts_add(&stored->notes, "The sites were traced before leakd last started.");
-	evidence_offer(&dossier->evidence, stored, 0, true, 0);
+	traced_offer(&dossier->evidence, stored, 0, true, 0);
 }
 
 static void restore_subject(struct store_living *living, void *context)

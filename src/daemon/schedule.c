@@ -56,7 +56,7 @@ static void find_known_services(struct manager *manager, const struct monitor_en
 	     entry++) {
 		const struct dossier *dossier = dossier_find(manager, entry->key);
 
-		if (dossier && evidence_explains(&dossier->evidence, entry->bytes_per_second) >=
+		if (dossier && traced_explains(&dossier->evidence, entry->bytes_per_second) >=
 				       EXPLAINED_ENOUGH)
 			table_insert(known, entry->service);
 	}
@@ -126,7 +126,7 @@ static const char *reason_to_stop(struct manager *manager, const struct claim *r
 	turn = turn_length(&dossier->turns, manager->settings.min_span);
 	/* A first answer for another is worth more than a sharper figure for this one. */
 	if (rival && rival->turns->taken == 0 && !schedule->owners &&
-	    evidence_explains(&dossier->evidence, entry->bytes_per_second) >= EXPLAINED_ENOUGH)
+	    traced_explains(&dossier->evidence, entry->bytes_per_second) >= EXPLAINED_ENOUGH)
 		turn /= 2;
 	if (rival && now - schedule->started_at >= turn)
 		return "it is another suspect's turn";

@@ -1,8 +1,8 @@
 /* The daemon's parts that need no running daemon: evidence, turns, consent and the outlet. */
 #include "daemon/consent.h"
-#include "daemon/evidence.h"
 #include "daemon/outlet.h"
 #include "daemon/turns.h"
+#include "judge/traced.h"
 #include "support.h"
 
 #include <fcntl.h>
@@ -30,9 +30,9 @@ static struct finding traced(enum role role, double explained, double seconds)
 	return finding;
 }
 
-static bool offer(struct evidence *evidence, struct finding finding, uint64_t serial, bool final)
+static bool offer(struct traced *evidence, struct finding finding, uint64_t serial, bool final)
 {
-	bool taken = evidence_offer(evidence, &finding, serial, final, RATE);
+	bool taken = traced_offer(evidence, &finding, serial, final, RATE);
 
 	finding_clear(&finding);
 	return taken;
@@ -40,7 +40,7 @@ static bool offer(struct evidence *evidence, struct finding finding, uint64_t se
 
 static struct finding merged(enum verdict verdict, enum kind kind, double growth)
 {
-	CLEARED(evidence) struct evidence evidence = { 0 };
+	CLEARED(evidence) struct traced evidence = { 0 };
 	struct finding finding;
 
 	offer(&evidence, traced(ROLE_LEAK, 1, 10), 1, true);
@@ -48,14 +48,14 @@ static struct finding merged(enum verdict verdict, enum kind kind, double growth
 	finding.verdict = verdict;
 	finding.kind = kind;
 	finding.growth_bytes_per_second = growth;
-	cr_assert_eq(evidence_merge(&evidence, &finding), 0);
+	cr_assert_eq(traced_merge(&evidence, &finding), 0);
 	cr_assert(finding.verdict == verdict && finding.site_count == 1);
 	return finding;
 }
 
 Test(evidence, better_is_never_replaced_by_worse)
 {
-	CLEARED(evidence) struct evidence evidence = { 0 };
+	CLEARED(evidence) struct traced evidence = { 0 };
 
 	cr_assert(offer(&evidence, traced(ROLE_HINT, 0, 5), 1, false));
 	cr_assert(offer(&evidence, traced(ROLE_LEAK, 0.95, 60), 1, true));
@@ -67,7 +67,7 @@ Test(evidence, better_is_never_replaced_by_worse)
 
 Test(evidence, a_trace_may_correct_itself_but_not_as_its_target_dies)
 {
-	CLEARED(evidence) struct evidence evidence = { 0 };
+	CLEARED(evidence) struct traced evidence = { 0 };
 	struct finding last = traced(ROLE_BOUNDED, 0, 30);
 
 	offer(&evidence, traced(ROLE_LEAK, 1, 10), 1, false);
@@ -75,12 +75,12 @@ Test(evidence, a_trace_may_correct_itself_but_not_as_its_target_dies)
 	cr_assert(!offer(&evidence, last, 1, true));
 	cr_assert(!offer(&evidence, traced(ROLE_HINT, 0, 12), 1, false));
 	cr_assert(offer(&evidence, traced(ROLE_BOUNDED, 0, 30), 1, false));
-	cr_assert_eq(evidence_explains(&evidence, RATE), 0);
+	cr_assert_eq(traced_explains(&evidence, RATE), 0);
 }
 
 Test(evidence, owners_outlive_their_trace)
 {
-	CLEARED(evidence) struct evidence evidence = { 0 };
+	CLEARED(evidence) struct traced evidence = { 0 };
 	struct finding scanned = traced(ROLE_LEAK, 1, 10);
 
 	scanned.sites[0].reachability = REACHABILITY_HELD;

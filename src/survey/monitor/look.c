@@ -3,7 +3,6 @@
  * for it first, and the gap grows while nothing new turns up. */
 #include "survey/monitor/state.h"
 
-#define LEAST_SHIFT (256.0 * KIB)
 #define LEAST_INHERITED (4 * MIB)
 #define SECONDS_PER_SURVEY 0.005 /* the most that one process's looks take, on average */
 
@@ -23,35 +22,6 @@ struct memory_detail look_detail(const struct look *look)
 		.proportional = detail->proportional,
 		.faults = look->counters.minor_faults,
 	};
-}
-
-#define CHANGE_IN(field) ((double)last->field - (double)first->field)
-
-struct shift shift_between(const struct memory_detail *first, const struct memory_detail *last)
-{
-	double copied = CHANGE_IN(private_dirty) - CHANGE_IN(anonymous) - CHANGE_IN(shared);
-
-	/* Writing to a mapped file dirties pages too, but leaves the anonymous share alone. And a
-	 * page also turns private when the others copy it, which takes no fault here. */
-	if (CHANGE_IN(proportional) - CHANGE_IN(anonymous) < copied / 4 ||
-	    CHANGE_IN(faults) * getpagesize() < copied / 2)
-		copied = 0;
-	return (struct shift){
-		.size = CHANGE_IN(anonymous) + CHANGE_IN(shared) + CHANGE_IN(swap),
-		.lazy = CHANGE_IN(lazy_free),
-		.shared = CHANGE_IN(shared),
-		.copied = MAX(copied, 0),
-	};
-}
-
-bool shift_is_lazy(const struct shift *shift)
-{
-	return shift->lazy > LEAST_SHIFT && shift->lazy > 0.8 * shift->size;
-}
-
-bool shift_is_copying(const struct shift *shift)
-{
-	return shift->copied > LEAST_SHIFT && shift->copied > shift->size;
 }
 
 static struct shift shift_of(const struct look *first, const struct look *last)

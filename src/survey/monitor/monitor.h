@@ -5,6 +5,7 @@
  * key is made from the boot, its PID and its start time; a cgroup's from its path. */
 #pragma once
 
+#include "model/evidence.h"
 #include "survey/survey.h"
 
 struct monitor_rules {
@@ -79,15 +80,6 @@ int monitor_restore(struct monitor *monitor, const void *state, size_t size);
 
 /* For a trace, which has no monitor: what the kernel's page tables say of one process. Reading
  * them holds its mmap lock, so take one look when the trace starts and one for each report. */
-struct memory_detail {
-	double time; /* seconds, on survey_clock() */
-	uint64_t anonymous, shared, swap;
-	uint64_t lazy_free;	/* given up with MADV_FREE, and still counted as resident */
-	uint64_t private_dirty; /* written, and mapped by no other process */
-	uint64_t proportional;	/* anonymous, with each page divided among those that map it */
-	uint64_t faults;
-};
-
 int monitor_read_detail(pid_t pid, struct memory_detail *detail);
 /* Where the two looks show lazy freeing, copy-on-write or shared memory, sets the finding's
  * verdict, kind, growth, counters and advice, and returns true. */

@@ -5,6 +5,8 @@
  * processes, then groups from the leaves up; forecast; list the entries. */
 #pragma once
 
+#include "judge/shift.h"
+#include "judge/thresholds.h"
 #include "judge/trend/trend.h"
 #include "survey/monitor/monitor.h"
 
@@ -216,14 +218,7 @@ void lineages_clear(struct monitor *monitor);
 /* look.c */
 int look_if_due(struct monitor *monitor, struct watched *process);
 struct memory_detail look_detail(const struct look *look);
-/* How the change between two looks divides up, in bytes. */
-struct shift {
-	double size, lazy, shared, copied;
-};
-struct shift shift_between(const struct memory_detail *first, const struct memory_detail *last);
 struct shift looks_shift(const struct looks *looks); /* from the first to the last */
-bool shift_is_lazy(const struct shift *shift);
-bool shift_is_copying(const struct shift *shift);
 
 /* judge_process.c, judge_group.c, culprit.c, forecast.c */
 int processes_judge(struct monitor *monitor);

@@ -7,20 +7,20 @@
 #define EXPLAINED_ENOUGH 0.7
 
 /* All zero when there is none. */
-struct evidence {
+struct traced {
 	bool present;
 	uint64_t serial; /* of the investigation that it came from */
 	struct finding finding;
 };
 
-void evidence_clear(struct evidence *evidence);
+void traced_clear(struct traced *best);
 /* Takes the finding, and leaves it empty, unless what is held is better. `growth` is the survey's
  * figure now. Returns whether it did. */
-bool evidence_offer(struct evidence *evidence, struct finding *finding, uint64_t serial, bool final,
-		    double growth);
+bool traced_offer(struct traced *best, struct finding *finding, uint64_t serial, bool final,
+		  double growth);
 /* The share of `growth` that it accounts for; 0 if it blames nothing. */
-double evidence_explains(const struct evidence *evidence, double growth);
+double traced_explains(const struct traced *best, double growth);
 /* Whether it names a cause: a site, a holder or fragmentation. */
-bool evidence_names_cause(const struct evidence *evidence);
+bool traced_names_cause(const struct traced *best);
 /* Adds it to the survey's finding, whose verdict stands. */
-int evidence_merge(const struct evidence *evidence, struct finding *finding);
+int traced_merge(const struct traced *best, struct finding *finding);

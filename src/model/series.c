@@ -1,7 +1,7 @@
 /* Keeps a history in a bounded number of buckets. Equal samples share a bucket, so a flat series
  * needs one. When all are in use, the two neighbours that are narrowest for their age are merged:
  * the last minutes stay in detail, and the oldest days still have enough to show a daily cycle. */
-#include "judge/trend/buckets.h"
+#include "model/series.h"
 
 #include <float.h>
 #include <string.h>
@@ -205,25 +205,53 @@ static size_t list_corners(const struct series *series, struct sample *corners)
 	return count;
 }
 
-int series_outline(const struct series *series, size_t most, struct sample **samples, size_t *count)
+/* Keeps up to `most` of the corners from `from` on, spread evenly over that time. */
+static size_t spread_corners(const struct series *series, double from, size_t most,
+			     struct sample corners[2 * MOST_BUCKETS])
 {
-	struct sample *corners = calloc(2 * (size_t)series->count + 1, sizeof(*corners));
-	size_t total, kept = 0;
+	size_t total = list_corners(series, corners), first = 0, kept = 0;
 
-	if (!corners)
-		return -ENOMEM;
-	total = list_corners(series, corners);
-	for (size_t i = 0; i < total && kept < most; i++) {
-		double span = series->last_time - series->buckets[0].start;
+	/* A flat run that began earlier still holds at `from`. */
+	while (first < total && corners[first].time < from) {
+		if (first + 1 < total && corners[first + 1].time > from &&
+		    corners[first + 1].bytes == corners[first].bytes)
+			corners[first].time = from;
+		else
+			first++;
+	}
+	for (size_t i = first; i < total && kept < most; i++) {
 		double due =
-			series->buckets[0].start + span * (double)kept / (double)MAX(most - 1, 1);
+			from + (series->last_time - from) * (double)kept / (double)MAX(most - 1, 1);
 
-		if (total <= most || i + 1 == total || (kept + 1 < most && corners[i].time >= due))
+		if (total - first <= most || i + 1 == total ||
+		    (kept + 1 < most && corners[i].time >= due))
 			corners[kept++] = corners[i];
 	}
-	*samples = corners;
+	return kept;
+}
+
+int series_outline(const struct series *series, size_t most, struct sample **samples, size_t *count)
+{
+	struct sample corners[2 * MOST_BUCKETS];
+	size_t kept = spread_corners(series, series_first_time(series), most, corners), made = 0;
+	AUTO(free) struct sample *outline = NULL;
+
+	for (size_t i = 0; i < kept; i++) {
+		if (!ARRAY_APPEND(outline, made))
+			return -ENOMEM;
+		outline[i] = corners[i];
+	}
+	*samples = TAKE(outline);
 	*count = kept;
 	return 0;
+}
+
+struct line series_rate(const struct series *series, double time)
+{
+	struct sample corners[2 * MOST_BUCKETS];
+	double from = fmax(time, series_first_time(series));
+
+	return line_fit(corners, spread_corners(series, from, MOST_BUCKETS / 2, corners));
 }
 
 int series_save(const struct series *series, void **bytes, size_t *size)

@@ -1,4 +1,4 @@
-#include "daemon/evidence.h"
+#include "judge/traced.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,11 +8,11 @@
 #define OLD_SECONDS 600 /* evidence this old says so */
 #define SWAP(a, b) ((a) = TAKE_AND_SET(b, a))
 
-void evidence_clear(struct evidence *evidence)
+void traced_clear(struct traced *best)
 {
-	if (evidence->present)
-		finding_clear(&evidence->finding);
-	*evidence = (struct evidence){ 0 };
+	if (best->present)
+		finding_clear(&best->finding);
+	*best = (struct traced){ 0 };
 }
 
 static bool has_role(const struct finding *finding, enum role role)
@@ -36,9 +36,9 @@ static double share_blamed(const struct finding *traced, double growth)
 	return has_role(traced, ROLE_LEAK) ? fmin(fmax(explained_now(traced, growth), 0), 1) : 0;
 }
 
-double evidence_explains(const struct evidence *evidence, double growth)
+double traced_explains(const struct traced *best, double growth)
 {
-	return evidence->present ? share_blamed(&evidence->finding, growth) : 0;
+	return best->present ? share_blamed(&best->finding, growth) : 0;
 }
 
 static bool names_cause(const struct finding *traced)
@@ -47,9 +47,9 @@ static bool names_cause(const struct finding *traced)
 	       traced->kind == KIND_FRAGMENTATION;
 }
 
-bool evidence_names_cause(const struct evidence *evidence)
+bool traced_names_cause(const struct traced *best)
 {
-	return evidence->present && names_cause(&evidence->finding);
+	return best->present && names_cause(&best->finding);
 }
 
 static double worth(const struct finding *traced, double growth)
@@ -61,7 +61,7 @@ static double worth(const struct finding *traced, double growth)
 	return has_role(traced, ROLE_HINT) ? 2 : traced->site_count > 0;
 }
 
-static bool supersedes(const struct evidence *held, const struct finding *offered, uint64_t serial,
+static bool supersedes(const struct traced *held, const struct finding *offered, uint64_t serial,
 		       bool final, double growth)
 {
 	double gain = worth(offered, growth) - worth(&held->finding, growth);
@@ -97,15 +97,15 @@ static void inherit_owners(struct finding *older, struct finding *newer)
 	}
 }
 
-bool evidence_offer(struct evidence *evidence, struct finding *finding, uint64_t serial, bool final,
-		    double growth)
+bool traced_offer(struct traced *best, struct finding *finding, uint64_t serial, bool final,
+		  double growth)
 {
-	if (evidence->present && !supersedes(evidence, finding, serial, final, growth))
+	if (best->present && !supersedes(best, finding, serial, final, growth))
 		return false;
-	if (evidence->present)
-		inherit_owners(&evidence->finding, finding);
-	evidence_clear(evidence);
-	*evidence = (struct evidence){ true, serial, *finding };
+	if (best->present)
+		inherit_owners(&best->finding, finding);
+	traced_clear(best);
+	*best = (struct traced){ true, serial, *finding };
 	finding_init(finding);
 	return true;
 }
@@ -195,15 +195,15 @@ static int merge(struct finding *traced, struct finding *finding)
 	return result;
 }
 
-int evidence_merge(const struct evidence *evidence, struct finding *finding)
+int traced_merge(const struct traced *best, struct finding *finding)
 {
 	struct finding traced;
 	int result;
 
-	if (!evidence->present)
+	if (!best->present)
 		return 0;
 	finding_init(&traced);
-	result = finding_copy(&evidence->finding, &traced);
+	result = finding_copy(&best->finding, &traced);
 	if (result >= 0)
 		result = merge(&traced, finding);
 	finding_clear(&traced);

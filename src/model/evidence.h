@@ -1,0 +1,40 @@
+/* All that is known of one subject, as plain data: measurements, and never a verdict or a sentence.
+ * Whoever asks the judge fills one in from what the collectors gave. It owns nothing that it points
+ * to, and whatever is unknown is NULL or zero. */
+#pragma once
+
+#include "model/series.h"
+
+struct trace_evidence; /* model/trace_evidence.h */
+
+/* The most that a subject, and all that share the limit with it, may hold. */
+struct limit {
+	char *name; /* a cgroup's path, or "host"; NULL for one that the user gave */
+	uint64_t bytes, used;
+};
+
+/* What the kernel's page tables say of a process at one moment. */
+struct memory_detail {
+	double time; /* on the clock of the sizes */
+	uint64_t anonymous, shared, swap;
+	uint64_t lazy_free;	/* given up with MADV_FREE, and still counted as resident */
+	uint64_t private_dirty; /* written, and mapped by no other process */
+	uint64_t proportional;	/* anonymous, with each page divided among those that map it */
+	uint64_t faults;
+};
+
+struct evidence {
+	const struct subject *subject;
+	double min_span; /* the least history, in seconds, that may be called a leak */
+	double to_wall;	 /* turns a time below into seconds since the epoch; NAN if nothing does */
+
+	const struct series *sizes;
+	double noise_bytes;  /* how far a size may be off for no reason; 0 if it is exact */
+	bool hides_restarts; /* the sizes come from a file, where a sudden fall may be a restart */
+	bool reclaimable;    /* the sizes are of a cache that the kernel shrinks when it must */
+	double known_growth; /* bytes a second at which a longer history has shown it to climb */
+	struct limit limit;  /* the nearest */
+
+	const struct memory_detail *first_detail, *last_detail; /* as a trace began, and now */
+	const struct trace_evidence *trace;			/* what probes and scans saw */
+};
