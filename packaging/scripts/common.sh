@@ -22,6 +22,20 @@ need_root() {
 	((EUID == 0)) || die "this needs root: run it with sudo"
 }
 
+# isolate "$@": starts the calling script again as the first process of its own namespaces, with
+# this machine's devices, kernel settings and system folders read-only. Packages' scripts and image
+# builders then cannot signal a process here, and whatever they mount or start ends with the script.
+isolate() {
+	local folder
+	need_root
+	[[ $$ == 1 && ${ISOLATED:-} ]] ||
+		ISOLATED=1 exec unshare --mount --propagation private --pid --mount-proc --kill-child --ipc --uts "$0" "$@"
+	for folder in /dev /sys /proc/sys /etc /usr /boot; do
+		[[ ! -d $folder ]] || { mount --rbind "$folder" "$folder" && mount -o remount,bind,ro "$folder"; } ||
+			die "cannot make $folder read-only"
+	done
+}
+
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {
 	local output

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034 # the tests use the variables
 # What the deployment tests share. They run inside a guest, and print lines for tests/count.
-[[ ${LEAKD_GUEST:-} ]] || {
+[[ ${LEAKD_GUEST:-} && -e /run/guest/command ]] || {
 	echo "$0 changes the machine that it runs on: use tests/run, which starts a guest" >&2
 	exit 1
 }
