@@ -6,7 +6,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 
-LIBRARIES := libbpf libdw libelf zlib liblzma capstone sqlite3 libevent jansson inih ncursesw
+LIBRARIES := libbpf libdw libelf zlib liblzma capstone sqlite3 libevent jansson inih ncursesw libseccomp
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 

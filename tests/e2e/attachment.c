@@ -190,19 +190,19 @@ static bool is_defined(int root, const struct tracefs_event *event)
 Test(tracefs, a_sweep_takes_only_definitions_whose_keeper_is_gone)
 {
 	AUTO(close) int file = file_open(0, "%s", scratch_file("code", "nobody maps this"));
-	AUTO(close) int root = tracefs_open();
 	const struct place places[] = { { file, 0 }, { file, 4 } };
 	struct tracefs_event living, dead;
+	struct tracefs tracefs;
 
-	if (root < 0)
+	if (tracefs_open(&tracefs) < 0)
 		cr_skip_test("tracefs cannot be had here");
-	cr_assert_eq(tracefs_define(root, places, COUNT(places), false, -1, &living), 0);
-	cr_assert_eq(tracefs_define(root, places, COUNT(places), true, -1, &dead), 0);
+	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), false, -1, &living), 0);
+	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), true, -1, &dead), 0);
 	close(dead.keeper);
-	tracefs_sweep(root);
-	cr_expect(is_defined(root, &living));
-	cr_expect_not(is_defined(root, &dead));
+	tracefs_sweep(tracefs);
+	cr_expect(is_defined(tracefs.root, &living));
+	cr_expect_not(is_defined(tracefs.root, &dead));
 	dead = living;
-	tracefs_remove(root, &living);
-	cr_expect_not(is_defined(root, &dead));
+	tracefs_remove(tracefs, &living);
+	cr_expect_not(is_defined(tracefs.root, &dead));
 }

@@ -48,8 +48,8 @@ static int choose_method(struct attachment *attachment, const struct features *f
 
 	for (size_t i = 0; result < 0 && i < COUNT(allowed); i++)
 		if (allowed[i])
-			result = batches_make(&attachment->batches, (enum uprobe_method)i, programs,
-					      uprobes, count);
+			result = batches_make(&attachment->batches, (enum uprobe_method)i,
+					      features->tracefs_files, programs, uprobes, count);
 	return result;
 }
 
@@ -83,7 +83,7 @@ int attachment_new(const struct features *features, const struct uprobe_programs
 
 	if (!made)
 		return explain(error, pid, -ENOMEM);
-	*made = (struct attachment){ pid, process_living_thread(pid), .batches.tracefs = -1,
+	*made = (struct attachment){ pid, process_living_thread(pid),
 				     .may_warm = features->tracefs };
 	result = made->thread_folder =
 		file_open(O_PATH | O_DIRECTORY, "/proc/%d/task/%d", pid, made->thread);
@@ -180,7 +180,7 @@ static void close_openings(struct attachment *attachment, size_t count)
 static void add_warmer(struct attachment *attachment)
 {
 	if (attachment->started_slowly && TAKE_AND_SET(attachment->may_warm, false))
-		warmer_new(&attachment->warmer);
+		warmer_new(attachment->batches.tracefs, &attachment->warmer);
 }
 
 int attachment_start(struct attachment *attachment, struct error *error)

@@ -51,7 +51,7 @@ static int open_perf(const struct batches *batches, const struct batch *batch, p
 
 static int prepare_tracefs(struct batches *batches)
 {
-	int result = batches->tracefs = tracefs_open();
+	int result = 0;
 
 	for (size_t i = 0; result >= 0 && i < batches->count; i++) {
 		struct batch *batch = &batches->items[i];
@@ -59,7 +59,7 @@ static int prepare_tracefs(struct batches *batches)
 		result = tracefs_define(batches->tracefs, batch->places, batch->count,
 					batch->returns, batches->programs.perf_fd, &batch->event);
 	}
-	return MIN(result, 0);
+	return result;
 }
 
 static int prepare_perf(struct batches *batches)
@@ -115,12 +115,12 @@ static int add_place(struct batches *batches, const struct uprobe *uprobe, bool 
 	return 0;
 }
 
-int batches_make(struct batches *batches, enum uprobe_method method,
+int batches_make(struct batches *batches, enum uprobe_method method, struct tracefs tracefs,
 		 const struct uprobe_programs *programs, const struct uprobe *uprobes, size_t count)
 {
 	int result = 0;
 
-	*batches = (struct batches){ method, *programs, .tracefs = -1 };
+	*batches = (struct batches){ method, *programs, tracefs };
 	for (size_t i = 0; result == 0 && i < count; i++)
 		if (uprobes[i].return_probe)
 			result = add_place(batches, &uprobes[i], true);
@@ -141,8 +141,7 @@ void batches_clear(struct batches *batches)
 		free(batches->items[i].places);
 	}
 	free(batches->items);
-	close_cleanup(&batches->tracefs);
-	*batches = (struct batches){ .tracefs = -1 };
+	*batches = (struct batches){ 0 };
 }
 
 int batches_open(const struct batches *batches, size_t index, pid_t thread)

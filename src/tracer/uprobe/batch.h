@@ -16,12 +16,13 @@ struct batch {
 struct batches {
 	enum uprobe_method method;
 	struct uprobe_programs programs;
-	int tracefs, perf_type;
+	struct tracefs tracefs;
+	int perf_type;
 	struct batch *items;
 	size_t count;
 };
 
-int batches_make(struct batches *batches, enum uprobe_method method,
+int batches_make(struct batches *batches, enum uprobe_method method, struct tracefs tracefs,
 		 const struct uprobe_programs *programs, const struct uprobe *uprobes,
 		 size_t count);
 void batches_clear(struct batches *batches);

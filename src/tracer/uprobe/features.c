@@ -88,15 +88,6 @@ static bool try_sessions(void)
 	return try_link(ATTACH_TYPE_UPROBE_SESSION);
 }
 
-static bool try_tracefs(void)
-{
-	int root = tracefs_open();
-
-	if (root >= 0)
-		tracefs_sweep(root);
-	return opened(root);
-}
-
 static int try_event_source(const char *source, const char *place)
 {
 	int type = kernel_event_source(source);
@@ -143,7 +134,7 @@ static bool try_perf_faults(void)
 static const struct feature {
 	const char *name;
 	size_t field, needs;
-	bool (*try)(void);
+	bool (*try)(void); /* NULL for tracefs, whose files are kept */
 	bool required;
 	const char *purpose, *remedy;
 } table[] = {
@@ -169,8 +160,7 @@ static const struct feature {
 	{ FEATURE(perf_uprobes), FIELD(privileges), try_perf_uprobes, false,
 	  "probing without uprobe_multi, or after a main thread exits",
 	  "it takes CAP_SYS_ADMIN, and a kernel built with CONFIG_UPROBE_EVENTS" },
-	{ FEATURE(tracefs), FIELD(privileges), try_tracefs, false,
-	  "short bursts without uprobe_multi",
+	{ FEATURE(tracefs), FIELD(privileges), NULL, false, "short bursts without uprobe_multi",
 	  "such bursts last several times longer; grant CAP_SYS_ADMIN, or mount tracefs writable "
 	  "at "
 	  "/sys/kernel/tracing" },
@@ -273,7 +263,11 @@ int features_find(struct features *features, struct error *error)
 	raise_locked_memory_limit();
 	for (size_t i = 0; i < COUNT(table); i++)
 		*(bool *)((char *)features + table[i].field) =
-			!(disabled & 1U << i) && has(features, table[i].needs) && table[i].try();
+			!(disabled & 1U << i) && has(features, table[i].needs) &&
+			(table[i].try ? table[i].try()
+				      : tracefs_open(&features->tracefs_files) == 0);
+	if (features->tracefs)
+		tracefs_sweep(features->tracefs_files);
 	for (size_t i = 0; features_describe(features, i, &status); i++)
 		if (status.required && !status.available)
 			return error_set(error, features->privileges ? -ENOTSUP : -EPERM,

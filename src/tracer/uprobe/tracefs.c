@@ -22,51 +22,51 @@ static int mount_privately(void)
 	return root < 0 ? -errno : root;
 }
 
-static int check_root(int candidate)
+static int open_at(int candidate, struct tracefs *tracefs)
 {
 	AUTO(close) int root = candidate;
-
-	if (root >= 0 && faccessat(root, DEFINITIONS, W_OK, AT_EACCESS) < 0)
-		return -errno;
-	return TAKE_FD(root);
-}
-
-int tracefs_open(void)
-{
-	int root = check_root(file_open(O_PATH | O_DIRECTORY, "/sys/kernel/tracing"));
-
-	return root >= 0 ? root : check_root(mount_privately());
-}
-
-static int command(int root, const char *line)
-{
 	/* Without O_APPEND, or with O_TRUNC, this would remove everybody's probes. */
-	AUTO(close) int fd = openat(root, DEFINITIONS, O_WRONLY | O_APPEND | O_CLOEXEC);
+	int fd = root < 0 ? root : openat(root, DEFINITIONS, O_WRONLY | O_APPEND | O_CLOEXEC);
 
-	return fd < 0 || write(fd, line, strlen(line)) < 0 ? -errno : 0;
+	if (fd < 0)
+		return root < 0 ? root : -errno;
+	*tracefs = (struct tracefs){ TAKE_FD(root), fd };
+	return 0;
 }
 
-static void undefine(int root, const char *name)
+int tracefs_open(struct tracefs *tracefs)
+{
+	int result = open_at(file_open(O_PATH | O_DIRECTORY, "/sys/kernel/tracing"), tracefs);
+
+	return result == 0 ? 0 : open_at(mount_privately(), tracefs);
+}
+
+static int command(struct tracefs tracefs, const char *line)
+{
+	return write(tracefs.definitions, line, strlen(line)) < 0 ? -errno : 0;
+}
+
+static void undefine(struct tracefs tracefs, const char *name)
 {
 	char line[64];
 
 	snprintf(line, sizeof(line), "-:" GROUP "/%s\n", name);
-	command(root, line);
+	command(tracefs, line);
 }
 
 /* The kernel refuses to remove a definition that has a keeper, so only dead owners lose theirs.
  * That holds across PID namespaces, where an owner's id would mean nothing. */
-void tracefs_sweep(int root)
+void tracefs_sweep(struct tracefs tracefs)
 {
 	AUTO(free) char *definitions = NULL;
 	char name[24], previous[24] = "";
 
-	if (file_read(&definitions, 16 * MIB, "/proc/self/fd/%d/" DEFINITIONS, root) < 0)
+	if (file_read(&definitions, 16 * MIB, "/proc/self/fd/%d/" DEFINITIONS, tracefs.root) < 0)
 		return;
 	for (char *rest = definitions, *line; (line = strsep(&rest, "\n"));) {
 		if (sscanf(line, "%*[pr]:" GROUP "/%23s", name) != 1 || strcmp(name, previous) == 0)
 			continue;
-		undefine(root, name);
+		undefine(tracefs, name);
 		memcpy(previous, name, sizeof(previous));
 	}
 }
@@ -92,13 +92,13 @@ static void open_keeper(void *argument)
 		keeping->program < 0 ? keeper : kernel_set_program(keeper, keeping->program);
 }
 
-static int keep(int root, struct tracefs_event *event, int program)
+static int keep(struct tracefs tracefs, struct tracefs_event *event, int program)
 {
 	struct keeping keeping = { event, program };
 	AUTO(free) char *id = NULL;
 	struct helper helper = {};
-	int result =
-		file_read(&id, 64, "/proc/self/fd/%d/events/" GROUP "/%s/id", root, event->name);
+	int result = file_read(&id, 64, "/proc/self/fd/%d/events/" GROUP "/%s/id", tracefs.root,
+			       event->name);
 
 	if (result < 0)
 		return result;
@@ -111,10 +111,11 @@ static int keep(int root, struct tracefs_event *event, int program)
 }
 
 /* Another tracer's sweep can take a definition before it has its keeper. */
-static int check_whole(int root, const struct tracefs_event *event, size_t count)
+static int check_whole(struct tracefs tracefs, const struct tracefs_event *event, size_t count)
 {
 	AUTO(free) char *definitions = NULL;
-	int result = file_read(&definitions, 16 * MIB, "/proc/self/fd/%d/" DEFINITIONS, root);
+	int result =
+		file_read(&definitions, 16 * MIB, "/proc/self/fd/%d/" DEFINITIONS, tracefs.root);
 
 	if (result < 0)
 		return result;
@@ -123,8 +124,8 @@ static int check_whole(int root, const struct tracefs_event *event, size_t count
 	return count ? -EAGAIN : 0;
 }
 
-static int define_once(int root, const struct place *places, size_t count, bool returns,
-		       int program, struct tracefs_event *event)
+static int define_once(struct tracefs tracefs, const struct place *places, size_t count,
+		       bool returns, int program, struct tracefs_event *event)
 {
 	int result = 0;
 
@@ -136,33 +137,33 @@ static int define_once(int root, const struct place *places, size_t count, bool 
 
 		snprintf(line, sizeof(line), "%c:" GROUP "/%s /proc/self/fd/%d:0x%" PRIx64 "\n",
 			 returns ? 'r' : 'p', event->name, places[i].file, places[i].offset);
-		result = command(root, line);
+		result = command(tracefs, line);
 	}
 	if (result == 0)
-		result = keep(root, event, program);
+		result = keep(tracefs, event, program);
 	if (result == 0)
-		result = check_whole(root, event, count);
+		result = check_whole(tracefs, event, count);
 	if (result < 0)
-		tracefs_remove(root, event);
+		tracefs_remove(tracefs, event);
 	return result;
 }
 
-int tracefs_define(int root, const struct place *places, size_t count, bool returns, int program,
-		   struct tracefs_event *event)
+int tracefs_define(struct tracefs tracefs, const struct place *places, size_t count, bool returns,
+		   int program, struct tracefs_event *event)
 {
 	int result = -EAGAIN;
 
 	for (int i = 0; result < 0 && i < MOST_ATTEMPTS; i++)
-		result = define_once(root, places, count, returns, program, event);
+		result = define_once(tracefs, places, count, returns, program, event);
 	return result;
 }
 
-void tracefs_remove(int root, struct tracefs_event *event)
+void tracefs_remove(struct tracefs tracefs, struct tracefs_event *event)
 {
 	if (!event->name[0])
 		return;
 	if (event->keeper >= 0)
 		close(event->keeper);
-	undefine(root, event->name);
+	undefine(tracefs, event->name);
 	*event = (struct tracefs_event){ .keeper = -1 };
 }

@@ -20,13 +20,18 @@ struct tracefs_event {
 	int keeper;
 };
 
-/* The root of tracefs, from a private mount if the usual one is missing. */
-int tracefs_open(void);
+/* Opened once and kept, since a confined tracer can neither mount nor open a file for writing. */
+struct tracefs {
+	int root, definitions;
+};
+
+/* Uses a private mount if the usual one is missing. */
+int tracefs_open(struct tracefs *tracefs);
 /* Removes the definitions that killed tracers left. They hold their files' mounts busy. */
-void tracefs_sweep(int root);
+void tracefs_sweep(struct tracefs tracefs);
 /* `program` may be -1. */
-int tracefs_define(int root, const struct place *places, size_t count, bool returns, int program,
-		   struct tracefs_event *event);
-void tracefs_remove(int root, struct tracefs_event *event);
+int tracefs_define(struct tracefs tracefs, const struct place *places, size_t count, bool returns,
+		   int program, struct tracefs_event *event);
+void tracefs_remove(struct tracefs tracefs, struct tracefs_event *event);
 /* Puts the traps in a thread's address space until the fd that it returns is closed. */
 int tracefs_switch_on(const struct tracefs_event *event, pid_t thread);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "point.h"
+#include "tracer/uprobe/tracefs.h"
 #include "unwind/unwind.h"
 
 /* A program's own allocator: `allocate` takes a size and returns a block, `release` takes it. */
@@ -59,7 +60,8 @@ struct features {
 	bool sessions, uprobe_multi, tracefs, perf_uprobes;
 	bool return_probes; /* false where they would kill a target under seccomp */
 	bool kprobes, tracepoints, perf_faults;
-	bool kernel_reads; /* false under lockdown */
+	bool kernel_reads;	      /* false under lockdown */
+	struct tracefs tracefs_files; /* with `tracefs`; open for the life of the process */
 };
 
 /* Fails, with the cause and the remedy, if nothing can be traced; fills `features` either way.

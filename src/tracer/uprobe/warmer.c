@@ -1,7 +1,6 @@
 #include "tracer/uprobe/warmer.h"
 
 #include "tracer/uprobe/kernel.h"
-#include "tracer/uprobe/tracefs.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -10,7 +9,7 @@
 #define MOST_TOUCHES 25
 
 struct warmer {
-	int tracefs;
+	struct tracefs tracefs;
 	struct tracefs_event event;
 	struct helper helper;
 	atomic_bool wanted;
@@ -18,7 +17,7 @@ struct warmer {
 
 DEFINE_CLEANUP(struct warmer *, warmer_free)
 
-int warmer_new(struct warmer **warmer)
+int warmer_new(struct tracefs tracefs, struct warmer **warmer)
 {
 	AUTO(warmer_free) struct warmer *made = calloc(1, sizeof(*made));
 	AUTO(close) int file = -1;
@@ -26,9 +25,7 @@ int warmer_new(struct warmer **warmer)
 
 	if (!made)
 		return -ENOMEM;
-	made->tracefs = tracefs_open();
-	if (made->tracefs < 0)
-		return made->tracefs;
+	made->tracefs = tracefs;
 	file = memfd_create("leakd-warmer", MFD_CLOEXEC);
 	if (file < 0 || ftruncate(file, getpagesize()) < 0)
 		return -errno;
@@ -45,7 +42,6 @@ void warmer_free(struct warmer *warmer)
 	warmer_stop(warmer);
 	helper_join(&warmer->helper);
 	tracefs_remove(warmer->tracefs, &warmer->event);
-	close_cleanup(&warmer->tracefs);
 	free(warmer);
 }
 

@@ -6,9 +6,11 @@
  * lock, by switching a probe on a file that nobody maps. */
 #pragma once
 
+#include "tracer/uprobe/tracefs.h"
+
 struct warmer; /* NULL does nothing */
 
-int warmer_new(struct warmer **warmer);
+int warmer_new(struct tracefs tracefs, struct warmer **warmer);
 void warmer_free(struct warmer *warmer);
 /* Keeps the lock warm from a thread, until warmer_stop() or for as long as a burst may last. */
 void warmer_start(struct warmer *warmer);
