@@ -147,8 +147,7 @@ static int read_shape(const struct shape *shape, const json_t *json, void *value
 	return shape == &remark_shape && !((struct remark *)value)->code ? -EINVAL : 0;
 }
 
-static int read_whole_shape(const struct shape *shape, const json_t *json, void *value,
-			    struct error *error)
+int shape_from_json(const struct shape *shape, const json_t *json, void *value, struct error *error)
 {
 	struct error cause = { "" };
 	int result;
@@ -165,7 +164,7 @@ static int read_whole_shape(const struct shape *shape, const json_t *json, void 
 
 int finding_from_json(const json_t *json, struct finding *finding, struct error *error)
 {
-	return read_whole_shape(&finding_shape, json, finding, error);
+	return shape_from_json(&finding_shape, json, finding, error);
 }
 
 int report_from_json(const json_t *json, struct report *report, struct error *error)
@@ -181,5 +180,5 @@ int report_from_json(const json_t *json, struct report *report, struct error *er
 				 "the report has schema %lld and this leakd reads schema %d; use "
 				 "the version that wrote it",
 				 json_integer_value(schema), REPORT_SCHEMA);
-	return read_whole_shape(&report_shape, json, report, error);
+	return shape_from_json(&report_shape, json, report, error);
 }

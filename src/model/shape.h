@@ -63,3 +63,6 @@ struct json_style {
 };
 
 json_t *shape_to_json(const struct shape *shape, const void *value, const struct json_style *style);
+/* Overwrites `value`, and leaves it empty on failure. */
+int shape_from_json(const struct shape *shape, const json_t *json, void *value,
+		    struct error *error);

@@ -1,31 +1,19 @@
 /* The fields of each struct, in the order and under the names that JSON gives them. */
-#include "model/shape.h"
+#include "model/shape_table.h"
 
-#define NAMES(name, ...)                                                                           \
-	static const char *const name##_items[] = { __VA_ARGS__ };                                 \
-	static const struct names name = { name##_items, COUNT(name##_items) }
-
-NAMES(subject_types, "process", "cgroup", "host", "series");
-NAMES(endings, NULL, "exit", "oom_kill", "host_reboot");
-NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
-NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
-      "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers", "processes");
+static NAMES(subject_types, "process", "cgroup", "host", "series");
+static NAMES(endings, NULL, "exit", "oom_kill", "host_reboot");
+static NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
+static NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
+	     "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers",
+	     "processes");
 NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel");
-NAMES(roles, "bounded", "hint", "leak");
+static NAMES(roles, "bounded", "hint", "leak");
 NAMES(reachabilities, NULL, "lost", "held");
 
 /* clang-format off */
-#define FIELD(member, type, ...) { #member, FIELD_##type, offsetof(OWNER, member), __VA_ARGS__ }
-#define ARRAY(member, count, element, ...) \
-	FIELD(member, ARRAY, .shape = &(element), .count_offset = offsetof(OWNER, count), __VA_ARGS__)
-#define TEXTS(member, ...) ARRAY(member, member.count, text_shape, __VA_ARGS__)
-#define REMARKS(member, codes, ...) { codes, FIELD_ARRAY, offsetof(OWNER, member), \
-	.shape = &remark_shape, .count_offset = offsetof(OWNER, member.count), __VA_ARGS__ }
-#define ALWAYS .always = true
-#define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
-
 static const struct field text_fields[] = { { NULL, FIELD_TEXT, 0, ALWAYS } };
-static const struct shape text_shape = { sizeof(char *), text_fields, 1 };
+const struct shape text_shape = { sizeof(char *), text_fields, 1 };
 
 #define OWNER struct texts
 static const struct field texts_fields[] = { ARRAY(items, count, text_shape) };
@@ -92,7 +80,7 @@ static const struct field block_fields[] = {
 	FIELD(size, U64, ALWAYS),
 	FIELD(age_seconds, REAL),
 };
-static const struct shape block_shape = SHAPE(block_fields);
+const struct shape block_shape = SHAPE(block_fields);
 #undef OWNER
 
 #define OWNER struct site
@@ -128,7 +116,7 @@ static const struct field holder_fields[] = {
 	FIELD(items_per_second, MEASURE),
 	FIELD(bytes_per_second, MEASURE),
 };
-static const struct shape holder_shape = SHAPE(holder_fields);
+const struct shape holder_shape = SHAPE(holder_fields);
 #undef OWNER
 
 #define OWNER struct counter
@@ -138,7 +126,7 @@ static const struct field counter_fields[] = {
 	FIELD(value, REAL),
 	FIELD(per_second, REAL),
 };
-static const struct shape counter_shape = SHAPE(counter_fields);
+const struct shape counter_shape = SHAPE(counter_fields);
 #undef OWNER
 
 #define OWNER struct sample
@@ -146,7 +134,7 @@ static const struct field sample_fields[] = {
 	FIELD(time, TIME, ALWAYS),
 	FIELD(bytes, REAL, ALWAYS),
 };
-static const struct shape sample_shape = SHAPE(sample_fields);
+const struct shape sample_shape = SHAPE(sample_fields);
 #undef OWNER
 
 #define OWNER struct cost
@@ -160,7 +148,7 @@ static const struct field cost_fields[] = {
 	FIELD(hits, U64),
 	FIELD(method, TEXT),
 };
-static const struct shape cost_shape = SHAPE(cost_fields);
+const struct shape cost_shape = SHAPE(cost_fields);
 #undef OWNER
 
 #define OWNER struct finding

@@ -3,7 +3,7 @@
  * Rates are a second. Strings and unknown numbers are as in finding.h. */
 #pragma once
 
-#include "model/finding.h"
+#include "model/evidence.h"
 
 /* What a site's own record shows, whatever the process as a whole does. */
 enum course {
@@ -74,7 +74,7 @@ struct site_evidence {
 	size_t frame_count;
 	struct block *blocks;
 	size_t block_count;
-	char *note; /* what these blocks are, where a runtime knows */
+	struct remarks note; /* what these blocks are, where a runtime knows */
 	enum reachability reachability;
 	char *held_by;
 	struct holding *holdings; /* largest first */
@@ -120,10 +120,13 @@ struct trace_evidence {
 	bool replaced; /* the process has since run another program */
 	struct size_record *sizes;
 	size_t size_count;
+	struct memory_detail first_detail, last_detail; /* their times are NAN if not read */
+	struct limit limit;
 	struct heap_sight heap;
 	struct site_evidence *sites; /* in no order */
 	size_t site_count;
 	struct remainder unlisted;
+	uint64_t most_listed; /* sites, as the user asked; 0 for all */
 	struct cost cost;
 	struct texts allocators;
 
@@ -136,14 +139,23 @@ struct trace_evidence {
 	size_t holder_count;
 	struct counter *counters;
 	size_t counter_count;
-	struct texts notes, blind_spots;
+	struct remarks notes, blind_spots;
 };
 
 /* One moment of a whole trace. */
 struct trace_report {
 	double time;
 	uint64_t lost_events, table_overflows, subjects; /* as in a report */
-	struct texts notes;
+	struct remarks notes;
 	struct trace_evidence *traces;
 	size_t trace_count;
 };
+
+/* As for a finding: copying and reading overwrite their result, and leave it empty on failure. */
+void trace_evidence_init(struct trace_evidence *trace);
+void trace_evidence_clear(struct trace_evidence *trace);
+int trace_evidence_copy(const struct trace_evidence *from, struct trace_evidence *to);
+void site_evidence_clear(struct site_evidence *site);
+void trace_report_clear(struct trace_report *report);
+json_t *trace_report_to_json(const struct trace_report *report);
+int trace_report_from_json(const json_t *json, struct trace_report *report, struct error *error);

@@ -1,0 +1,21 @@
+/* For writing the tables of shape.h. OWNER is the struct that a table describes. */
+#pragma once
+
+#include "model/shape.h"
+
+/* clang-format off */
+#define NAMES(name, ...) const struct names name = { (const char *const[]){ __VA_ARGS__ }, \
+	COUNT(((const char *const[]){ __VA_ARGS__ })) }
+#define FIELD(member, type, ...) { #member, FIELD_##type, offsetof(OWNER, member), __VA_ARGS__ }
+#define ARRAY(member, count, element, ...) \
+	FIELD(member, ARRAY, .shape = &(element), .count_offset = offsetof(OWNER, count), __VA_ARGS__)
+#define TEXTS(member, ...) ARRAY(member, member.count, text_shape, __VA_ARGS__)
+#define REMARKS(member, codes, ...) { codes, FIELD_ARRAY, offsetof(OWNER, member), \
+	.shape = &remark_shape, .count_offset = offsetof(OWNER, member.count), __VA_ARGS__ }
+#define ALWAYS .always = true
+#define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
+/* clang-format on */
+
+extern const struct names sources, reachabilities;
+extern const struct shape text_shape, block_shape, holder_shape, counter_shape, sample_shape,
+	cost_shape;
