@@ -1,33 +1,39 @@
 /* The fields of each struct, in the order and under the names that JSON gives them. */
-#include "model/shape.h"
+#include "model/shape_table.h"
 
-#define NAMES(name, ...)                                                                           \
-	static const char *const name##_items[] = { __VA_ARGS__ };                                 \
-	static const struct names name = { name##_items, COUNT(name##_items) }
-
-NAMES(subject_types, "process", "cgroup", "host", "series");
-NAMES(endings, NULL, "exit", "oom_kill", "host_reboot");
-NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
-NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
-      "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers", "processes");
+static NAMES(subject_types, "process", "cgroup", "host", "series");
+static NAMES(endings, NULL, "exit", "oom_kill", "host_reboot");
+static NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
+static NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
+	     "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers",
+	     "processes");
 NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel");
-NAMES(roles, "bounded", "hint", "leak");
+static NAMES(roles, "bounded", "hint", "leak");
 NAMES(reachabilities, NULL, "lost", "held");
 
 /* clang-format off */
-#define FIELD(member, type, ...) { #member, FIELD_##type, offsetof(OWNER, member), __VA_ARGS__ }
-#define ARRAY(member, count, element, ...) \
-	FIELD(member, ARRAY, .shape = &(element), .count_offset = offsetof(OWNER, count), __VA_ARGS__)
-#define TEXTS(member, ...) ARRAY(member, member.count, text_shape, __VA_ARGS__)
-#define ALWAYS .always = true
-#define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
-
 static const struct field text_fields[] = { { NULL, FIELD_TEXT, 0, ALWAYS } };
-static const struct shape text_shape = { sizeof(char *), text_fields, 1 };
+const struct shape text_shape = { sizeof(char *), text_fields, 1 };
 
 #define OWNER struct texts
 static const struct field texts_fields[] = { ARRAY(items, count, text_shape) };
 const struct shape texts_shape = SHAPE(texts_fields);
+#undef OWNER
+
+static const struct field argument_fields[] = { { NULL, FIELD_ARGUMENT, 0, ALWAYS } };
+static const struct shape argument_shape = { sizeof(struct argument), argument_fields, 1 };
+
+#define OWNER struct remark
+static const struct field remark_fields[] = {
+	FIELD(code, TEXT, ALWAYS),
+	ARRAY(arguments, argument_count, argument_shape),
+};
+const struct shape remark_shape = SHAPE(remark_fields);
+#undef OWNER
+
+#define OWNER struct remarks
+static const struct field remarks_fields[] = { ARRAY(items, count, remark_shape) };
+const struct shape remarks_shape = SHAPE(remarks_fields);
 #undef OWNER
 
 #define OWNER struct subject
@@ -74,7 +80,7 @@ static const struct field block_fields[] = {
 	FIELD(size, U64, ALWAYS),
 	FIELD(age_seconds, REAL),
 };
-static const struct shape block_shape = SHAPE(block_fields);
+const struct shape block_shape = SHAPE(block_fields);
 #undef OWNER
 
 #define OWNER struct site
@@ -93,7 +99,7 @@ static const struct field site_fields[] = {
 	FIELD(oldest_seconds, MEASURE),
 	FIELD(reachability, ENUM, .names = &reachabilities),
 	FIELD(held_by, TEXT),
-	FIELD(note, TEXT),
+	REMARKS(note, "note_codes", .paragraph = "note"),
 	FIELD(truncated, BOOL),
 	ARRAY(frames, frame_count, frame_shape, ALWAYS),
 	ARRAY(blocks, block_count, block_shape),
@@ -110,7 +116,7 @@ static const struct field holder_fields[] = {
 	FIELD(items_per_second, MEASURE),
 	FIELD(bytes_per_second, MEASURE),
 };
-static const struct shape holder_shape = SHAPE(holder_fields);
+const struct shape holder_shape = SHAPE(holder_fields);
 #undef OWNER
 
 #define OWNER struct counter
@@ -120,7 +126,7 @@ static const struct field counter_fields[] = {
 	FIELD(value, REAL),
 	FIELD(per_second, REAL),
 };
-static const struct shape counter_shape = SHAPE(counter_fields);
+const struct shape counter_shape = SHAPE(counter_fields);
 #undef OWNER
 
 #define OWNER struct sample
@@ -128,7 +134,7 @@ static const struct field sample_fields[] = {
 	FIELD(time, TIME, ALWAYS),
 	FIELD(bytes, REAL, ALWAYS),
 };
-static const struct shape sample_shape = SHAPE(sample_fields);
+const struct shape sample_shape = SHAPE(sample_fields);
 #undef OWNER
 
 #define OWNER struct cost
@@ -142,7 +148,7 @@ static const struct field cost_fields[] = {
 	FIELD(hits, U64),
 	FIELD(method, TEXT),
 };
-static const struct shape cost_shape = SHAPE(cost_fields);
+const struct shape cost_shape = SHAPE(cost_fields);
 #undef OWNER
 
 #define OWNER struct finding
@@ -150,6 +156,7 @@ static const struct field finding_fields[] = {
 	FIELD(subject, STRUCT, ALWAYS, .shape = &subject_shape),
 	FIELD(verdict, ENUM, ALWAYS, .names = &verdicts),
 	FIELD(kind, ENUM, ALWAYS, .names = &kinds),
+	FIELD(growing, BOOL),
 	FIELD(suppressed, BOOL),
 	FIELD(time, TIME),
 	FIELD(bytes, U64),
@@ -168,11 +175,11 @@ static const struct field finding_fields[] = {
 	FIELD(suppressed_sites, U64),
 	FIELD(runtime, TEXT),
 	TEXTS(allocators),
-	FIELD(advice, TEXT),
-	TEXTS(notes),
+	REMARKS(advice, "advice_codes", .paragraph = "advice"),
+	REMARKS(notes, "note_codes", .sentences = "notes"),
 	ARRAY(sites, site_count, site_shape, ALWAYS),
 	ARRAY(holders, holder_count, holder_shape, ALWAYS),
-	TEXTS(blind_spots, ALWAYS),
+	REMARKS(blind_spots, "blind_spot_codes", ALWAYS, .sentences = "blind_spots"),
 	ARRAY(counters, counter_count, counter_shape),
 	FIELD(cost, STRUCT, .shape = &cost_shape),
 	ARRAY(history, history_count, sample_shape),
@@ -186,7 +193,9 @@ static const struct field report_fields[] = {
 	FIELD(lost_events, U64, ALWAYS),
 	FIELD(table_overflows, U64, ALWAYS),
 	FIELD(subjects, U64),
-	TEXTS(notes),
+	FIELD(undecided, U64),
+	FIELD(incomplete, BOOL),
+	REMARKS(notes, "note_codes", .sentences = "notes"),
 	ARRAY(findings, finding_count, finding_shape, ALWAYS),
 };
 const struct shape report_shape = SHAPE(report_fields);
