@@ -39,7 +39,7 @@ enum heap_trait {
 	HEAP_LIBRARY = 1 << 3,
 };
 
-/* A name from the program's code, never from its data. The walker cleans it. */
+/* A name from the program's code, never from its data. */
 struct heap_name {
 	char text[160];
 	char place[160]; /* the file or module that it is in, or "" */
@@ -72,6 +72,11 @@ void heap_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t
  * the object first: for untyped and interior pointers. Roots of the last two kinds are followed
  * after those of the first two, and before these. */
 void heap_vague_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot);
+/* Counts an object that has no references and is seldom shared, such as a string's bytes, with the
+ * one being visited. That saves its visit and its memory. Call it only once visit() cannot fail. */
+void heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t bytes);
+/* An entry of a weak map: if something else reaches `key`, then `key` holds `value`. */
+void heap_weak_entry(struct heap_walk *walk, uint64_t key, uint64_t value, uint32_t type);
 /* Whether a root or an edge has led there so far. */
 bool heap_is_reached(const struct heap_walk *walk, uint64_t address);
 /* Lets the caller rest. Long loops ask every few thousand turns, and give up on false. */
@@ -110,7 +115,7 @@ struct heap_methods {
 	/* Calls heap_root() for each root. */
 	int (*roots)(struct heap_reader *reader, struct heap_walk *walk);
 	/* Optional. Called whenever nothing is left to visit, until it leads to nothing new: for
-	 * the values of weak maps whose keys were reached, and for what no known root leads to. */
+	 * what no known root leads to. */
 	int (*more_roots)(struct heap_reader *reader, struct heap_walk *walk);
 	/* Sets the object's type and size, and calls heap_edge() for its references. -EFAULT if no
 	 * object is there, and its edges are dropped. Any other error ends the census. */
@@ -122,7 +127,7 @@ struct heap_methods {
 
 	/* Returns the type's traits, and names it as its source does: "Session", "Map", a closure
 	 * by its function. A scope's text goes before its variables, with a dot: "Shop", or "" for
-	 * none. Called once for each type in a census, after the walk. `name` starts zeroed. */
+	 * none. Called after the walk. `name` starts zeroed. */
 	unsigned (*describe_type)(struct heap_reader *reader, uint32_t type,
 				  struct heap_name *name);
 	/* "main.server", "thread main: Shop.main". Not asked of the runtime's roots. */

@@ -3,6 +3,7 @@
  * for frames. */
 #pragma once
 
+#include "heap/reader.h"
 #include "lang/runtime.h"
 
 struct process {
@@ -36,6 +37,10 @@ struct language {
 	/* A compiler's frames: the location, from modules_intern_frame(), of an address that is in
 	 * no module. 0 leaves it to the perf map. */
 	location_t (*locate_code)(struct presence *presence, uint64_t address);
+
+	/* Opens all the files that a census will need. -ENOTSUP for an unknown version. */
+	int (*open_heap)(struct presence *presence, struct heap_reader **reader,
+			 struct error *error);
 
 	void (*sample)(struct presence *presence, double seconds);
 	int (*conclude)(struct presence *presence, struct finding *finding);

@@ -115,6 +115,23 @@ size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t n
 	return native_count;
 }
 
+int runtime_open_heap(struct runtime *runtime, struct heap_reader **reader, const char **name,
+		      struct error *error)
+{
+	int result = -ENOENT;
+
+	if (runtime->count > 0)
+		result = error_set(error, -ENOTSUP, "leakd cannot read the heap of %s",
+				   runtime->present[0]->name.text);
+	FOR_EACH_WITH (open_heap, presence, runtime) {
+		*name = presence->name.text;
+		result = presence->language->open_heap(presence, reader, error);
+		if (result >= 0)
+			return 0;
+	}
+	return result == -ENOENT && runtime->count > 0 ? -ENOTSUP : result;
+}
+
 void runtime_sample(struct runtime *runtime, double seconds)
 {
 	FOR_EACH_WITH (sample, presence, runtime)

@@ -5,6 +5,7 @@
 #include "script_layout.h"
 #include "target/image.h"
 
+struct heap_reader;
 struct runtime;
 
 /* Always makes one: a native program gets a runtime that changes nothing. `modules` and `image`
@@ -26,6 +27,11 @@ void runtime_script_layout(const struct runtime *runtime, struct script_layout *
  * were taken. Returns how many locations it wrote to `woven`, innermost first. */
 size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,
 		     const uint64_t *words, size_t word_count, location_t *woven, size_t most);
+
+/* A reader for the first language whose heap can be read, which `runtime` must outlive, and that
+ * language's name: "Python 3.11". -ENOENT, with no message, if the process has no managed heap. */
+int runtime_open_heap(struct runtime *runtime, struct heap_reader **reader, const char **name,
+		      struct error *error);
 
 /* Called about once a second, to read counters that must be followed over time. */
 void runtime_sample(struct runtime *runtime, double seconds);

@@ -3,6 +3,7 @@
  * they came: whoever prints one cleans it. An unknown number is NAN, or 0 if it is an integer. */
 #pragma once
 
+#include "model/census.h"
 #include "model/remark.h"
 
 #include <jansson.h>
@@ -92,6 +93,14 @@ struct holder {
 	char *contents; /* the types inside */
 	uint64_t count;
 	double items_per_second, bytes_per_second;
+	/* The rest is known only from a census. */
+	char *place;	     /* the file or module of its variable */
+	enum step root;	     /* where its path starts: a variable, a stack or the runtime */
+	uint64_t bytes;	     /* that it keeps; none is counted for two holders */
+	uint64_t item_bytes; /* that one of its contents keeps */
+	uint64_t shared_bytes; /* of `bytes`: what something else holds too */
+	char *shared_with;     /* the path that holds most of that */
+	char *trail;	       /* from it to the bulk: "[…] → Session.history → Array" */
 };
 
 /* A measurement behind a verdict or kind: "threads", "descriptors", "page_cache". */
@@ -145,6 +154,7 @@ struct finding {
 	struct cost cost;
 	struct site *sites; /* worst first */
 	size_t site_count;
+	struct census heap;
 	struct holder *holders; /* worst first */
 	size_t holder_count;
 	struct counter *counters;

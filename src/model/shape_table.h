@@ -17,5 +17,7 @@
 /* clang-format on */
 
 extern const struct names sources, reachabilities;
+extern const struct names steps;
+extern const struct shape census_shape, census_type_shape, branch_shape;
 extern const struct shape text_shape, block_shape, holder_shape, counter_shape, sample_shape,
 	cost_shape;

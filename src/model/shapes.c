@@ -115,6 +115,13 @@ static const struct field holder_fields[] = {
 	FIELD(count, U64),
 	FIELD(items_per_second, MEASURE),
 	FIELD(bytes_per_second, MEASURE),
+	FIELD(bytes, U64),
+	FIELD(item_bytes, U64),
+	FIELD(place, TEXT),
+	FIELD(root, ENUM, .names = &steps),
+	FIELD(shared_bytes, U64),
+	FIELD(shared_with, TEXT),
+	FIELD(trail, TEXT),
 };
 const struct shape holder_shape = SHAPE(holder_fields);
 #undef OWNER
@@ -178,6 +185,7 @@ static const struct field finding_fields[] = {
 	REMARKS(advice, "advice_codes", .paragraph = "advice"),
 	REMARKS(notes, "note_codes", .sentences = "notes"),
 	ARRAY(sites, site_count, site_shape, ALWAYS),
+	FIELD(heap, STRUCT, .shape = &census_shape),
 	ARRAY(holders, holder_count, holder_shape, ALWAYS),
 	REMARKS(blind_spots, "blind_spot_codes", ALWAYS, .sentences = "blind_spots"),
 	ARRAY(counters, counter_count, counter_shape),

@@ -18,6 +18,7 @@ struct wording {
 #define WORD_TABLES(TABLE)                                                                         \
 	TABLE(daemon_words)                                                                        \
 	TABLE(ground_words)                                                                        \
+	TABLE(heap_words)                                                                          \
 	TABLE(import_words)                                                                        \
 	TABLE(lang_words)                                                                          \
 	TABLE(output_words)                                                                        \

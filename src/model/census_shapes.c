@@ -1,0 +1,56 @@
+/* The fields of a census, as a finding's `heap` has them in JSON. */
+#include "model/shape_table.h"
+
+NAMES(steps, "variable", "scope", "stack", "runtime", "field", "element");
+static NAMES(cuts, NULL, "objects", "memory", "time");
+
+/* clang-format off */
+#define OWNER struct census_type
+static const struct field type_fields[] = {
+	FIELD(name, TEXT, ALWAYS),
+	FIELD(count, U64, ALWAYS),
+	FIELD(bytes, U64, ALWAYS),
+	FIELD(items_per_second, REAL),
+	FIELD(bytes_per_second, REAL),
+	FIELD(of_runtime, BOOL),
+};
+const struct shape census_type_shape = SHAPE(type_fields);
+#undef OWNER
+
+#define OWNER struct branch
+static const struct field branch_fields[] = {
+	FIELD(parent, U32),
+	FIELD(step, ENUM, ALWAYS, .names = &steps),
+	FIELD(name, TEXT),
+	FIELD(place, TEXT),
+	FIELD(type, TEXT),
+	FIELD(repeats, BOOL),
+	FIELD(count, U64),
+	FIELD(bytes, U64, ALWAYS),
+	FIELD(shared_bytes, U64),
+	FIELD(rival, U32),
+	FIELD(items_per_second, MEASURE),
+	FIELD(bytes_per_second, MEASURE),
+	FIELD(shared_bytes_per_second, MEASURE),
+	FIELD(unsteady, BOOL),
+};
+const struct shape branch_shape = SHAPE(branch_fields);
+#undef OWNER
+
+#define OWNER struct census
+static const struct field census_fields[] = {
+	FIELD(runtime, TEXT),
+	FIELD(live_bytes, U64),
+	FIELD(live_bytes_per_second, REAL),
+	FIELD(limit_bytes, U64),
+	FIELD(outside_bytes, U64),
+	FIELD(objects, U64),
+	FIELD(partial, ENUM, .names = &cuts),
+	FIELD(time, TIME),
+	FIELD(seconds_taken, MEASURE),
+	ARRAY(types, type_count, census_type_shape),
+	ARRAY(tree, branch_count, branch_shape),
+};
+const struct shape census_shape = SHAPE(census_fields);
+#undef OWNER
+/* clang-format on */

@@ -1,0 +1,326 @@
+/* Goes down the tree for as long as a few named steps hold what matters, and stops at the container
+ * or the head of the chain: that is where the fix is made. */
+#include "model/holders.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MOST_HOLDERS 10
+#define LEAST_SHARE 0.01      /* of the heap or its growth, for a holder */
+#define LEAST_PART 0.1	      /* of a branch, for a step down from it */
+#define ENOUGH_OF_PARTS 0.7   /* the steps down must hold this much together */
+#define FEW_OBJECTS 16	      /* more are a container's items, not things to name one by one */
+#define LEAST_TRAIL_PART 0.25 /* of a branch, for the example to go on */
+#define MOST_TRAIL_STEPS 4
+#define LONGEST_PATH 160
+
+struct choice {
+	const struct census *census;
+	enum ranking ranking;
+	struct candidate {
+		const struct branch *branch;
+		double worth;
+		bool is_doubtful;
+	} *candidates;
+	size_t count;
+};
+
+#define FOR_EACH_CHILD(child, census, of)                                                          \
+	for (const struct branch *child = (of) + 1;                                                \
+	     child < (census)->tree + (census)->branch_count; child++)                             \
+		if (child->parent == (of) - (census)->tree + 1)
+
+static const struct branch *parent_of(const struct census *census, const struct branch *branch)
+{
+	return branch->parent ? &census->tree[branch->parent - 1] : NULL;
+}
+
+static void print_step(FILE *out, const struct branch *branch, const struct branch *parent)
+{
+	bool is_first = !parent || (parent->step == STEP_SCOPE && !parent->name);
+	const char *name = branch->name ?: "";
+
+	if (branch->step == STEP_ELEMENT && parent && parent->step == STEP_RUNTIME)
+		fprintf(out, "<%s>", branch->type ?: "?");
+	else if (branch->step == STEP_ELEMENT)
+		fprintf(out, "%s[…]", is_first && parent ? parent->place ?: "" : "");
+	else
+		fprintf(out, "%s%s", is_first || name[0] == '[' ? "" : ".", name);
+}
+
+static char *join_steps(const struct branch *const *steps, size_t count, size_t left_out)
+{
+	size_t size, gap = (count - left_out) / 2;
+	char *path = NULL;
+	FILE *out = open_memstream(&path, &size);
+
+	if (!out)
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		if (i < gap || i >= gap + left_out)
+			print_step(out, steps[i], i ? steps[i - 1] : NULL);
+		else if (i == gap)
+			fputs(" … ", out);
+	}
+	fclose(out);
+	return path;
+}
+
+char *branch_path(const struct census *census, const struct branch *branch)
+{
+	const struct branch *steps[CENSUS_MOST_DEPTH];
+	size_t first = COUNT(steps);
+
+	for (; branch && first > 0; branch = parent_of(census, branch))
+		steps[--first] = branch;
+	for (size_t count = COUNT(steps) - first, left_out = 0;; left_out++) {
+		char *path = join_steps(steps + first, count, left_out);
+
+		if (!path || strlen(path) <= LONGEST_PATH || left_out + 2 >= count)
+			return path;
+		free(path);
+	}
+}
+
+static double worth(const struct choice *choice, const struct branch *branch)
+{
+	return choice->ranking == BY_GROWTH ? branch->bytes_per_second : (double)branch->bytes;
+}
+
+static double retained(const struct choice *choice, const struct branch *branch)
+{
+	return worth(choice, branch) - (choice->ranking == BY_GROWTH
+						? branch->shared_bytes_per_second
+						: (double)branch->shared_bytes);
+}
+
+/* Whether it is large, or grows, by the number of its objects rather than by their size. */
+static bool is_many(const struct choice *choice, const struct branch *branch)
+{
+	if (choice->ranking == BY_SIZE)
+		return branch->count > FEW_OBJECTS;
+	return branch->count > 1 && branch->items_per_second * (double)branch->bytes >
+					    branch->bytes_per_second * (double)branch->count / 4;
+}
+
+static bool is_part(const struct choice *choice, const struct branch *whole,
+		    const struct branch *child)
+{
+	return worth(choice, child) >= LEAST_PART * worth(choice, whole) && !is_many(choice, child);
+}
+
+/* A list that is linked both ways is half under its head and half under its tail, and neither
+ * retains any of it. The list does. */
+static bool is_better_in_parts(const struct choice *choice, const struct branch *branch)
+{
+	double all = 0, kept = 0;
+
+	FOR_EACH_CHILD (child, choice->census, branch) {
+		if (is_part(choice, branch, child)) {
+			all += worth(choice, child);
+			kept += retained(choice, child);
+		}
+	}
+	return !is_many(choice, branch) && all >= ENOUGH_OF_PARTS * worth(choice, branch) &&
+	       kept >= ENOUGH_OF_PARTS * retained(choice, branch);
+}
+
+static int choose(struct choice *choice, const struct branch *branch, double least)
+{
+	bool is_heading = branch->step == STEP_SCOPE || branch->step == STEP_RUNTIME;
+	struct candidate *candidate;
+
+	if (!is_heading && worth(choice, branch) < least)
+		return 0;
+	if (is_heading || is_better_in_parts(choice, branch)) {
+		size_t before = choice->count;
+
+		FOR_EACH_CHILD (child, choice->census, branch)
+			if ((is_heading || is_part(choice, branch, child)) &&
+			    choose(choice, child, least) < 0)
+				return -ENOMEM;
+		if (is_heading || choice->count > before)
+			return 0;
+	}
+	candidate = ARRAY_APPEND(choice->candidates, choice->count);
+	if (!candidate)
+		return -ENOMEM;
+	*candidate = (struct candidate){ branch, worth(choice, branch),
+					 choice->ranking == BY_GROWTH && branch->unsteady };
+	return 0;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return keys_compare((double[]){ !a->is_doubtful, a->worth },
+			    (double[]){ !b->is_doubtful, b->worth }, 2);
+}
+
+/* A branch also grows when it takes objects over from another, which adds nothing to the heap. So
+ * the heap's growth is handed out: first for what steady risers retain, and last to the others. */
+static void share_out(struct choice *choice, double growth)
+{
+	for (size_t i = 0; i < choice->count; i++)
+		choice->candidates[i].worth = 0;
+	for (int round = 0; round < 3; round++) {
+		for (size_t i = 0; i < choice->count; i++) {
+			struct candidate *candidate = &choice->candidates[i];
+			double claim = worth(choice, candidate->branch);
+
+			if (candidate->is_doubtful != (round == 2))
+				continue;
+			if (round == 0)
+				claim = fmin(claim, retained(choice, candidate->branch));
+			claim = fmax(0, fmin(claim - candidate->worth, growth));
+			candidate->worth += claim;
+			growth -= claim;
+		}
+	}
+	for (size_t i = 0; i < choice->count; i++)
+		choice->candidates[i].is_doubtful = false;
+}
+
+static const struct branch *heaviest_child(const struct choice *choice, const struct branch *branch)
+{
+	const struct branch *best = NULL;
+
+	FOR_EACH_CHILD (child, choice->census, branch)
+		if (!best || worth(choice, child) > worth(choice, best))
+			best = child;
+	return best && worth(choice, best) >= LEAST_TRAIL_PART * worth(choice, branch) ? best : NULL;
+}
+
+static bool is_within(const struct census *census, const struct branch *branch,
+		      const struct branch *top)
+{
+	while (branch && branch > top)
+		branch = parent_of(census, branch);
+	return branch == top;
+}
+
+/* The links of a chain lie in several branches: its head's, and one for each way along it. */
+static int set_contents(const struct choice *choice, const struct branch *top,
+			struct holder *holder)
+{
+	const struct census *census = choice->census;
+	const struct branch *item = top;
+
+	while (item && !is_many(choice, item))
+		item = heaviest_child(choice, item);
+	if (!item || !item->type)
+		return 0;
+	for (const struct branch *next = top; next < census->tree + census->branch_count; next++) {
+		if (next == item || (item->repeats && next->type &&
+				     strcmp(next->type, item->type) == 0 &&
+				     is_within(census, next, top))) {
+			holder->count += next->count;
+			holder->items_per_second += next->items_per_second;
+		}
+	}
+	holder->item_bytes = item->bytes / item->count;
+	holder->contents = strdup(item->type);
+	return holder->contents ? 0 : -ENOMEM;
+}
+
+static int set_trail(const struct choice *choice, const struct branch *branch,
+		     struct holder *holder)
+{
+	const struct branch *next = heaviest_child(choice, branch);
+	size_t size;
+	FILE *out;
+
+	if (!next)
+		return 0;
+	out = open_memstream(&holder->trail, &size);
+	if (!out)
+		return -ENOMEM;
+	for (int steps = 0; next && steps < MOST_TRAIL_STEPS; steps++) {
+		if (next->step == STEP_ELEMENT && steps > 0 && branch->step != STEP_ELEMENT &&
+		    is_many(choice, branch))
+			break;
+		if (next->step == STEP_ELEMENT)
+			fputs("[…] → ", out);
+		else
+			fprintf(out, "%s.%s → ", branch->type ?: "?", next->name ?: "?");
+		branch = next;
+		next = heaviest_child(choice, branch);
+	}
+	fputs(branch->type ?: "?", out);
+	return fclose(out) == 0 ? 0 : -ENOMEM;
+}
+
+/* What leads to a shared object is some item's field. The container is the thing to name. */
+static const struct branch *rival_of(const struct choice *choice, const struct branch *branch)
+{
+	const struct choice by_size = { choice->census, BY_SIZE };
+	const struct branch *rival = &choice->census->tree[branch->rival - 1], *named = rival;
+
+	for (const struct branch *above; (above = parent_of(choice->census, rival)); rival = above)
+		if ((is_many(&by_size, rival) || rival->step == STEP_ELEMENT) && above->type &&
+		    !is_within(choice->census, branch, above))
+			named = above;
+	return named->type ? named : NULL;
+}
+
+static int add_holder(const struct choice *choice, const struct candidate *candidate,
+		      struct finding *finding)
+{
+	const struct branch *branch = candidate->branch, *top = branch;
+	const struct branch *rival = branch->rival ? rival_of(choice, branch) : NULL;
+	struct holder *holder = ARRAY_APPEND(finding->holders, finding->holder_count);
+	const char *place = NULL;
+
+	if (!holder)
+		return -ENOMEM;
+	for (const struct branch *next = branch; next; next = parent_of(choice->census, next)) {
+		place = next->place ?: place;
+		top = next;
+	}
+	*holder = (struct holder){
+		.path = branch_path(choice->census, branch),
+		.type = strdup(branch->type ?: "?"),
+		.place = place ? strdup(place) : NULL,
+		.root = top->step == STEP_SCOPE ? STEP_ROOT : top->step,
+		.bytes = branch->bytes,
+		.shared_bytes = branch->shared_bytes,
+		.shared_with = rival ? branch_path(choice->census, rival) : NULL,
+		.bytes_per_second = choice->ranking == BY_GROWTH ? candidate->worth : 0,
+	};
+	if (!holder->path || !holder->type || set_contents(choice, branch, holder) < 0)
+		return -ENOMEM;
+	return set_trail(choice, branch, holder);
+}
+
+static void choice_clear(struct choice *choice)
+{
+	free(choice->candidates);
+}
+
+int finding_add_holders(struct finding *finding, enum ranking ranking)
+{
+	const struct census *census = &finding->heap;
+	CLEARED(choice) struct choice choice = { census, ranking };
+	double total =
+		ranking == BY_GROWTH ? census->live_bytes_per_second : (double)census->live_bytes;
+	int result = 0;
+
+	for (size_t i = 0; total > 0 && i < census->branch_count; i++)
+		if (!census->tree[i].parent &&
+		    choose(&choice, &census->tree[i], LEAST_SHARE * total) < 0)
+			return -ENOMEM;
+	if (choice.count == 0)
+		return 0;
+	qsort(choice.candidates, choice.count, sizeof(*choice.candidates), compare_candidates);
+	if (ranking == BY_GROWTH) {
+		share_out(&choice, total);
+		qsort(choice.candidates, choice.count, sizeof(*choice.candidates),
+		      compare_candidates);
+	}
+	for (size_t i = 0; result == 0 && i < MIN(choice.count, MOST_HOLDERS) &&
+			   choice.candidates[i].worth >= LEAST_SHARE * total;
+	     i++)
+		result = add_holder(&choice, &choice.candidates[i], finding);
+	return result;
+}
