@@ -58,10 +58,11 @@ static int open_target(pid_t pid, struct target *target, struct finding *finding
 		return error_set(error, result, "%s", strerror(-result));
 	result = runtime_open_heap(target->runtime, &target->reader, &name, error);
 	if (result == -ENOENT)
-		return error_set(error, result,
-				 "it runs no JavaScript, Python, Java or Go; for native memory, use "
-				 "'leakd trace -p %d'",
-				 pid);
+		return error_set(
+			error, result,
+			"it runs no JavaScript, Python, Java or Go; for native memory, use "
+			"'leakd trace -p %d'",
+			pid);
 	if (result < 0)
 		return result;
 	finding->runtime = strdup(name);
@@ -125,7 +126,8 @@ static int run(int argc, char **argv)
 	};
 	const struct usage usage = {
 		"-p PID [OPTION...]",
-		"Counts the live objects of a Node, Python, Java or Go process, by type and by what\n"
+		"Counts the live objects of a Node, Python, Java or Go process, by type and by "
+		"what\n"
 		"holds them. The process is not paused. To see what grows, save two as JSON and "
 		"give\nthem to 'leakd diff'.",
 		options, COUNT(options)

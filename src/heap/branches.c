@@ -96,7 +96,8 @@ static int name_groups(struct naming *naming, const struct graph *graph,
 
 		graph_pace(graph, i * 128);
 		fates[i].branch = above ? above->branch : 0;
-		if ((above && !above->is_named) || fates[i].bytes < MAX(1, least_bytes / NAMED_FROM))
+		if ((above && !above->is_named) ||
+		    fates[i].bytes < MAX(1, least_bytes / NAMED_FROM))
 			continue;
 		result = add_to_branch(naming, group, fates[i].branch, &fates[i]);
 		if (result < 0)
@@ -156,7 +157,8 @@ int branches_name(struct heap_reader *reader, const struct graph *graph,
 		const struct fate *fate =
 			member == NO_GROUP ? &(struct fate){ 0 } : &fates[member & ~MEMBER_IS_HEAD];
 
-		groups->members[node] = fate->branch | (fate->is_named ? member & MEMBER_IS_HEAD : 0);
+		groups->members[node] =
+			fate->branch | (fate->is_named ? member & MEMBER_IS_HEAD : 0);
 	}
 	return result;
 }

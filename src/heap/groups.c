@@ -214,8 +214,8 @@ int groups_gather(const struct graph *graph, const struct type_info *types, stru
 				       cells, groups, .least_bytes = (float)least_bytes };
 
 	*groups = (struct groups){ .members = (uint32_t *)cells };
-	if (!cells || add_group(&gathering, &(struct group){ NO_GROUP, .step = STEP_RUNTIME }, 0) ==
-			      NO_GROUP)
+	if (!cells ||
+	    add_group(&gathering, &(struct group){ NO_GROUP, .step = STEP_RUNTIME }, 0) == NO_GROUP)
 		return -ENOMEM;
 	table_init(&gathering.steps, sizeof(uint32_t), MOST_STEPS);
 	weigh(graph, paths, cells);

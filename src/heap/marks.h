@@ -1,7 +1,8 @@
 /* Which addresses a walk has reached: one bit for each 8 bytes, in blocks made on demand.
  *
  * A spot is an address in 32 bits: its block's number, then its place in the block. Once marking
- * is over, counting bits numbers the marked spots densely, so no table of objects is ever hashed. */
+ * is over, counting bits numbers the marked spots densely, so no table of objects is ever hashed.
+ */
 #pragma once
 
 #include "base/base.h"

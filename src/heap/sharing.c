@@ -20,7 +20,7 @@ struct sharing {
 	struct level {
 		uint32_t parent;
 		uint32_t bits; /* of it and all above it */
-	} *levels;	       /* by 1 + a branch's index */
+	} * levels;	       /* by 1 + a branch's index */
 };
 
 static uint32_t common_branch(const struct level *levels, uint32_t a, uint32_t b)
@@ -75,9 +75,10 @@ static void pass_on(struct sharing *sharing, uint32_t node)
 		if ((of_runtime && common != branch) ||
 		    (common == 0 && node_traits(graph, sharing->types, target) & HEAP_SCOPE))
 			continue;
-		restrict_to(sharing, target, sharing->retainers[node] & sharing->levels[common].bits,
-			    is_inward && common ? sharing->members[node] >> RIVAL_SHIFT & BRANCH_MASK
-						: branch);
+		restrict_to(
+			sharing, target, sharing->retainers[node] & sharing->levels[common].bits,
+			is_inward && common ? sharing->members[node] >> RIVAL_SHIFT & BRANCH_MASK
+					    : branch);
 	}
 }
 

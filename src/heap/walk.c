@@ -25,7 +25,7 @@ struct pile {
 
 struct heap_walk {
 	struct graph *graph;
-	struct pile marked; /* and not yet visited */
+	struct pile marked;	       /* and not yet visited */
 	struct pile late_roots, vague; /* not marked until their turn */
 	struct entry *entries;
 	size_t entry_count;
@@ -246,8 +246,8 @@ static void add_node(struct heap_walk *walk, uint32_t spot, const struct heap_ob
 {
 	struct graph *graph = walk->graph;
 	uint64_t bytes = object->bytes + object->outside + walk->leaf_bytes;
-	uint32_t size =
-		bytes < NODE_IN_PAGES ? (uint32_t)bytes : NODE_IN_PAGES | (uint32_t)(bytes / (4 * KIB));
+	uint32_t size = bytes < NODE_IN_PAGES ? (uint32_t)bytes
+					      : NODE_IN_PAGES | (uint32_t)(bytes / (4 * KIB));
 
 	if (!count_object(walk, object->type, object->bytes + object->outside))
 		return;

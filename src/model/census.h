@@ -1,5 +1,6 @@
 /* One look at a managed heap: what is in it, and the paths that keep it. It holds names from code
- * and numbers, and nothing of the target's data. Strings and arrays are owned as a finding's are. */
+ * and numbers, and nothing of the target's data. Strings and arrays are owned as a finding's are.
+ */
 #pragma once
 
 #include "base/base.h"

@@ -39,9 +39,10 @@ static int add_rows(struct comparison *comparison, const struct census *latest,
 		    const uint64_t *keys)
 {
 	for (size_t i = 0; i < latest->type_count + latest->branch_count; i++) {
-		struct sample *row = table_insert(
-			&comparison->rows, i < latest->type_count ? type_key(&latest->types[i])
-								  : keys[i - latest->type_count + 1]);
+		struct sample *row =
+			table_insert(&comparison->rows, i < latest->type_count
+								? type_key(&latest->types[i])
+								: keys[i - latest->type_count + 1]);
 
 		if (!row)
 			return -ENOMEM;
@@ -127,9 +128,9 @@ static int add_rates(const struct census *censuses, size_t count, struct census 
 		return -ENOMEM;
 	for (const struct census *census = censuses; census < censuses + count; census++)
 		if (!census->partial)
-			comparison.totals[comparison.count++] = (struct sample){
-				census->time - latest->time, (double)census->live_bytes
-			};
+			comparison.totals[comparison.count++] =
+				(struct sample){ census->time - latest->time,
+						 (double)census->live_bytes };
 	if (comparison.count < 2 || latest->partial || !(comparison.totals[0].time < 0))
 		return 0;
 	table_init(&comparison.rows, MEASURES * comparison.count * sizeof(struct sample), SIZE_MAX);

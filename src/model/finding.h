@@ -94,10 +94,10 @@ struct holder {
 	uint64_t count;
 	double items_per_second, bytes_per_second;
 	/* The rest is known only from a census. */
-	char *place;	     /* the file or module of its variable */
-	enum step root;	     /* where its path starts: a variable, a stack or the runtime */
-	uint64_t bytes;	     /* that it keeps; none is counted for two holders */
-	uint64_t item_bytes; /* that one of its contents keeps */
+	char *place;	       /* the file or module of its variable */
+	enum step root;	       /* where its path starts: a variable, a stack or the runtime */
+	uint64_t bytes;	       /* that it keeps; none is counted for two holders */
+	uint64_t item_bytes;   /* that one of its contents keeps */
 	uint64_t shared_bytes; /* of `bytes`: what something else holds too */
 	char *shared_with;     /* the path that holds most of that */
 	char *trail;	       /* from it to the bulk: "[…] → Session.history → Array" */

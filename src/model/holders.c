@@ -21,7 +21,7 @@ struct choice {
 		const struct branch *branch;
 		double worth;
 		bool is_doubtful;
-	} *candidates;
+	} * candidates;
 	size_t count;
 };
 
@@ -189,7 +189,8 @@ static const struct branch *heaviest_child(const struct choice *choice, const st
 	FOR_EACH_CHILD (child, choice->census, branch)
 		if (!best || worth(choice, child) > worth(choice, best))
 			best = child;
-	return best && worth(choice, best) >= LEAST_TRAIL_PART * worth(choice, branch) ? best : NULL;
+	return best && worth(choice, best) >= LEAST_TRAIL_PART * worth(choice, branch) ? best
+										       : NULL;
 }
 
 static bool is_within(const struct census *census, const struct branch *branch,
@@ -212,9 +213,9 @@ static int set_contents(const struct choice *choice, const struct branch *top,
 	if (!item || !item->type)
 		return 0;
 	for (const struct branch *next = top; next < census->tree + census->branch_count; next++) {
-		if (next == item || (item->repeats && next->type &&
-				     strcmp(next->type, item->type) == 0 &&
-				     is_within(census, next, top))) {
+		if (next == item ||
+		    (item->repeats && next->type && strcmp(next->type, item->type) == 0 &&
+		     is_within(census, next, top))) {
 			holder->count += next->count;
 			holder->items_per_second += next->items_per_second;
 		}

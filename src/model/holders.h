@@ -4,7 +4,8 @@
 #include "model/finding.h"
 
 /* Copies the last of some censuses of one process, which are in order of time, and gives it rates
- * from those that are not partial. With fewer than two of those it has none. Overwrites `latest`. */
+ * from those that are not partial. With fewer than two of those it has none. Overwrites `latest`.
+ */
 int census_compare(const struct census *censuses, size_t count, struct census *latest);
 
 enum ranking { BY_SIZE, BY_GROWTH };

@@ -15,7 +15,7 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-struct census {
+struct inventory {
 	const struct image *image;
 	struct reader *reader;
 	struct areas roots;
@@ -89,7 +89,7 @@ static bool is_allocator(const struct image *image, struct module *module)
 	return false;
 }
 
-static int add_module(struct census *census, const struct mapping *mapping)
+static int add_module(struct inventory *census, const struct mapping *mapping)
 {
 	enum area_kind kind =
 		is_allocator(census->image, mapping->module) ? AREA_IGNORED : AREA_GLOBALS;
@@ -114,7 +114,7 @@ static int add_module(struct census *census, const struct mapping *mapping)
 }
 
 /* The kernel tells a thread's stack pointer only while it is off the CPU. 0 if it never is. */
-static uint64_t find_stack_pointer(struct census *census, pid_t pid, pid_t thread)
+static uint64_t find_stack_pointer(struct inventory *census, pid_t pid, pid_t thread)
 {
 	for (unsigned attempt = 0;; attempt++) {
 		AUTO(free) char *state = NULL;
@@ -145,7 +145,7 @@ static bool is_stack(const struct image *image, const struct mapping *mapping)
 
 /* glibc registers a robust list, which lies in the block at the thread pointer. Static TLS is just
  * below that on x86-64, and just above on arm64. All zero if there is no list. */
-static struct area find_storage(const struct census *census, pid_t thread)
+static struct area find_storage(const struct inventory *census, pid_t thread)
 {
 	const struct mapping *mapping;
 	uint64_t head = 0, below = THREAD_BLOCK / 2, above = THREAD_BLOCK;
@@ -166,7 +166,7 @@ static struct area find_storage(const struct census *census, pid_t thread)
 }
 
 /* Below a thread that is in a system call, even the red zone holds only stale pointers. */
-static int add_thread(struct census *census, pid_t pid, pid_t thread)
+static int add_thread(struct inventory *census, pid_t pid, pid_t thread)
 {
 	uint64_t pointer = find_stack_pointer(census, pid, thread);
 	const struct mapping *stack = image_mapping_at(census->image, pointer);
@@ -183,7 +183,7 @@ static int add_thread(struct census *census, pid_t pid, pid_t thread)
 			  : add(&census->roots, (struct area){ pointer, top, AREA_STACK, thread });
 }
 
-static int add_threads(struct census *census, pid_t pid)
+static int add_threads(struct inventory *census, pid_t pid)
 {
 	AUTO(free) char *path = text_format("/proc/%d/task", pid);
 	AUTO(closedir) DIR *threads = path ? opendir(path) : NULL;
@@ -241,7 +241,7 @@ static bool may_hold_pointers(const struct mapping *mapping)
 	       (mapping->writable || !*path || text_starts_with(path, "[anon"));
 }
 
-static int add_mapping(struct census *census, const struct mapping *mapping, uint64_t limit,
+static int add_mapping(struct inventory *census, const struct mapping *mapping, uint64_t limit,
 		       struct areas *areas, size_t *next)
 {
 	struct area area = { mapping->start, mapping->end, AREA_OTHER };
@@ -264,7 +264,7 @@ static int add_mapping(struct census *census, const struct mapping *mapping, uin
 
 int areas_find(const struct image *image, pid_t pid, struct reader *reader, struct areas *areas)
 {
-	struct census census = { image, reader, .storage_size = SPARE_STORAGE };
+	struct inventory census = { image, reader, .storage_size = SPARE_STORAGE };
 	size_t count, next = 0;
 	const struct mapping *mappings = image_mappings(image, &count), *previous = NULL;
 	int result = 0;
