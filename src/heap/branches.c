@@ -82,7 +82,7 @@ static int add_to_branch(struct naming *naming, const struct group *group, uint3
 }
 
 static int name_groups(struct naming *naming, const struct graph *graph,
-		       const struct groups *groups, uint64_t least_bytes, struct fate *fates)
+		       const struct grouping *groups, uint64_t least_bytes, struct fate *fates)
 {
 	for (size_t i = groups->count; i-- > 0;) {
 		fates[i].bytes += groups->items[i].bytes;
@@ -138,7 +138,7 @@ static int drop_light_branches(struct census *census, uint64_t least_bytes, stru
 }
 
 int branches_name(struct heap_reader *reader, const struct graph *graph,
-		  const struct type_info *types, struct groups *groups, uint64_t least_bytes,
+		  const struct type_info *types, struct grouping *groups, uint64_t least_bytes,
 		  struct census *census)
 {
 	AUTO(free) struct fate *fates = calloc(groups->count, sizeof(*fates));

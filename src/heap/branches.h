@@ -9,5 +9,5 @@
 /* Afterwards `groups->members` holds 1 + a branch's index in place of each group, or 0 where the
  * node is in none. The census's types are still as types_describe() left them. */
 int branches_name(struct heap_reader *reader, const struct graph *graph,
-		  const struct type_info *types, struct groups *groups, uint64_t least_bytes,
+		  const struct type_info *types, struct grouping *groups, uint64_t least_bytes,
 		  struct census *census);

@@ -16,7 +16,7 @@ static int describe(struct heap_reader *reader, const struct graph *graph, struc
 {
 	AUTO(free) struct type_info *types = types_describe(reader, graph, census);
 	__attribute__((cleanup(paths_clear))) struct paths paths = { 0 };
-	__attribute__((cleanup(groups_clear))) struct groups groups = { 0 };
+	__attribute__((cleanup(grouping_clear))) struct grouping groups = { 0 };
 	uint64_t least_bytes = MAX(graph->bytes / FINEST_SHARE, LEAST_BRANCH_BYTES);
 
 	census->runtime = strdup(reader->methods->runtime);

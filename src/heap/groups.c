@@ -18,7 +18,7 @@ struct gathering {
 	const struct type_info *types;
 	uint32_t *parents;
 	union cell *cells;
-	struct groups *groups;
+	struct grouping *groups;
 	struct table steps; /* from a group and a step's key to the group that it leads to */
 	float least_bytes;
 };
@@ -42,7 +42,7 @@ static void weigh(const struct graph *graph, const struct paths *paths, union ce
 	}
 }
 
-static uint32_t find_repeat(const struct groups *groups, uint32_t above, uint64_t key)
+static uint32_t find_repeat(const struct grouping *groups, uint32_t above, uint64_t key)
 {
 	while (above != NO_GROUP &&
 	       (groups->items[above].step != STEP_FIELD || groups->items[above].key != key))
@@ -52,7 +52,7 @@ static uint32_t find_repeat(const struct groups *groups, uint32_t above, uint64_
 
 static uint32_t add_group(struct gathering *gathering, const struct group *wanted, float weight)
 {
-	struct groups *groups = gathering->groups;
+	struct grouping *groups = gathering->groups;
 	bool is_top = wanted->parent == NO_GROUP;
 	uint32_t repeat = wanted->step == STEP_FIELD
 				  ? find_repeat(groups, wanted->parent, wanted->key)
@@ -207,13 +207,13 @@ static void place_all(struct gathering *gathering, const struct paths *paths)
 }
 
 int groups_gather(const struct graph *graph, const struct type_info *types, struct paths *paths,
-		  uint64_t least_bytes, struct groups *groups)
+		  uint64_t least_bytes, struct grouping *groups)
 {
 	union cell *cells = calloc(graph->node_count + 1UL, sizeof(*cells));
 	struct gathering gathering = { graph, types,  paths->parents,
 				       cells, groups, .least_bytes = (float)least_bytes };
 
-	*groups = (struct groups){ .members = (uint32_t *)cells };
+	*groups = (struct grouping){ .members = (uint32_t *)cells };
 	if (!cells ||
 	    add_group(&gathering, &(struct group){ NO_GROUP, .step = STEP_RUNTIME }, 0) == NO_GROUP)
 		return -ENOMEM;
@@ -234,7 +234,7 @@ int groups_gather(const struct graph *graph, const struct type_info *types, stru
 	return 0;
 }
 
-void groups_clear(struct groups *groups)
+void grouping_clear(struct grouping *groups)
 {
 	free(TAKE(groups->items));
 	free(TAKE(groups->members));

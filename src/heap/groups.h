@@ -22,7 +22,7 @@ struct group {
 /* In `members`: the object is one that its group's step leads to, and not one behind those. */
 #define MEMBER_IS_HEAD (1U << 31)
 
-struct groups {
+struct grouping {
 	struct group *items;
 	size_t count;
 	uint32_t *members; /* by node: its group, or NO_GROUP */
@@ -31,5 +31,5 @@ struct groups {
 /* Divides groups of at least `least_bytes`. It spoils `paths->parents`. The caller clears `groups`
  * whatever the result. */
 int groups_gather(const struct graph *graph, const struct type_info *types, struct paths *paths,
-		  uint64_t least_bytes, struct groups *groups);
-void groups_clear(struct groups *groups);
+		  uint64_t least_bytes, struct grouping *groups);
+void grouping_clear(struct grouping *groups);
