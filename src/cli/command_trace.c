@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "model/suppressions.h"
 #include "tracer/trace.h"
 
 #define DEFAULT_BUDGET 0.05

@@ -1,4 +1,5 @@
 #include "cli/watch_settings.h"
+#include "model/suppressions.h"
 
 #include "daemon/server/server.h"
 #include "store/store.h"

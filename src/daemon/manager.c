@@ -1,5 +1,6 @@
 /* The daemon's start, its timers and signals, and its end. */
 #include "daemon/manager.h"
+#include "model/suppressions.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,6 +1,7 @@
 /* Follows the monitor's subjects from their first survey to their last, and puts their findings
  * together. A subject that never grows costs one small record. */
 #include "daemon/manager.h"
+#include "judge/accept.h"
 
 #include <string.h>
 

@@ -15,16 +15,3 @@ void finding_print(const struct finding *finding, FILE *out);
 
 int json_write_line(const json_t *json, FILE *out); /* -ENOMEM if `json` is NULL */
 int stream_finish(FILE *out, int result); /* flushes; returns a failed write, or else `result` */
-
-/* Call paths and processes that an operator has accepted; docs/suppressions.md gives the syntax. */
-struct suppressions;
-
-int suppressions_load(const char *path, struct suppressions **suppressions, struct error *error);
-/* The same from text; `name` stands for the file in messages. */
-int suppressions_parse(const char *name, const char *text, struct suppressions **suppressions,
-		       struct error *error);
-void suppressions_free(struct suppressions *suppressions);
-DEFINE_CLEANUP(struct suppressions *, suppressions_free)
-/* Removes the matching sites and counts them. A leak that they alone explain stops being one.
- * `suppressions` may be NULL. */
-void suppressions_apply(const struct suppressions *suppressions, struct finding *finding);

@@ -1,4 +1,5 @@
 /* Puts together what a trace has found: sizes, sites, runtimes and owners, and what it missed. */
+#include "judge/accept.h"
 #include "tracer/internal.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "output/report.h"
+#include "judge/accept.h"
 
 #include <string.h>
 

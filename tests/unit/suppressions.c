@@ -1,3 +1,4 @@
+#include "judge/accept.h"
 #include "reports.h"
 
 static struct report suppressed_incident(const char *rules)
