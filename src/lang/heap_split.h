@@ -1,43 +1,28 @@
 /* Follows how much of a process's memory is in its managed heap, and how much is outside. */
 #pragma once
 
-#include "lang/reading.h"
-#include "model/finding.h"
+#include "lang/language.h"
+#include "model/series.h"
 
-/* One entry of /proc/PID/smaps. */
-struct region {
-	uint64_t start, end;
-	const char *path;
-	bool not_inherited; /* MADV_DONTFORK */
+struct heap_kind {
+	bool (*holds)(const struct presence *presence, const struct mapping *mapping,
+		      const struct mapping_usage *usage);
+	const char *name;	 /* of its language, as in "the Java heap" */
+	const char *counters[2]; /* for what is outside it, and what is in it */
+	const char *outside_note, *inside_blind_spot; /* codes, for growth there */
 };
 
-typedef bool (*heap_test)(const struct region *region, const void *context);
-
-struct heap_sizes {
-	double inside, outside;
-};
-
-/* Sums resident and swapped bytes: all of the heap's, and the rest that belongs to no file. */
-/* Zeros if there are too many entries to read. */
-struct heap_sizes heap_measure(FILE *smaps, heap_test is_heap, const void *context);
-
-/* Starts as zeros. */
+/* A presence that starts with this may use the hooks below. Only `kind` need be set. */
 struct heap_split {
-	struct heap_sizes sizes;
-	double first_at, span;
-	/* For a line of least squares. A heap grows in steps, which must count as growth. */
-	double count, time_sum, time_squares;
-	struct heap_sizes size_sums, products;
-	struct pace pace;
+	struct presence presence;
+	const struct heap_kind *kind;
+	struct series sizes[2];
+	struct allowance allowance;
 };
 
-struct heap_words {
-	const char *heap; /* "the JavaScript heap" */
-	const char *inside_counter, *outside_counter;
-	const char *inside_advice, *outside_advice; /* a sentence each */
-};
-
-void heap_split_sample(struct heap_split *split, pid_t pid, heap_test is_heap, const void *context,
-		       double seconds);
-int heap_split_conclude(const struct heap_split *split, const struct heap_words *words,
-			struct finding *finding);
+void heap_split_sample(struct presence *presence, double seconds);
+int heap_split_add_evidence(struct presence *presence, struct trace_evidence *evidence);
+void heap_split_clear(struct presence *presence);
+/* Sums resident and swapped bytes: the rest that belongs to no file, and all of the heap's. False
+ * if there is no heap, or there are too many entries to read. */
+bool heap_split_measure(const struct heap_split *split, struct maps_reader *smaps, double sizes[2]);

@@ -38,8 +38,14 @@ struct language {
 	location_t (*locate_code)(struct presence *presence, uint64_t address);
 
 	void (*sample)(struct presence *presence, double seconds);
-	int (*conclude)(struct presence *presence, struct finding *finding);
-	int (*suggest_owners)(const struct presence *presence, struct finding *finding);
+	int (*add_evidence)(struct presence *presence, struct trace_evidence *evidence);
+
+	/* A scan's first look, and its last. That adds holders, and their addresses to the target.
+	 */
+	void (*prepare_scan)(struct presence *presence, struct reader *reader);
+	int (*scan)(struct presence *presence, struct scan_target *target,
+		    struct trace_evidence *evidence);
+	const char *unscanned; /* with no such hooks, the code of a scan's blind spot */
 };
 
 /* The first module with code in the image that `wanted` accepts, the executable before others. */
@@ -53,6 +59,12 @@ int module_copy(const struct module *module, uint64_t address, void *buffer, siz
 const uint8_t *module_section(struct module *module, const char *name, uint64_t *address,
 			      size_t *size);
 
-void finding_drop_sites(struct finding *finding, bool (*unwanted)(const struct site *site));
-/* Makes one site of the stacks that a path had before and after it was recompiled. */
-void finding_join_tiers(struct finding *finding);
+/* Calls `read` if it has kept to its share of a core. The allowance starts as zeros. */
+void sample_within(struct allowance *allowance, double share,
+		   void (*read)(struct presence *presence, double seconds),
+		   struct presence *presence, double seconds);
+int evidence_add_counter(struct trace_evidence *evidence, const char *name, bool is_bytes,
+			 double value, double per_second);
+/* Makes one site of the stacks that a path had before and after it was recompiled. Functions that
+ * start with `stubs`, which may be NULL, lie between generated and native code. */
+int tiers_join(struct trace_evidence *evidence, const char *stubs);

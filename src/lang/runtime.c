@@ -19,6 +19,8 @@ struct runtime {
 	struct process process;
 	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
+	bool prepared;
+	struct image *scan_image; /* refreshing the caller's would hide changes of code from it */
 };
 
 int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct runtime **runtime)
@@ -57,6 +59,7 @@ void runtime_free(struct runtime *runtime)
 		presence->language->clear(presence);
 	while (runtime->count > 0)
 		free(runtime->present[--runtime->count]);
+	image_free(runtime->scan_image);
 	memory_close(runtime->process.memory);
 	free(runtime);
 }
@@ -121,43 +124,56 @@ void runtime_sample(struct runtime *runtime, double seconds)
 		presence->language->sample(presence, seconds);
 }
 
-int runtime_conclude(struct runtime *runtime, struct finding *finding)
+int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidence)
 {
-	for (size_t i = 0; i < runtime->count; i++) {
-		struct presence *presence = runtime->present[i];
-		char *names = i == 0 ? strdup(presence->name.text)
-				     : text_format("%s, %s", finding->runtime, presence->name.text);
-		int result;
+	int result = 0;
 
-		if (!names)
+	evidence->managed = runtime_is_managed(runtime);
+	FOR_EACH_WITH (detect, presence, runtime) {
+		AUTO(free) char *others = TAKE(evidence->runtime);
+
+		evidence->runtime = text_format("%s%s%s", others ?: "", others ? ", " : "",
+						presence->name.text);
+		if (!evidence->runtime)
 			return -ENOMEM;
-		free(finding->runtime);
-		finding->runtime = names;
-		result = presence->language->conclude
-				 ? presence->language->conclude(presence, finding)
-				 : 0;
-		if (result < 0)
-			return result;
 	}
-	return 0;
+	FOR_EACH_WITH (add_evidence, presence, runtime)
+		result = result ?: presence->language->add_evidence(presence, evidence);
+	return result;
 }
 
-int runtime_suggest_owners(const struct runtime *runtime, struct finding *finding)
+void runtime_prepare_scan(struct runtime *runtime, const struct pacing *pacing)
 {
-	FOR_EACH_WITH (suggest_owners, presence, runtime)
-		return presence->language->suggest_owners(presence, finding);
-	return 0;
+	CLEARED(reader) struct reader reader = { 0 };
+
+	if (TAKE_AND_SET(runtime->prepared, true))
+		return;
+	FOR_EACH_WITH (prepare_scan, presence, runtime)
+		if (reader.pages || reader_init(runtime->process.pid, pacing, &reader) == 0)
+			presence->language->prepare_scan(presence, &reader);
 }
 
-void finding_drop_sites(struct finding *finding, bool (*unwanted)(const struct site *site))
+int runtime_scan(struct runtime *runtime, const struct pacing *pacing,
+		 const struct owner_block *blocks, size_t count, struct trace_evidence *evidence)
 {
-	size_t kept = 0;
+	const struct process *process = &runtime->process;
+	CLEARED(reader) struct reader reader = { 0 };
+	int result = runtime->scan_image
+			     ? 0
+			     : image_new(process->modules, process->pid, &runtime->scan_image);
+	struct scan_target target = { runtime->scan_image, process->pid, &reader };
 
-	for (size_t i = 0; i < finding->site_count; i++) {
-		if (unwanted(&finding->sites[i]))
-			site_clear(&finding->sites[i]);
-		else
-			finding->sites[kept++] = finding->sites[i];
-	}
-	finding->site_count = kept;
+	result = result ?: reader_init(process->pid, pacing, &reader) ?: image_refresh(target.image);
+	result = MIN(result, 0);
+	evidence->scanned = true;
+	FOR_EACH_WITH (scan, presence, runtime)
+		result = result ?: presence->language->scan(presence, &target, evidence);
+	result = result ?: owners_find(&target, blocks, count, evidence);
+	if (result == -ESRCH || result == -ENOENT)
+		result = REMARK(&evidence->blind_spots, "ended_before_scan");
+	else if (result < 0 && result != -ENOMEM)
+		result = REMARK(&evidence->blind_spots, "scan_failed", result);
+	FOR_EACH_WITH (unscanned, presence, runtime)
+		result = result ?: REMARK(&evidence->blind_spots, presence->language->unscanned);
+	return result;
 }

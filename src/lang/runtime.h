@@ -2,8 +2,8 @@
  * growth is in a managed heap. All of it is read from outside, and is untrusted. */
 #pragma once
 
+#include "heap/malloc/owner.h"
 #include "script_layout.h"
-#include "target/image.h"
 
 struct runtime;
 
@@ -29,9 +29,13 @@ size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t n
 
 /* Called about once a second, to read counters that must be followed over time. */
 void runtime_sample(struct runtime *runtime, double seconds);
-/* Adds the runtime's name, sites, counters, notes and blind spots to a finding that already has
- * its measured growth. It may join or drop the sites that are there. It works after the target's
- * exit, from the samples. */
-int runtime_conclude(struct runtime *runtime, struct finding *finding);
-/* For a finding made without --owners: adds a blind spot if that would show more. */
-int runtime_suggest_owners(const struct runtime *runtime, struct finding *finding);
+/* Adds the runtime's name, sites, counters and remarks. It may join and move the sites that are
+ * there. It works after the target's exit, from the samples. */
+int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidence);
+
+/* Takes a first look at the languages' containers, unless it has, for a scan to compare with. */
+void runtime_prepare_scan(struct runtime *runtime, const struct pacing *pacing);
+/* Adds the containers that grew as holders, and then does as owners_find(). A scan that cannot be
+ * made is a blind spot. */
+int runtime_scan(struct runtime *runtime, const struct pacing *pacing,
+		 const struct owner_block *blocks, size_t count, struct trace_evidence *evidence);

@@ -7,9 +7,8 @@
 #include <string.h>
 
 #define PACE_TOLERANCE 1.5
-#define LEAST_SPAN 8	  /* seconds, for a joined site to be blamed */
-#define TOO_YOUNG 3	  /* seconds: a site's own role says nothing yet */
-#define GROWTH_SHARE 0.25 /* of the process's growth, likewise */
+#define LEAST_SPAN 8 /* seconds, for a joined site to count as growing */
+#define TOO_YOUNG 3  /* seconds: a site's own course says nothing yet */
 
 static bool is_generated(const struct frame *frame)
 {
@@ -21,9 +20,9 @@ static bool same_function(const struct frame *a, const struct frame *b)
 	return strcmp(a->function ?: "", b->function ?: "") == 0;
 }
 
-/* How many native frames lie inside the innermost generated one; 0 if there is none. V8 enters
- * native code through different stubs from each tier, so those do not count. */
-static size_t native_depth(const struct site *site)
+/* How many native frames lie inside the innermost generated one; 0 if there is none. Each tier
+ * enters native code through stubs of its own, so those do not count. */
+static size_t native_depth(const struct site_evidence *site, const char *stubs)
 {
 	size_t depth = 0;
 
@@ -31,16 +30,18 @@ static size_t native_depth(const struct site *site)
 		depth++;
 	if (depth == site->frame_count)
 		return 0;
-	while (depth > 0 && text_starts_with(site->frames[depth - 1].function ?: "", "Builtins_"))
+	while (stubs && depth > 0 &&
+	       text_starts_with(site->frames[depth - 1].function ?: "", stubs))
 		depth--;
 	return depth;
 }
 
-static bool is_earlier_stack(const struct site *earlier, const struct site *later)
+static bool is_earlier_stack(const struct site_evidence *earlier, const struct site_evidence *later,
+			     const char *stubs)
 {
-	size_t depth = native_depth(later), at = depth;
+	size_t depth = native_depth(later, stubs), at = depth;
 
-	if (depth == 0 || native_depth(earlier) < depth)
+	if (depth == 0 || native_depth(earlier, stubs) < depth)
 		return false;
 	for (size_t i = 0; i < depth; i++)
 		if (!same_function(&earlier->frames[i], &later->frames[i]))
@@ -57,52 +58,54 @@ static bool is_earlier_stack(const struct site *earlier, const struct site *late
 	return true;
 }
 
-static bool keeps_blocks(const struct site *site)
+static bool keeps_blocks(const struct site_evidence *site)
 {
 	return site->source == SOURCE_MALLOC && site->bytes > 0 &&
 	       10 * site->frees <= site->allocations;
 }
 
-static bool is_earlier_tier(const struct site *earlier, const struct site *later)
+static bool is_earlier_tier(const struct site_evidence *earlier, const struct site_evidence *later,
+			    const char *stubs)
 {
-	return keeps_blocks(earlier) && earlier->oldest_seconds > later->oldest_seconds &&
+	return keeps_blocks(earlier) && earlier->oldest > later->oldest &&
 	       earlier->smallest <= later->largest && later->smallest <= earlier->largest &&
-	       is_earlier_stack(earlier, later);
+	       is_earlier_stack(earlier, later, stubs);
 }
 
 /* The earlier tier that holds most, if together they lead up to `later` at its pace. */
-static struct site *find_succession(struct finding *finding, const struct site *later)
+static struct site_evidence *find_succession(struct trace_evidence *evidence,
+					     const struct site_evidence *later, const char *stubs)
 {
 	double bytes = 0, oldest = 0, pace;
-	struct site *largest = NULL;
+	struct site_evidence *largest = NULL;
 
-	for (struct site *earlier = finding->sites; earlier < finding->sites + finding->site_count;
-	     earlier++) {
-		if (!is_earlier_tier(earlier, later))
+	for (struct site_evidence *earlier = evidence->sites;
+	     earlier < evidence->sites + evidence->site_count; earlier++) {
+		if (!is_earlier_tier(earlier, later, stubs))
 			continue;
-		bytes += (double)earlier->bytes;
-		oldest = MAX(oldest, earlier->oldest_seconds);
+		bytes += earlier->bytes;
+		oldest = MAX(oldest, earlier->oldest);
 		largest = largest && largest->bytes >= earlier->bytes ? largest : earlier;
 	}
 	if (!largest)
 		return NULL;
-	pace = bytes / (oldest - later->oldest_seconds) /
-	       ((double)later->bytes / later->oldest_seconds);
+	pace = bytes / (oldest - later->oldest) / (later->bytes / later->oldest);
 	return pace < PACE_TOLERANCE && pace > 1 / PACE_TOLERANCE ? largest : NULL;
 }
 
-static void join(struct finding *finding, struct site *later, struct site *largest)
+static int join(struct trace_evidence *evidence, struct site_evidence *later,
+		struct site_evidence *largest, const char *stubs)
 {
-	const struct site before = *later;
+	const struct site_evidence before = *later;
 	struct frame *frames = largest->frames;
 	size_t frame_count = largest->frame_count;
-	double rate;
+	bool growing = later->course == COURSE_GROWING;
 
-	for (struct site *earlier = finding->sites; earlier < finding->sites + finding->site_count;
-	     earlier++) {
-		if (earlier == later || !is_earlier_tier(earlier, &before))
+	for (struct site_evidence *earlier = evidence->sites;
+	     earlier < evidence->sites + evidence->site_count; earlier++) {
+		if (earlier == later || !is_earlier_tier(earlier, &before, stubs))
 			continue;
-		later->role = earlier->role == ROLE_LEAK ? ROLE_LEAK : later->role;
+		growing |= earlier->course == COURSE_GROWING;
 		later->estimated |= earlier->estimated;
 		later->bytes += TAKE_AND_SET(earlier->bytes, 0);
 		later->count += TAKE_AND_SET(earlier->count, 0);
@@ -110,41 +113,44 @@ static void join(struct finding *finding, struct site *later, struct site *large
 		later->frees += earlier->frees;
 		later->smallest = MIN(later->smallest, earlier->smallest);
 		later->largest = MAX(later->largest, earlier->largest);
-		later->oldest_seconds = MAX(later->oldest_seconds, earlier->oldest_seconds);
+		later->oldest = MAX(later->oldest, earlier->oldest);
 		if (later->reachability == REACHABILITY_UNKNOWN) {
 			later->reachability = earlier->reachability;
-			later->held_by = later->held_by ?: TAKE(earlier->held_by);
+			later->held_by = TAKE(earlier->held_by);
+			later->holdings = TAKE(earlier->holdings);
+			later->holding_count = TAKE_AND_SET(earlier->holding_count, 0);
 		}
 	}
 	largest->frames = TAKE_AND_SET(later->frames, frames);
 	largest->frame_count = TAKE_AND_SET(later->frame_count, frame_count);
-	rate = (double)later->bytes / later->oldest_seconds;
-	later->bytes_per_second = rate;
-	if (finding->verdict == VERDICT_LEAK && later->oldest_seconds >= LEAST_SPAN &&
-	    rate >= GROWTH_SHARE * finding->growth_bytes_per_second)
-		later->role = ROLE_LEAK;
-	later->role = MAX(later->role, ROLE_HINT);
-	remarks_clear(&later->note);
-	remarks_add_sentence(&later->note,
-			     "This path was recompiled during the trace. Its forms are counted "
-			     "together, under the stack that it had before.");
+	later->rate = later->bytes / later->oldest;
+	later->count_rate = later->count / later->oldest;
+	later->course = growing || later->oldest >= LEAST_SPAN ? COURSE_GROWING : COURSE_UNCLEAR;
+	later->doubt = later->course == COURSE_GROWING ? DOUBT_NONE : DOUBT_TOO_BRIEF;
+	later->doubtful |= !growing; /* no part showed that by itself */
+	return REMARK(&later->note, "recompiled");
 }
 
-static bool was_joined(const struct site *site)
+int tiers_join(struct trace_evidence *evidence, const char *stubs)
 {
-	return site->source == SOURCE_MALLOC && site->bytes == 0 && site->count == 0;
-}
+	struct site_evidence *kept = evidence->sites, *end = kept + evidence->site_count;
+	int result = 0;
 
-void finding_join_tiers(struct finding *finding)
-{
-	for (struct site *later = finding->sites; later < finding->sites + finding->site_count;
-	     later++) {
-		bool growing = later->role != ROLE_BOUNDED || later->oldest_seconds < TOO_YOUNG;
-		struct site *largest =
-			growing && keeps_blocks(later) ? find_succession(finding, later) : NULL;
+	for (struct site_evidence *later = evidence->sites; result == 0 && later < end; later++) {
+		bool growing = later->course != COURSE_BOUNDED || later->oldest < TOO_YOUNG;
+		struct site_evidence *largest = growing && keeps_blocks(later)
+							? find_succession(evidence, later, stubs)
+							: NULL;
 
 		if (largest)
-			join(finding, later, largest);
+			result = join(evidence, later, largest, stubs);
 	}
-	finding_drop_sites(finding, was_joined);
+	for (struct site_evidence *site = evidence->sites; site < end; site++) {
+		if (site->source == SOURCE_MALLOC && site->bytes == 0 && site->count == 0)
+			site_evidence_clear(site);
+		else
+			*kept++ = *site;
+	}
+	evidence->site_count = (size_t)(kept - evidence->sites);
+	return result;
 }

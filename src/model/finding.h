@@ -92,6 +92,7 @@ struct holder {
 	char *contents; /* the types inside */
 	uint64_t count;
 	double items_per_second, bytes_per_second;
+	bool paused; /* it has grown, but not while it was last watched */
 };
 
 /* A measurement behind a verdict or kind: "threads", "descriptors", "page_cache". */

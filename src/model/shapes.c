@@ -114,6 +114,7 @@ static const struct field holder_fields[] = {
 	FIELD(contents, TEXT),
 	FIELD(count, U64),
 	FIELD(items_per_second, MEASURE),
+	FIELD(paused, BOOL),
 	FIELD(bytes_per_second, MEASURE),
 };
 const struct shape holder_shape = SHAPE(holder_fields);

@@ -62,6 +62,67 @@ static int measure_growth(const struct target *target, struct circumstances *pro
 	return result;
 }
 
+/* Carry runtimes' evidence into a finding, until the judge does. */
+static int bridge_scan(struct target *target, const struct owner_block *blocks, size_t count,
+		       struct finding *finding)
+{
+	CLEARED(trace_evidence)
+	struct trace_evidence seen = { .sites = calloc(finding->site_count + 1,
+						       sizeof(*seen.sites)) };
+	int result;
+
+	if (!seen.sites)
+		return -ENOMEM;
+	seen.site_count = finding->site_count;
+	result = runtime_scan(target->program->runtime,
+			      &(struct pacing){ trace_keep_up, target->trace }, blocks, count,
+			      &seen);
+	finding->holders = TAKE(seen.holders);
+	finding->holder_count = TAKE_AND_SET(seen.holder_count, 0);
+	for (size_t i = 0; i < seen.site_count; i++) {
+		struct holding *holding = seen.sites[i].holdings;
+		struct holder *holder =
+			holding ? ARRAY_APPEND(finding->holders, finding->holder_count) : NULL;
+
+		finding->sites[i].reachability = seen.sites[i].reachability;
+		finding->sites[i].held_by = TAKE(seen.sites[i].held_by);
+		if (holder)
+			*holder = (struct holder){ TAKE(holding->path), TAKE(holding->type),
+						   .bytes_per_second =
+							   holding->share *
+							   finding->sites[i].bytes_per_second };
+	}
+	return result ?: remarks_add_all(&finding->blind_spots, &seen.blind_spots);
+}
+
+static int bridge_conclude(struct runtime *runtime, struct finding *finding)
+{
+	CLEARED(trace_evidence) struct trace_evidence seen = { 0 };
+	int result = runtime_add_evidence(runtime, &seen);
+
+	finding->runtime = TAKE(seen.runtime);
+	finding->counters = TAKE(seen.counters);
+	finding->counter_count = TAKE_AND_SET(seen.counter_count, 0);
+	for (struct site_evidence *from = seen.sites; from < seen.sites + seen.site_count; from++) {
+		struct site *site = ARRAY_APPEND(finding->sites, finding->site_count);
+
+		if (!site)
+			return -ENOMEM;
+		*site = (struct site){ from->source,
+				       (enum role)from->course,
+				       .estimated = from->estimated,
+				       .bytes = (uint64_t)from->bytes,
+				       .count = (uint64_t)from->count,
+				       .bytes_per_second = from->rate,
+				       .bytes_per_second_error = from->rate_error,
+				       .oldest_seconds = NAN,
+				       .note = TAKE_AND_SET(from->note, (struct remarks){ 0 }),
+				       .frames = TAKE(from->frames),
+				       .frame_count = TAKE_AND_SET(from->frame_count, 0) };
+	}
+	return result ?: remarks_add_all(&finding->notes, &seen.notes) ?: remarks_add_all(&finding->blind_spots, &seen.blind_spots);
+}
+
 static int find_owners(struct target *target, const struct site_source *from,
 		       const struct assessments *listed, struct finding *finding)
 {
@@ -82,7 +143,7 @@ static int find_owners(struct target *target, const struct site_source *from,
 		*added = (struct owner_block){ block.address, block.size, site, block.age };
 	}
 	target->trace->scanning = true;
-	result = owners_find(target->program->owners, blocks, count, finding);
+	result = bridge_scan(target, blocks, count, finding);
 	target->trace->scanning = false;
 	return result == -ENOMEM ? result : 0;
 }
@@ -169,7 +230,7 @@ static double blamed_rate(const struct finding *finding)
 static int ask_runtime(struct runtime *runtime, struct blame *blame, struct finding *finding)
 {
 	double before = blamed_rate(finding);
-	int result = runtime_conclude(runtime, finding);
+	int result = bridge_conclude(runtime, finding);
 	double added = blamed_rate(finding) - before;
 
 	blame->rate += added;
@@ -264,12 +325,13 @@ static int conclude_program(struct target *target, bool with_owners, struct find
 	if (result == 0)
 		result = sites_list(&from, &all, least_page_rate(&process, blame, finding), finding,
 				    &listed);
-	if (result == 0 && with_owners && program->owners)
+	if (result == 0 && with_owners)
 		result = find_owners(target, &from, &listed, finding);
 	if (result == 0)
 		result = ask_runtime(program->runtime, &blame, finding);
-	if (result == 0 && !with_owners)
-		result = runtime_suggest_owners(program->runtime, finding);
+	if (result == 0 && !with_owners && strstr(finding->runtime ?: "", "Python") &&
+	    finding->verdict == VERDICT_LEAK && blamed_rate(finding) < 0.7 * process.growth)
+		result = REMARK(&finding->blind_spots, "pooled_objects");
 	if (result < 0)
 		return result;
 	conclude_verdict(&process, blame, finding);

@@ -1,7 +1,6 @@
 /* A trace runs on one thread: it drains events, paces the probes and tends its targets in turn. */
 #pragma once
 
-#include "heap/malloc/owner.h"
 #include "judge/trend/trend.h"
 #include "lang/runtime.h"
 #include "survey/monitor/monitor.h"
@@ -21,7 +20,6 @@ struct program {
 	struct image *image;
 	struct runtime *runtime;
 	struct memory *memory;
-	struct owners *owners;
 	struct plan plan;
 	struct attachment *attachment;
 	struct table stack_by_key;

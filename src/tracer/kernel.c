@@ -15,14 +15,19 @@
 #define PATIENCE_SECONDS 30
 #define TIMED_CALLS 1000
 
-enum measure { MEASURE_COUNTED, MEASURE_RECLAIMABLE, MEASURE_REMAINDER, MEASURES };
+enum kernel_measure {
+	KERNEL_MEASURE_COUNTED,
+	KERNEL_MEASURE_RECLAIMABLE,
+	KERNEL_MEASURE_REMAINDER,
+	KERNEL_MEASURES
+};
 
 /* Pages that the kernel takes for itself have no counter, and show only as what is left over. That
  * is a noisy measure, since free pages also wait on per-CPU lists. */
 static const struct {
 	const char *added[6], *subtracted[7];
 	double noise_bytes;
-} measures[MEASURES] = {
+} measures[KERNEL_MEASURES] = {
 	{ { "SUnreclaim:", "Percpu:", "VmallocUsed:", "PageTables:" }, { 0 }, 256 * KIB },
 	{ { "SReclaimable:" }, { 0 }, 256 * KIB },
 	{ { "MemTotal:" },
@@ -44,8 +49,8 @@ struct kernel_trace {
 	struct ledger *ledger;
 	struct dead_man *dead_man;
 	struct table stack_by_key;
-	struct series *sizes[MEASURES];
-	double latest[MEASURES];
+	struct series *sizes[KERNEL_MEASURES];
+	double latest[KERNEL_MEASURES];
 	struct pacer pacer;
 	struct kernel_counts accounted;
 	double hit_seconds, began_at, cpu_at_start, longest_burst;
@@ -62,7 +67,7 @@ static void kernel_trace_clear(struct kernel_trace *trace)
 	stacks_free(trace->stacks);
 	ledger_free(trace->ledger);
 	table_clear(&trace->stack_by_key);
-	for (int measure = 0; measure < MEASURES; measure++)
+	for (int measure = 0; measure < KERNEL_MEASURES; measure++)
 		series_free(trace->sizes[measure]);
 	close_cleanup(&trace->signals);
 }
@@ -138,7 +143,7 @@ static void sample_sizes(struct kernel_trace *trace, double now)
 
 	if (file_read(&text, MIB, "/proc/meminfo") < 0)
 		return;
-	for (int measure = 0; measure < MEASURES; measure++) {
+	for (int measure = 0; measure < KERNEL_MEASURES; measure++) {
 		trace->latest[measure] = sum_fields(text, measures[measure].added) -
 					 sum_fields(text, measures[measure].subtracted);
 		series_add(trace->sizes[measure], now, trace->latest[measure]);
@@ -197,10 +202,10 @@ static bool keep_alive(void *context)
 static int measure_growth(const struct kernel_trace *trace, struct circumstances *kernel,
 			  struct finding *finding)
 {
-	struct circumstances by_measure[MEASURES] = { 0 };
-	enum measure worst = MEASURE_COUNTED;
+	struct circumstances by_measure[KERNEL_MEASURES] = { 0 };
+	enum kernel_measure worst = KERNEL_MEASURE_COUNTED;
 
-	for (enum measure measure = 0; measure < MEASURES; measure++) {
+	for (enum kernel_measure measure = 0; measure < KERNEL_MEASURES; measure++) {
 		CLEARED(finding) struct finding trial;
 
 		finding_init(&trial);
@@ -209,13 +214,13 @@ static int measure_growth(const struct kernel_trace *trace, struct circumstances
 		/* A cache that grows faster must not hide a leak. */
 		if (by_measure[measure].leaking &&
 		    (!by_measure[worst].leaking ||
-		     (measure == MEASURE_REMAINDER &&
-		      (worst == MEASURE_RECLAIMABLE ||
+		     (measure == KERNEL_MEASURE_REMAINDER &&
+		      (worst == KERNEL_MEASURE_RECLAIMABLE ||
 		       by_measure[measure].growth > 1.5 * by_measure[worst].growth))))
 			worst = measure;
 	}
 	finding->bytes = (uint64_t)fmax(0, trace->latest[worst]);
-	kernel->reclaimable = worst == MEASURE_RECLAIMABLE;
+	kernel->reclaimable = worst == KERNEL_MEASURE_RECLAIMABLE;
 	return conclude_growth(trace->sizes[worst], measures[worst].noise_bytes, kernel, finding);
 }
 
@@ -312,7 +317,7 @@ static int prepare(struct kernel_trace *trace, struct error *error)
 	pacer_init(&trace->pacer, trace->began_at, trace->options->budget, KERNEL_BURST_SECONDS,
 		   clock_now());
 	result = trace->signals < 0 ? -EMFILE : modules_new(&trace->modules);
-	for (int measure = 0; result == 0 && measure < MEASURES; measure++)
+	for (int measure = 0; result == 0 && measure < KERNEL_MEASURES; measure++)
 		result = series_new(&trace->sizes[measure]);
 	if (result < 0 || (result = stacks_new(&trace->stacks)) < 0 ||
 	    (result = ledger_new(trace->began_at, MOST_BLOCKS, false, &trace->ledger)) < 0 ||

@@ -23,7 +23,6 @@ static void program_free(struct program *program)
 {
 	if (!program)
 		return;
-	owners_free(program->owners);
 	runtime_free(program->runtime);
 	memory_close(program->memory);
 	image_free(program->image);
@@ -356,10 +355,10 @@ static void look_around(struct target *target, double now, double interval)
 	if (now - program->began_at < STARTUP_SECONDS)
 		return;
 	target->slot->holds = 0;
-	if (trace->options->owners && !program->owners) {
+	if (trace->options->owners) {
 		target->trace->scanning = true;
-		owners_new(program->image, target->subject.pid, trace_keep_up, target->trace,
-			   &program->owners);
+		runtime_prepare_scan(program->runtime,
+				     &(struct pacing){ trace_keep_up, target->trace });
 		target->trace->scanning = false;
 	}
 }

@@ -7,34 +7,29 @@
 #define OWNERS (TARGET("owners"))
 #define JEMALLOC "LD_PRELOAD=libjemalloc.so.2"
 
-/* `text` is part of the root if the blocks are held, and of a blind spot if that is unknown. */
+/* `text` is part of the root if the blocks are held, and a blind spot's code if that is unknown. */
 static void expect_native(const char *const *words, bool sparse, enum reachability reachability,
 			  const char *text)
 {
 	SCENE scene = { 0 };
-	const struct finding *finding;
-	const struct site *site;
+	const struct trace_evidence *evidence;
+	const struct site_evidence *site;
 
 	start_native(&scene, words, sparse, NULL);
-	finding = find(&scene);
-	site = finding->sites;
-	if (getenv("LEAKD_GUEST") && site->reachability != reachability &&
-	    has_blind_spot(finding, "stopped before"))
-		cr_skip_test("under emulation the scan does not fit its limit of CPU time");
+	evidence = find(&scene);
+	site = evidence->sites;
 	cr_expect_eq(site->reachability, reachability, "%s %s: %d, by %s. %s", words[1], words[2],
 		     site->reachability, site->held_by,
-		     finding->blind_spots.count
-			     ? phrase_remarks(&finding->blind_spots.items[0], 1).text
-			     : "");
-	cr_expect_eq(finding->holder_count, reachability == REACHABILITY_HELD, "%s", words[1]);
+		     evidence->blind_spots.count ? evidence->blind_spots.items[0].code : "");
+	cr_assert_eq(site->holding_count, reachability == REACHABILITY_HELD, "%s", words[1]);
 	if (site->reachability == REACHABILITY_HELD && text)
 		cr_expect(strstr(site->held_by, text) &&
-				  text_starts_with(site->held_by, finding->holders->path),
+				  text_starts_with(site->held_by, site->holdings->path),
 			  "%s %s: %s", words[1], words[2], site->held_by);
 	else if (text)
-		cr_expect(has_blind_spot(finding, text), "%s %s", words[1], words[2]);
+		cr_expect(remarks_find(&evidence->blind_spots, text), "%s %s", words[1], words[2]);
 	else
-		cr_expect_eq(finding->blind_spots.count, 0);
+		cr_expect_eq(evidence->blind_spots.count, 0);
 }
 
 static void expect_everywhere(const char *way, enum reachability reachability, const char *text)
@@ -60,6 +55,11 @@ Test(native, freed_chunks_and_dead_stack_hold_nothing)
 	expect_everywhere("cached", REACHABILITY_LOST, NULL);
 }
 
+Test(native, a_stack_with_no_mapping_for_its_guard_is_known)
+{
+	expect_native(WORDS(OWNERS, "unguarded", "thread"), false, REACHABILITY_LOST, NULL);
+}
+
 Test(native, stale_pointers_to_chunk_headers_hold_nothing)
 {
 	expect_everywhere("old-links", REACHABILITY_LOST, NULL);
@@ -81,7 +81,7 @@ Test(native, threads_hold)
 Test(native, unknown_memory_lowers_the_claim)
 {
 	expect_everywhere("pool", REACHABILITY_HELD, "pool (probably");
-	expect_everywhere("hidden-pool", REACHABILITY_UNKNOWN, "may or may not be live");
+	expect_everywhere("hidden-pool", REACHABILITY_UNKNOWN, "held_by_unknown_memory");
 }
 
 Test(native, freed_blocks_are_not_lost)
@@ -113,7 +113,7 @@ Test(native, a_scan_that_is_stopped_calls_nothing_lost)
 
 	start_native(&scene, WORDS(OWNERS, "drop"), false, refuse);
 	cr_expect_eq(find(&scene)->sites->reachability, REACHABILITY_UNKNOWN);
-	cr_expect(has_blind_spot(&scene.finding, "stopped before"));
+	cr_expect(remarks_find(&scene.evidence.blind_spots, "scan_cut_short"));
 }
 
 Test(native, a_target_that_has_ended_is_a_blind_spot)
@@ -123,7 +123,7 @@ Test(native, a_target_that_has_ended_is_a_blind_spot)
 	start_native(&scene, WORDS(OWNERS, "drop"), false, NULL);
 	kill(scene.child.pid, SIGKILL);
 	child_finish(&scene.child);
-	cr_expect(has_blind_spot(find(&scene), "ended before"));
+	cr_expect(remarks_find(&find(&scene)->blind_spots, "ended_before_scan"));
 }
 
 Test(native, a_scan_neither_brings_pages_in_nor_unshares_them)
@@ -143,7 +143,7 @@ Test(native, a_scan_neither_brings_pages_in_nor_unshares_them)
 
 Test(native, a_list_that_only_a_register_holds_is_not_lost)
 {
-	expect_native(WORDS(OWNERS, "register"), false, REACHABILITY_UNKNOWN, "register");
+	expect_native(WORDS(OWNERS, "register"), false, REACHABILITY_UNKNOWN, "held_by_register");
 }
 
 Test(native, a_list_that_grows_during_the_scan_is_held)

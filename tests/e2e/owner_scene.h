@@ -1,7 +1,7 @@
 /* A process under a scan for owners. */
 #pragma once
 
-#include "heap/malloc/owner.h"
+#include "lang/runtime.h"
 #include "output/phrase.h"
 #include "support.h"
 
@@ -11,16 +11,17 @@ struct scene {
 	struct child child;
 	struct modules *modules;
 	struct image *image;
-	struct owners *owners;
+	struct runtime *runtime;
+	struct pacing pacing;
 	struct owner_block *blocks;
 	size_t block_count;
-	struct finding finding;
+	struct trace_evidence evidence;
 };
 
 static inline void scene_clear(struct scene *scene)
 {
-	finding_clear(&scene->finding);
-	owners_free(scene->owners);
+	trace_evidence_clear(&scene->evidence);
+	runtime_free(scene->runtime);
 	image_free(scene->image);
 	modules_free(scene->modules);
 	free(scene->blocks);
@@ -36,45 +37,38 @@ static inline char *read_errors(const struct child *child)
 	return text;
 }
 
-static inline void attach(struct scene *scene, pid_t pid, owner_pause pause)
+static inline void attach(struct scene *scene, pid_t pid, bool (*pause)(void *))
 {
-	finding_init(&scene->finding);
-	scene->finding.verdict = VERDICT_LEAK;
+	/* A busy or emulated machine must not cut the scan short. */
+	scene->pacing = (struct pacing){ pause, .extra_seconds = 600 };
 	cr_assert(modules_new(&scene->modules) == 0 &&
 		  image_new(scene->modules, pid, &scene->image) == 0);
 	cr_assert_geq(image_refresh(scene->image), 0);
-	cr_assert_eq(owners_new(scene->image, pid, pause, NULL, &scene->owners), 0);
+	cr_assert_eq(runtime_new(scene->modules, scene->image, pid, &scene->runtime), 0);
+	runtime_prepare_scan(scene->runtime, &scene->pacing);
 }
 
-static inline const struct finding *find(struct scene *scene)
+static inline const struct trace_evidence *find(struct scene *scene)
 {
-	cr_assert_eq(owners_find(scene->owners, scene->blocks, scene->block_count, &scene->finding),
+	cr_assert_eq(runtime_scan(scene->runtime, &scene->pacing, scene->blocks, scene->block_count,
+				  &scene->evidence),
 		     0);
-	return &scene->finding;
-}
-
-static inline bool has_blind_spot(const struct finding *finding, const char *text)
-{
-	for (size_t i = 0; i < finding->blind_spots.count; i++)
-		if (strstr(phrase_remarks(&finding->blind_spots.items[i], 1).text, text))
-			return true;
-	return false;
+	return &scene->evidence;
 }
 
 /* A sparse ledger, as bursts leave, knows one block of the site in eight and no others. */
 static inline void start_native(struct scene *scene, const char *const *words, bool sparse,
-				owner_pause pause)
+				bool (*pause)(void *))
 {
 	AUTO(free) char *listing = NULL;
 	char *next;
 
 	scene->child = child_start_ready(words);
 	attach(scene, scene->child.pid, pause);
-	*ARRAY_APPEND(scene->finding.sites, scene->finding.site_count) =
-		(struct site){ .role = ROLE_LEAK, .bytes_per_second = 1000 };
+	*ARRAY_APPEND(scene->evidence.sites, scene->evidence.site_count) =
+		(struct site_evidence){ 0 };
 	next = listing = read_errors(&scene->child);
-	if (strstr(listing, "cannot be preloaded"))
-		cr_skip_test("jemalloc is not installed");
+	cr_assert_null(strstr(listing, "cannot be preloaded"), "%s", listing);
 	for (uint64_t line = 0; next[0] && next[1]; line++) {
 		struct owner_block block = { .age_seconds = 1e6 - (double)line };
 

@@ -1,4 +1,4 @@
-/* What src/runtime parses: Python's tables of lines, Go's build information, code and smaps. */
+/* What src/lang parses: Python's tables of lines, Go's build information, code and smaps. */
 #include "lang/cpython/cpython.h"
 #include "lang/go/go.h"
 #include "lang/heap_split.h"
@@ -7,10 +7,11 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static bool is_heap(const struct region *region, const void *context)
+static bool is_heap(const struct presence *presence, const struct mapping *mapping,
+		    const struct mapping_usage *usage)
 {
-	(void)context;
-	return region->not_inherited;
+	(void)presence;
+	return usage->not_inherited || mapping->path[0];
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -25,6 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	machine_find_variables(EM_X86_64, data, size, 0x400000, &variables);
 	machine_find_variables(EM_AARCH64, data, size, 0x400000, &variables);
 	if (smaps)
-		heap_measure(smaps, is_heap, NULL);
+		heap_split_measure(&(struct heap_split){ .kind = &(struct heap_kind){ is_heap } },
+				   &(struct maps_reader){ smaps }, (double[2]){ 0 });
 	return 0;
 }

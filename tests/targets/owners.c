@@ -73,6 +73,21 @@ NAMED static void leave_stale_pointers(void)
 	free(item_table);
 }
 
+/* From glibc 2.42 a thread's guard is part of its stack's mapping. */
+static void leave_stale_pointers_unguarded(void)
+{
+	pthread_attr_t attributes;
+	size_t size, guard;
+	void *stack;
+
+	if (pthread_getattr_np(pthread_self(), &attributes) != 0 ||
+	    pthread_attr_getstack(&attributes, &stack, &size) != 0 ||
+	    pthread_attr_getguardsize(&attributes, &guard) != 0 ||
+	    mprotect((char *)stack - guard, guard, PROT_READ | PROT_WRITE) != 0)
+		abort();
+	leave_stale_pointers();
+}
+
 /* Each block has what glibc's lists leave behind: a pointer to the header after the one before. */
 static void drop_with_old_links(void)
 {
@@ -156,7 +171,9 @@ static void keep_in_pool(void)
 static void keep_in_swap(void)
 {
 	keep_in_pool();
-	madvise(pool, 1 << 20, MADV_PAGEOUT);
+	say_ready();
+	for (;; usleep(100000)) /* one request may find the page busy */
+		madvise(pool, 1 << 20, MADV_PAGEOUT);
 }
 
 static void keep_far_into_pool(void)
@@ -246,6 +263,7 @@ static const struct way {
 	{ "drop", drop },
 	{ "cycles", drop_cycles },
 	{ "stale", leave_stale_pointers },
+	{ "unguarded", leave_stale_pointers_unguarded },
 	{ "list", keep_in_list },
 	{ "inner", keep_by_inner_links },
 	{ "table", keep_in_large_table },

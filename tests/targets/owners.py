@@ -15,7 +15,7 @@ class Event:
 
 
 class Depends:
-    registry = {"module": set(), "sk-0123456789abcdef": []}
+    registry = {"module": set()}
 
 
 class Service:
@@ -47,7 +47,7 @@ def serve():
     for number in range(1000, 61000):
         events.append(Event(number))
         Depends.registry["module"].add(number)
-        Depends.registry["sk-0123456789abcdef"].append(number)
+        getattr(accounts, "hunter2").append(number)
         service.queue.append(number)
         holder.slotted.seen[number] = str(number)
         record(number)
@@ -78,6 +78,8 @@ steady = list(range(10000))
 service = Service()
 holder = types.SimpleNamespace(slotted=Slotted())
 holder.slotted.seen = collections.OrderedDict()
+accounts = types.SimpleNamespace()
+setattr(accounts, "hunter2", [])
 shards = [[] for _ in range(5)]
 record = make_recorder()
 if sys.argv[1:] == ["fork"]:

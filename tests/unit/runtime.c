@@ -1,6 +1,6 @@
-/* The pure parts of src/runtime, and a process that has no runtime. */
+/* The pure parts of src/lang, and a process that has no runtime. */
 #include "lang/cpython/cpython.h"
-#include "lang/growth.h"
+#include "lang/go/population.h"
 #include "lang/heap_split.h"
 #include "lang/language.h"
 #include "runtimes.h"
@@ -15,9 +15,17 @@ static double uniform(uint64_t *seed)
 }
 
 /* Members of weight 1 arrive at random, and each leaves with some chance a second. */
-static struct growth follow(uint64_t seed, double arrivals, double leaving)
+static struct population_change finish(struct population *population)
 {
-	struct growth_history history = { 0 };
+	struct population_change change = population_change(population);
+
+	free(population->sizes.buckets);
+	return change;
+}
+
+static struct population_change follow(uint64_t seed, double arrivals, double leaving)
+{
+	struct population history = { 0 };
 	double live = 0, departed = 0;
 
 	for (int second = -100; second <= 60; second++) {
@@ -27,18 +35,18 @@ static struct growth follow(uint64_t seed, double arrivals, double leaving)
 		for (int i = 0; i < 50; i++)
 			live += uniform(&seed) < arrivals / 50;
 		if (second >= 0)
-			growth_add(&history,
-				   &(struct growth_point){ second, live, live, live, departed });
+			population_add(&history, second,
+				       (struct headcount){ live, live, live, departed });
 	}
-	return growth_judge(&history);
+	return finish(&history);
 }
 
-Test(growth, chance_seldom_looks_steady_and_error_bars_hold)
+Test(population, chance_seldom_looks_steady_and_error_bars_hold)
 {
 	unsigned false_alarms = 0, found = 0, covered = 0;
 
 	for (uint64_t seed = 0; seed < 500; seed++) {
-		struct growth leak = follow(seed, 1, 0);
+		struct population_change leak = follow(seed, 1, 0);
 
 		false_alarms += follow(seed, 2, 0.05).steady + follow(seed, 2, 0.5).steady;
 		found += leak.steady;
@@ -51,13 +59,13 @@ Test(growth, chance_seldom_looks_steady_and_error_bars_hold)
 
 static bool is_steady(double (*shape)(int second))
 {
-	struct growth_history history = { 0 };
+	struct population history = { 0 };
 
 	for (int second = 0; second < 1000; second++)
-		growth_add(&history,
-			   &(struct growth_point){ second, shape(second), shape(second) });
-	cr_assert_eq(growth_judge(&history).span, 999);
-	return growth_judge(&history).steady;
+		population_add(&history, second,
+			       (struct headcount){ shape(second), shape(second) });
+	cr_assert_eq(population_change(&history).span, 999);
+	return finish(&history).steady;
 }
 
 static double ramp(int second)
@@ -80,19 +88,27 @@ static double sawtooth(int second)
 	return second % 334;
 }
 
-Test(growth, only_a_ramp_is_steady)
+Test(population, only_a_ramp_is_steady)
 {
 	cr_expect(is_steady(ramp));
 	cr_expect_not(is_steady(step));
 	cr_expect_not(is_steady(plateau));
 	cr_expect_not(is_steady(sawtooth));
-	cr_expect(isnan(growth_judge(&(struct growth_history){ 0 }).per_second));
+	cr_expect(isnan(population_change(&(struct population){ 0 }).per_second));
 }
 
-static bool is_marked(const struct region *region, const void *context)
+static bool is_marked(const struct presence *presence, const struct mapping *mapping,
+		      const struct mapping_usage *usage)
 {
-	(void)context;
-	return region->not_inherited || strcmp(region->path, "/memfd:a heap (deleted)") == 0;
+	(void)presence;
+	return usage->not_inherited || strcmp(mapping->path, "/memfd:a heap (deleted)") == 0;
+}
+
+static bool measure(FILE *smaps, double sizes[2])
+{
+	const struct heap_split split = { .kind = &(struct heap_kind){ is_marked } };
+
+	return heap_split_measure(&split, &(struct maps_reader){ smaps }, sizes);
 }
 
 Test(heap_split, counts_swap_and_a_heap_mapped_twice_once)
@@ -109,10 +125,11 @@ Test(heap_split, counts_swap_and_a_heap_mapped_twice_once)
 		      "d0000000-\n"
 		      "-1";
 	AUTO(fclose) FILE *smaps = fmemopen(text, strlen(text), "r");
-	struct heap_sizes sizes = heap_measure(smaps, is_marked, NULL);
+	double sizes[2];
 
-	cr_expect_eq(sizes.inside, 1256 * KIB);
-	cr_expect_eq(sizes.outside, 44 * KIB);
+	cr_assert(measure(smaps, sizes));
+	cr_expect_eq(sizes[1], 1256 * KIB);
+	cr_expect_eq(sizes[0], 44 * KIB);
 }
 
 Test(heap_split, too_many_mappings_give_no_answer)
@@ -122,7 +139,7 @@ Test(heap_split, too_many_mappings_give_no_answer)
 	for (size_t i = 0; i < 140000; i++)
 		fputs("1000-2000 rw-p 0 0:0 0\nAnonymous: 4 kB\nVmFlags: dc\n", smaps);
 	rewind(smaps);
-	cr_expect_eq(heap_measure(smaps, is_marked, NULL).inside, 0);
+	cr_expect_not(measure(smaps, (double[2]){ 0 }));
 	cr_expect(!feof(smaps));
 }
 
@@ -170,7 +187,7 @@ Test(runtime, changes_nothing_for_a_native_program)
 	const uint64_t words[] = { 8, 8 };
 	location_t woven[2];
 	struct script_layout layout = { 1 };
-	struct finding finding;
+	struct trace_evidence evidence = { 0 };
 
 	cr_assert(modules_new(&modules) == 0 && image_new(modules, getpid(), &image) == 0);
 	cr_assert(runtime_new(modules, image, getpid(), &runtime) == 0);
@@ -180,66 +197,65 @@ Test(runtime, changes_nothing_for_a_native_program)
 	cr_expect_eq(layout.runtime_address, 0);
 	cr_expect_eq(runtime_weave(runtime, native, 3, words, 2, woven, COUNT(woven)), 2);
 	cr_expect_arr_eq(woven, native, sizeof(woven));
-	finding_init(&finding);
 	runtime_sample(runtime, 0);
-	cr_expect(runtime_conclude(runtime, &finding) == 0 && !finding.runtime);
+	cr_expect(runtime_add_evidence(runtime, &evidence) == 0 && !evidence.runtime);
 }
 
 /* Blocks of 1,000 B, allocated from `oldest` seconds ago. Lower case names are generated code. */
-static void add_site(struct finding *finding, enum role role, uint64_t count, double oldest,
-		     const char *const *functions)
+static void add_site(struct trace_evidence *evidence, enum course course, uint64_t count,
+		     double oldest, const char *const *functions)
 {
-	struct site *site = ARRAY_APPEND(finding->sites, finding->site_count);
+	struct site_evidence *site = ARRAY_APPEND(evidence->sites, evidence->site_count);
 
-	*site = (struct site){ .role = role,
-			       .bytes = 1000 * count,
-			       .count = count,
-			       .allocations = count,
-			       .smallest = 1000,
-			       .largest = 1000,
-			       .oldest_seconds = oldest };
+	*site = (struct site_evidence){ .course = course,
+					.bytes = 1000 * count,
+					.count = count,
+					.allocations = count,
+					.smallest = 1000,
+					.largest = 1000,
+					.oldest = oldest };
 	for (; *functions; functions++)
 		*ARRAY_APPEND(site->frames, site->frame_count) =
 			(struct frame){ strdup(*functions),
 					strdup(**functions >= 'a' ? "[jit]" : "node") };
 }
 
-static struct finding two_tiers(uint64_t earlier_count, const char *const *later)
+static struct trace_evidence two_tiers(uint64_t earlier_count, const char *const *later)
 {
-	struct finding finding = { .verdict = VERDICT_LEAK, .growth_bytes_per_second = 100000 };
+	struct trace_evidence evidence = { 0 };
 
-	add_site(&finding, ROLE_HINT, 500, 5, later);
-	add_site(&finding, ROLE_BOUNDED, earlier_count, 30,
+	add_site(&evidence, COURSE_UNCLEAR, 500, 5, later);
+	add_site(&evidence, COURSE_BOUNDED, earlier_count, 30,
 		 WORDS("Allocate", "Dispatch", "Builtins_Slow", "keep", "serve", "Main"));
-	finding_join_tiers(&finding);
-	return finding;
+	cr_assert_eq(tiers_join(&evidence, "Builtins_"), 0);
+	return evidence;
 }
 
 Test(tiers, a_path_that_was_recompiled_is_one_site_with_the_fuller_stack)
 {
-	struct finding finding =
+	struct trace_evidence evidence =
 		two_tiers(2500, WORDS("Allocate", "Builtins_Fast", "serve", "Main"));
 
-	cr_assert_eq(finding.site_count, 1);
-	cr_expect(site_with(&finding, WORDS("keep", "serve")));
-	cr_expect_eq(finding.sites[0].role, ROLE_LEAK);
-	cr_expect_eq(finding.sites[0].count, 3000);
-	cr_expect_float_eq(finding.sites[0].bytes_per_second, 100000, 1);
-	finding_clear(&finding);
+	cr_assert_eq(evidence.site_count, 1);
+	cr_expect_str_eq(evidence.sites[0].frames[3].function, "keep");
+	cr_expect_eq(evidence.sites[0].course, COURSE_GROWING);
+	cr_expect_eq(evidence.sites[0].count, 3000);
+	cr_expect_float_eq(evidence.sites[0].rate, 100000, 1);
+	trace_evidence_clear(&evidence);
 }
 
 Test(tiers, other_paths_and_other_paces_stay_apart)
 {
-	struct finding findings[] = {
+	struct trace_evidence cases[] = {
 		two_tiers(2500, WORDS("Allocate", "Builtins_Fast", "log", "serve", "Main")),
 		two_tiers(2500, WORDS("Reserve", "Builtins_Fast", "serve", "Main")),
 		two_tiers(2500, WORDS("Allocate", "Main")),
 		two_tiers(300, WORDS("Allocate", "Builtins_Fast", "serve", "Main")),
 	};
 
-	for (size_t i = 0; i < COUNT(findings); i++) {
-		cr_expect_eq(findings[i].site_count, 2, "case %zu", i);
-		cr_expect_eq(findings[i].sites[0].role, ROLE_HINT);
-		finding_clear(&findings[i]);
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		cr_expect_eq(cases[i].site_count, 2, "case %zu", i);
+		cr_expect_eq(cases[i].sites[0].course, COURSE_UNCLEAR);
+		trace_evidence_clear(&cases[i]);
 	}
 }

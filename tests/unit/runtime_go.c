@@ -11,7 +11,7 @@
 #define WEIGHT (BLOCK / -expm1(-(double)BLOCK / RATE))
 #define BUCKETS 8
 
-struct bucket {
+struct fake_bucket {
 	uint64_t next_in_hash, next, type, hash, size, depth, stack[1];
 	struct cycle {
 		uint64_t allocations, frees, allocated_bytes, freed_bytes;
@@ -20,11 +20,11 @@ struct bucket {
 
 static struct world {
 	uint64_t rate, list, other_list;
-	struct bucket buckets[BUCKETS];
+	struct fake_bucket buckets[BUCKETS];
 	unsigned cycle;
 	struct process process;
 	struct go_heap heap;
-	struct finding finding;
+	struct trace_evidence evidence;
 } world;
 
 static void set_up(void)
@@ -39,8 +39,8 @@ static void set_up(void)
 		hash += hash << 10;
 		hash ^= hash >> 6;
 		hash += hash << 3;
-		world.buckets[i] =
-			(struct bucket){ 0, world.list, 1, hash ^ hash >> 11, BLOCK, 1, { place } };
+		world.buckets[i] = (struct fake_bucket){ 0, world.list, 1, hash ^ hash >> 11, BLOCK,
+							 1, { place } };
 		world.list = (uintptr_t)&world.buckets[i];
 	}
 	world.other_list = (uintptr_t)&world;
@@ -51,12 +51,11 @@ static void set_up(void)
 	world.heap.rate_candidates = (struct variables){ { (uintptr_t)&world.rate }, 1 };
 	world.heap.list_candidates =
 		(struct variables){ { (uintptr_t)&world.other_list, (uintptr_t)&world.list }, 2 };
-	finding_init(&world.finding);
 }
 
 static void tear_down(void)
 {
-	finding_clear(&world.finding);
+	trace_evidence_clear(&world.evidence);
 	go_heap_clear(&world.heap);
 	memory_close(world.process.memory);
 	image_free(world.process.image);
@@ -82,7 +81,8 @@ static void allocate(size_t bucket, uint64_t samples, uint64_t dying)
 static void collect(void)
 {
 	world.cycle++;
-	for (struct bucket *bucket = world.buckets; bucket < world.buckets + BUCKETS; bucket++) {
+	for (struct fake_bucket *bucket = world.buckets; bucket < world.buckets + BUCKETS;
+	     bucket++) {
 		struct cycle *due = &bucket->future[world.cycle % 3];
 
 		count(&bucket->published, due->allocations, due->frees);
@@ -95,16 +95,16 @@ static void look(double seconds)
 	go_heap_read(&world.heap, &world.process, seconds);
 }
 
-static const struct site *conclude(void)
+static const struct site_evidence *conclude(void)
 {
-	finding_clear(&world.finding);
-	cr_assert(go_heap_conclude(&world.heap, &world.process, &world.finding) == 0);
-	return world.finding.sites;
+	trace_evidence_clear(&world.evidence);
+	cr_assert(go_heap_add_evidence(&world.heap, &world.process, &world.evidence) == 0);
+	return world.evidence.sites;
 }
 
 Test(go_heap, rates_are_right_though_collections_grow_ever_rarer)
 {
-	const struct site *site;
+	const struct site_evidence *site;
 
 	for (int second = 0, due = 4; second < 100; second++) {
 		allocate(0, 4, 1);
@@ -116,10 +116,10 @@ Test(go_heap, rates_are_right_though_collections_grow_ever_rarer)
 		look(second);
 	}
 	site = conclude();
-	cr_assert_eq(world.finding.site_count, 1);
-	cr_expect_eq(site->role, ROLE_LEAK);
-	cr_expect_float_eq(site->bytes_per_second / (3 * WEIGHT), 1, 0.01);
-	cr_expect_float_eq(site->bytes_per_second_error / site->bytes_per_second, 0.2, 0.05);
+	cr_assert_eq(world.evidence.site_count, 1);
+	cr_expect_eq(site->course, COURSE_GROWING);
+	cr_expect_float_eq(site->rate / (3 * WEIGHT), 1, 0.01);
+	cr_expect_float_eq(site->rate_error / site->rate, 0.2, 0.05);
 }
 
 Test(go_heap, a_site_that_stopped_is_not_blamed)
@@ -130,7 +130,7 @@ Test(go_heap, a_site_that_stopped_is_not_blamed)
 			collect();
 		look(second);
 	}
-	cr_expect_eq(conclude()->role, ROLE_HINT);
+	cr_expect_eq(conclude()->course, COURSE_UNCLEAR);
 }
 
 Test(go_heap, memory_that_changes_hands_is_not_blamed)
@@ -143,7 +143,7 @@ Test(go_heap, memory_that_changes_hands_is_not_blamed)
 		collect();
 		look(second);
 	}
-	cr_expect_neq(conclude()->role, ROLE_LEAK);
+	cr_expect_neq(conclude()->course, COURSE_GROWING);
 }
 
 Test(go_heap, between_collections_only_a_site_that_never_frees_is_blamed)
@@ -158,12 +158,12 @@ Test(go_heap, between_collections_only_a_site_that_never_frees_is_blamed)
 		look(second);
 	}
 	conclude();
-	cr_assert_eq(world.finding.site_count, 2);
-	cr_expect_eq(world.finding.sites[0].role, ROLE_LEAK);
-	cr_expect_float_eq(world.finding.sites[0].bytes_per_second, WEIGHT, 1);
-	cr_expect_eq(world.finding.sites[1].role, ROLE_HINT);
-	cr_expect_float_eq(world.finding.sites[1].bytes, 1000 * WEIGHT, 1);
-	cr_expect(texts_mention(&world.finding.blind_spots, "trace for 10 min"));
+	cr_assert_eq(world.evidence.site_count, 2);
+	cr_expect_eq(world.evidence.sites[0].course, COURSE_GROWING);
+	cr_expect_float_eq(world.evidence.sites[0].rate, WEIGHT, 1);
+	cr_expect_eq(world.evidence.sites[1].course, COURSE_UNCLEAR);
+	cr_expect_float_eq(world.evidence.sites[1].bytes, 1000 * WEIGHT, 1);
+	cr_expect(texts_mention(&world.evidence.blind_spots, "trace for 10 min"));
 }
 
 Test(go_heap, a_pile_is_not_cleared_when_growth_is_too_slow_to_sample)
@@ -174,12 +174,8 @@ Test(go_heap, a_pile_is_not_cleared_when_growth_is_too_slow_to_sample)
 		collect();
 		look(second);
 	}
-	cr_expect_eq(conclude()->role, ROLE_BOUNDED);
-	finding_clear(&world.finding);
-	world.finding.verdict = VERDICT_LEAK;
-	world.finding.growth_bytes_per_second = 5000;
-	cr_assert(go_heap_conclude(&world.heap, &world.process, &world.finding) == 0);
-	cr_expect_eq(world.finding.sites[0].role, ROLE_HINT);
+	cr_expect_eq(conclude()->course, COURSE_BOUNDED);
+	cr_expect_gt(conclude()->unseen_rate, 5000);
 }
 
 Test(go_heap, a_list_that_loops_is_counted_once)
@@ -188,7 +184,7 @@ Test(go_heap, a_list_that_loops_is_counted_once)
 	allocate(0, 10, 0);
 	look(0);
 	cr_expect_float_eq(conclude()->bytes, 10 * WEIGHT, 1);
-	cr_expect(texts_mention(&world.finding.blind_spots, "could not be read"));
+	cr_expect(texts_mention(&world.evidence.blind_spots, "could not be read"));
 }
 
 Test(go_heap, counts_in_another_form_are_refused)
@@ -197,7 +193,7 @@ Test(go_heap, counts_in_another_form_are_refused)
 		world.buckets[i].published = (struct cycle){ 5, 9, 3, 1 };
 	look(0);
 	cr_expect_eq(conclude(), NULL);
-	cr_expect(texts_mention(&world.finding.blind_spots, "as leakd expects"));
+	cr_expect(texts_mention(&world.evidence.blind_spots, "as leakd expects"));
 }
 
 Test(go_heap, garbage_gives_a_bounded_answer)
@@ -212,8 +208,8 @@ Test(go_heap, garbage_gives_a_bounded_answer)
 		look(second);
 	}
 	conclude();
-	cr_expect_leq(world.finding.site_count, BUCKETS);
-	cr_expect_gt(world.finding.blind_spots.count, 0);
+	cr_expect_leq(world.evidence.site_count, BUCKETS);
+	cr_expect_gt(world.evidence.blind_spots.count, 0);
 }
 
 Test(go_build, reads_the_version_and_main_module)

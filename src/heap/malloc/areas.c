@@ -2,7 +2,6 @@
  * mapping may hold a module's bss, a thread's storage and an allocator's pool. */
 #include "heap/malloc/areas.h"
 
-#include <dirent.h>
 #include <gelf.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -12,8 +11,6 @@
 #define THREAD_BLOCK 2560 /* glibc's struct pthread fits in this */
 #define SPARE_STORAGE 2048
 #define ARENA_HEAP_SIZE (64 * MIB)
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 struct census {
 	const struct image *image;
@@ -134,6 +131,22 @@ static uint64_t find_stack_pointer(struct census *census, pid_t pid, pid_t threa
 	}
 }
 
+/* glibc's record of a thread has its stack's start, size and guard size side by side. The mappings
+ * do not show those from 2.42, whose guards let neighbouring stacks merge. 0 if they are not there.
+ */
+static uint64_t recorded_stack(struct reader *reader, uint64_t head, uint64_t pointer)
+{
+	for (uint64_t at = head; pointer < head && at - head < THREAD_BLOCK; at += 8) {
+		uint64_t start = reader_word(reader, at), size = reader_word(reader, at + 8);
+		uint64_t guard = reader_word(reader, at + 16);
+
+		if (start < pointer && head - start < size && size < 1024 * GIB && guard > 0 &&
+		    guard < pointer - start && (start | guard) % PAGE_BYTES == 0 && start > 0)
+			return start;
+	}
+	return 0;
+}
+
 /* A coroutine's stack may be a block among others, so only a mapping with a guard counts. */
 static bool is_stack(const struct image *image, const struct mapping *mapping)
 {
@@ -145,15 +158,11 @@ static bool is_stack(const struct image *image, const struct mapping *mapping)
 
 /* glibc registers a robust list, which lies in the block at the thread pointer. Static TLS is just
  * below that on x86-64, and just above on arm64. All zero if there is no list. */
-static struct area find_storage(const struct census *census, pid_t thread)
+static struct area find_storage(const struct census *census, pid_t thread, uint64_t head)
 {
-	const struct mapping *mapping;
-	uint64_t head = 0, below = THREAD_BLOCK / 2, above = THREAD_BLOCK;
-	size_t size;
+	const struct mapping *mapping = image_mapping_at(census->image, head);
+	uint64_t below = THREAD_BLOCK / 2, above = THREAD_BLOCK;
 
-	if (syscall(SYS_get_robust_list, thread, &head, &size) < 0)
-		return (struct area){ 0 };
-	mapping = image_mapping_at(census->image, head);
 	if (!mapping)
 		return (struct area){ 0 };
 #ifdef __x86_64__
@@ -170,31 +179,31 @@ static int add_thread(struct census *census, pid_t pid, pid_t thread)
 {
 	uint64_t pointer = find_stack_pointer(census, pid, thread);
 	const struct mapping *stack = image_mapping_at(census->image, pointer);
-	struct area storage = find_storage(census, thread);
+	uint64_t head = 0, size;
+	struct area storage = syscall(SYS_get_robust_list, thread, &head, &size) == 0
+				      ? find_storage(census, thread, head)
+				      : (struct area){ 0 };
 	int result = add(&census->roots, storage);
-	uint64_t top;
+	uint64_t bottom = recorded_stack(census->reader, head, pointer), top;
 
-	if (result < 0 || !stack || !is_stack(census->image, stack))
+	if (result < 0 || !stack || !(bottom || is_stack(census->image, stack)))
 		return result;
 
 	top = storage.start < stack->end && storage.end > pointer ? storage.start : stack->end;
-	result = add(&census->roots, (struct area){ stack->start, pointer, AREA_IGNORED });
+	result = add(&census->roots,
+		     (struct area){ MAX(bottom, stack->start), pointer, AREA_IGNORED });
 	return result < 0 ? result
 			  : add(&census->roots, (struct area){ pointer, top, AREA_STACK, thread });
 }
 
 static int add_threads(struct census *census, pid_t pid)
 {
-	AUTO(free) char *path = text_format("/proc/%d/task", pid);
-	AUTO(closedir) DIR *threads = path ? opendir(path) : NULL;
-	const struct dirent *entry;
-	int result = 0;
+	AUTO(free) pid_t *threads = NULL;
+	size_t count = 0;
+	int result = process_list_threads(pid, MOST_THREADS, &threads, &count);
 
-	for (int i = 0; result == 0 && threads && i < MOST_THREADS && reader_step(census->reader) &&
-			(entry = readdir(threads));
-	     i++)
-		if (*entry->d_name != '.')
-			result = add_thread(census, pid, (pid_t)strtol(entry->d_name, NULL, 10));
+	for (size_t i = 0; result == 0 && i < count && reader_step(census->reader); i++)
+		result = add_thread(census, pid, threads[i]);
 	return result;
 }
 

@@ -1,7 +1,7 @@
 /* What each part of an address space is, to a scan for pointers. */
 #pragma once
 
-#include "heap/malloc/reader.h"
+#include "heap/malloc/scan.h"
 
 enum area_kind {
 	AREA_IGNORED, /* code, constants, dead stack and an allocator's own variables */

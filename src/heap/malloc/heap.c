@@ -19,7 +19,10 @@
 #define FIRST_CHUNK_WITHIN (64 * KIB) /* past an arena, or a static program's early allocations */
 #define MOST_NEW_CHUNKS 65536	      /* cut from one since the map was made */
 
-#define CACHE_SIZES 64
+#define HUGE_PAGES 1 /* in the first word of a mapped chunk */
+
+#define CACHE_SMALL_LISTS 64 /* one for each size of chunk */
+#define CACHE_MOST_LISTS 76
 
 #define POOL_HEADER 48
 #define POOL_SIZES_AT 36 /* the size class, the next offset and the greatest offset */
@@ -86,7 +89,7 @@ static bool is_top(struct heap *heap, const struct area *area, uint64_t end)
 
 	if (end % PAGE_BYTES || (end < area->end && reader_word(heap->reader, end + 8)))
 		return false;
-	(void)memory_read_pagemap(reader_memory(heap->reader), end, &entry, 1);
+	(void)memory_read_pagemap(heap->reader->pages->memory, end, &entry, 1);
 	return end == area->end || !(entry & PAGE_SWAPPED);
 }
 
@@ -234,22 +237,42 @@ static bool is_last_word_link(struct heap *heap, const struct area *area, uint64
 	       areas_at(&heap->areas, link);
 }
 
-/* A thread's cache of freed chunks, as glibc 2.30 to 2.41 have it: a count and a list for each
- * size. Those chunks pass for being in use, and still hold their old pointers. */
+/* A thread's cache of freed chunks has a count for each list, and then the lists. */
+static const struct cache_layout {
+	size_t lists, count_size;
+	bool counts_room; /* how many more a list may take, and not how many it has */
+} cache_layouts[] = {
+	{ CACHE_SMALL_LISTS, 1 },      /* glibc 2.26 */
+	{ CACHE_SMALL_LISTS, 2 },      /* from 2.30 */
+	{ CACHE_MOST_LISTS, 2, true }, /* from 2.42 */
+};
+
+/* The chunks in such a cache pass for being in use, and still hold their old pointers. */
 static bool is_thread_cache(struct heap *heap, uint64_t chunk, uint64_t size)
 {
-	struct {
-		uint16_t counts[CACHE_SIZES];
-		uint64_t lists[CACHE_SIZES];
-	} cache;
+	struct pages *pages = heap->reader->pages;
 	int filled = 0, wrong = 0;
 
-	if (size != sizeof(cache) + CHUNK_HEADER ||
-	    !reader_copy(heap->reader, chunk + CHUNK_HEADER, &cache, sizeof(cache)))
-		return false;
-	for (int i = 0; i < CACHE_SIZES; i++) {
-		filled += cache.counts[i] && cache.lists[i];
-		wrong += !cache.counts[i] != !cache.lists[i];
+	for (const struct cache_layout *layout = cache_layouts;
+	     layout < cache_layouts + COUNT(cache_layouts); layout++) {
+		uint64_t counts = chunk + CHUNK_HEADER,
+			 lists = counts + layout->lists * layout->count_size;
+
+		if (size != (layout->lists * (layout->count_size + 8) + 8 + GRANULE - 1) / GRANULE *
+				    GRANULE)
+			continue;
+		for (size_t i = 0; i < layout->lists && wrong <= 1; i++) {
+			uint64_t count = pages_read_number(pages, counts + i * layout->count_size,
+							   layout->count_size);
+			uint64_t first = pages_read_word(pages, lists + 8 * i);
+			bool fits = !first || i >= CACHE_SMALL_LISTS ||
+				    (pages_read_word(pages, first - 8) & ~CHUNK_FLAGS) ==
+					    SMALLEST_CHUNK + i * GRANULE;
+
+			fits &= layout->counts_room ? count || first : !count == !first;
+			filled += fits && first;
+			wrong += !fits;
+		}
 	}
 	return wrong <= 1 && filled > wrong;
 }
@@ -295,15 +318,17 @@ static uint64_t end_without_slack(struct heap *heap, struct extent chunk)
 										    : chunk.end;
 }
 
+/* From glibc 2.43 such a chunk's size stops one header short of its mapping's end. */
 static struct extent locate_own_mapping(struct heap *heap, uint64_t address)
 {
-	uint64_t page = address - address % PAGE_BYTES, header[2];
+	uint64_t page = address - address % PAGE_BYTES;
+	uint64_t size = reader_word(heap->reader, page + 8) - OWN_MAPPING;
 
-	if (!reader_copy(heap->reader, page, header, sizeof(header)) || header[0] != 0 ||
-	    header[1] % PAGE_BYTES != OWN_MAPPING || header[1] < PAGE_BYTES ||
-	    header[1] >= 1024 * GIB)
+	size += size % PAGE_BYTES ? CHUNK_HEADER : 0;
+	if (reader_word(heap->reader, page) > HUGE_PAGES || size % PAGE_BYTES || !size ||
+	    size >= 1024 * GIB)
 		return (struct extent){ EXTENT_UNKNOWN };
-	return (struct extent){ EXTENT_BLOCK, page + CHUNK_HEADER, page + header[1] - OWN_MAPPING };
+	return (struct extent){ EXTENT_BLOCK, page + CHUNK_HEADER, page + size };
 }
 
 /* Pools are 4 KiB up to Python 3.9, and 16 KiB since. */

@@ -1,100 +1,331 @@
-#include "heap/malloc/native.h"
-#include "lang/cpython/holders/holders.h"
+/* Samples each site's blocks, scans twice, and lets the samples vote. A conservative scan is fooled
+ * by a stale pointer here and a moving one there, but not for most of a sample and not twice. */
+#include "heap/malloc/owner.h"
+
+#include "heap/malloc/areas.h"
 
 #include <string.h>
 
-struct owners {
-	struct image *image;
-	pid_t pid;
-	owner_pause pause;
-	void *context;
-	struct lengths lengths;
+#define MOST_SITES 256
+#define SAMPLES_PER_SITE 64
+#define SECONDS_BETWEEN_SCANS 0.3
+#define LARGEST_TRIED 8
+
+enum vote {
+	VOTE_ABSENT,
+	VOTE_LOST,
+	VOTE_HELD,
+	VOTE_UNSEEN,
+	VOTE_UNKNOWN_MEMORY,
+	VOTE_REGISTER,
+	VOTE_MOVING,
+	VOTE_COUNT
 };
 
-static const struct {
-	const char *symbol, *blind_spot;
-} managed_heaps[] = {
-	{ "runtime.mallocgc",
-	  "What holds objects inside the Go heap is not traced. The sites say where they were "
-	  "made; a core file opened in viewcore or Delve shows who keeps them." },
-	{ "_ZN2v87Isolate10GetCurrentEv",
-	  "What holds objects inside the JavaScript heap, and so the buffers that they own, is not "
-	  "traced. A heap snapshot (--heapsnapshot-signal) shows their retainers." },
-	{ "JNI_CreateJavaVM", "What holds objects inside the Java heap is not traced. A heap dump "
-			      "(jcmd PID GC.heap_dump) shows it." },
+struct poll {
+	const struct scan_target *target;
+	struct owner_block *blocks;
+	size_t block_count;
+	struct sampled *first, *second;
+	size_t sample_count;
+	uint64_t unrooted[MOST_SITES + LARGEST_TRIED];
+	size_t unrooted_count;
+	enum scan_end end;
 };
 
-int owners_new(struct image *image, pid_t pid, owner_pause pause, void *context,
-	       struct owners **owners)
+/* The held samples of one site that have the same root. */
+struct party {
+	char *name;
+	struct root root;
+	size_t votes, guessed;
+};
+
+static int compare_site_and_age(const void *left, const void *right)
 {
-	AUTO(reader_free) struct reader *reader = NULL;
-	struct owners *made = calloc(1, sizeof(*made));
+	const struct owner_block *a = left, *b = right;
 
-	if (!made)
-		return -ENOMEM;
-	*made = (struct owners){ image, pid, pause, context };
-	if (reader_new(pid, pause, context, &reader) == 0)
-		python_remember(image, reader, &made->lengths);
-	*owners = made;
+	if (a->site != b->site)
+		return a->site < b->site ? -1 : 1;
+	return (a->age_seconds < b->age_seconds) - (a->age_seconds > b->age_seconds);
+}
+
+static int compare_size(const void *left, const void *right)
+{
+	const struct owner_block *a = left, *b = right;
+
+	return (a->size < b->size) - (a->size > b->size);
+}
+
+/* Samples come from the older three quarters of a site's blocks: the young may still be in use. */
+static void choose_samples(struct poll *poll, size_t site_count)
+{
+	struct owner_block *blocks = poll->blocks;
+
+	qsort(blocks, poll->block_count, sizeof(*blocks), compare_site_and_age);
+	for (size_t first = 0, end = 0;
+	     first < poll->block_count && blocks[first].site < MIN(site_count, MOST_SITES);
+	     first = end) {
+		size_t old, count;
+
+		while (end < poll->block_count && blocks[end].site == blocks[first].site)
+			end++;
+		old = end - first - (end - first) / 4;
+		count = MIN(old, SAMPLES_PER_SITE);
+		for (size_t i = 0; i < count; i++) {
+			size_t from = i * old / count, width = (i + 1) * old / count - from;
+
+			poll->first[poll->sample_count++] = (struct sampled){
+				blocks[first + from + hash_word(i) % width].address,
+				blocks[first].site
+			};
+		}
+		poll->unrooted[poll->unrooted_count++] = blocks[end - 1].address;
+	}
+	qsort(blocks, poll->block_count, sizeof(*blocks), compare_size);
+	for (size_t i = 0; i < MIN(poll->block_count, LARGEST_TRIED); i++)
+		poll->unrooted[poll->unrooted_count++] = blocks[i].address;
+	qsort(blocks, poll->block_count, sizeof(*blocks), compare_starts);
+	qsort(poll->first, poll->sample_count, sizeof(*poll->first), compare_starts);
+	memcpy(poll->second, poll->first, poll->sample_count * sizeof(*poll->first));
+}
+
+static int scan_twice(struct poll *poll)
+{
+	const struct scan_target *target = poll->target;
+	const struct scan scan = { target, poll->blocks, poll->block_count, poll->unrooted,
+				   poll->unrooted_count };
+	int first = scan_run(&scan, poll->first, poll->sample_count), second;
+
+	if (first < 0)
+		return first;
+	reader_wait(target->reader, SECONDS_BETWEEN_SCANS);
+	second = scan_run(&scan, poll->second, poll->sample_count);
+	if (second < 0)
+		return second;
+	poll->end = MAX(first, second);
 	return 0;
 }
 
-void owners_free(struct owners *owners)
+/* An allocator that is linked in has its tables among the program's own globals. */
+static bool is_allocator_root(const struct poll *poll, struct root root)
 {
-	if (owners)
-		table_clear(&owners->lengths.table);
-	free(owners);
+	static const char *const prefixes[] = { "je_",	"_rjem_",	"mi_",
+						"_mi_", "_ZN8tcmalloc", "__malloc_context" };
+	const struct mapping *mapping =
+		root.kind == ROOT_GLOBAL ? globals_mapping(poll->target->image, root.value) : NULL;
+	struct module_symbol symbol;
+
+	if (!mapping || module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) < 0)
+		return false;
+	for (size_t i = 0; i < COUNT(prefixes); i++)
+		if (text_starts_with(symbol.name, prefixes[i]))
+			return true;
+	return false;
 }
 
-static int add_managed_heaps(const struct image *image, struct finding *finding)
+/* A lost block is not added to, so one that leads to most of a site, old and new, is not lost. */
+static bool leads_to_most(const struct poll *poll, const struct sampled *samples,
+			  const struct sampled *sample)
 {
-	size_t count;
-	const struct mapping *mappings = image_mappings(image, &count);
+	size_t reached = 0, all = 0;
+
+	for (const struct sampled *other = samples; other < samples + poll->sample_count; other++) {
+		all += other->site == sample->site;
+		reached += other->site == sample->site && other->root.kind == ROOT_UNROOTED_BLOCK &&
+			   other->root.value == sample->root.value;
+	}
+	return reached > 2 && 2 * reached > all;
+}
+
+static enum vote read_vote(const struct poll *poll, const struct sampled *samples, size_t index)
+{
+	struct root root = samples[index].root;
+
+	if (root.kind == ROOT_FREED)
+		return VOTE_ABSENT;
+	if (root.kind == ROOT_UNROOTED_BLOCK && leads_to_most(poll, samples, &samples[index]))
+		return VOTE_REGISTER;
+	if (root.kind == ROOT_NONE || root.kind == ROOT_UNROOTED_BLOCK)
+		return poll->end == SCAN_COMPLETE ? VOTE_LOST : VOTE_UNSEEN;
+	return root.kind == ROOT_UNKNOWN_MEMORY || is_allocator_root(poll, root)
+		       ? VOTE_UNKNOWN_MEMORY
+		       : VOTE_HELD;
+}
+
+static enum vote confirm_vote(const struct poll *poll, size_t index)
+{
+	enum vote first = read_vote(poll, poll->first, index),
+		  second = read_vote(poll, poll->second, index);
+
+	if (first == VOTE_ABSENT || second == VOTE_ABSENT)
+		return VOTE_ABSENT;
+	return first == second || MAX(first, second) > VOTE_HELD ? MAX(first, second) : VOTE_MOVING;
+}
+
+static char *name_global(const struct image *image, uint64_t address)
+{
+	const struct mapping *mapping = globals_mapping(image, address);
+	AUTO(free) char *name = NULL;
 	struct module_symbol symbol;
+
+	if (!mapping)
+		return strdup("a global variable");
+	if (module_symbol_at(mapping->module, address - mapping->bias, &symbol) < 0)
+		return text_format("%s+%#llx", module_name(mapping->module),
+				   (unsigned long long)(address - mapping->bias));
+	name = name_demangle(symbol.name);
+	if (!name || mapping->module == image_executable(image))
+		return TAKE(name);
+	return text_format("%s in %s", name, module_name(mapping->module));
+}
+
+static char *name_thread(pid_t pid, struct root root)
+{
+	AUTO(free) char *comm = NULL;
+
+	if (file_read(&comm, 64, "/proc/%d/task/%d/comm", pid, (pid_t)root.value) == 0)
+		comm[strcspn(comm, "\n")] = '\0';
+	return text_format("the %s of thread %d (%s)",
+			   root.kind == ROOT_STACK ? "stack" : "local storage", (pid_t)root.value,
+			   comm ?: "ended");
+}
+
+static char *name_root(const struct scan_target *target, struct root root,
+		       const struct trace_evidence *evidence)
+{
+	if (root.kind == ROOT_CONTAINER)
+		return strdup(evidence->holders[root.value].path);
+	return root.kind == ROOT_GLOBAL ? name_global(target->image, root.value)
+					: name_thread(target->pid, root);
+}
+
+static int join_party(struct party *parties, size_t *count, struct root root, char *name)
+{
+	struct party *party = parties;
+
+	if (!name)
+		return -ENOMEM;
+	while (party < parties + *count && strcmp(party->name, name) != 0)
+		party++;
+	if (party == parties + *count)
+		parties[(*count)++] = (struct party){ name, root };
+	else
+		free(name);
+	party->votes++;
+	party->guessed += root.guessed;
+	return 0;
+}
+
+static int compare_parties(const void *left, const void *right)
+{
+	return (int)((const struct party *)right)->votes - (int)((const struct party *)left)->votes;
+}
+
+static bool is_guess(const struct party *party)
+{
+	return 2 * party->guessed > party->votes;
+}
+
+/* A root needs an eighth of the votes to be a holder, unless it is the first. */
+static int credit_parties(struct party *parties, size_t count, size_t votes,
+			  struct site_evidence *site)
+{
+	qsort(parties, count, sizeof(*parties), compare_parties);
+	site->held_by = text_format(
+		"%s%s%s", parties->name,
+		4 * parties->votes < 3 * votes && count > 1 ? ", among others" : "",
+		is_guess(parties) ? " (probably: the path crosses memory of unknown layout)" : "");
+	for (struct party *party = parties;
+	     party < parties + count && (party == parties || 8 * party->votes >= votes); party++) {
+		struct holding *holding;
+
+		if (party->root.kind == ROOT_CONTAINER) /* a holder already */
+			continue;
+		holding = ARRAY_APPEND(site->holdings, site->holding_count);
+		if (!holding)
+			return -ENOMEM;
+		*holding = (struct holding){
+			TAKE(party->name),
+			text_format("%s%s",
+				    party->root.kind == ROOT_GLOBAL ? "global variable" : "thread",
+				    is_guess(party) ? ", probably" : ""),
+			(double)party->votes / (double)votes
+		};
+		if (!holding->type)
+			return -ENOMEM;
+	}
+	return site->held_by ? 0 : -ENOMEM;
+}
+
+static int poll_site(const struct poll *poll, size_t index, struct trace_evidence *evidence)
+{
+	struct site_evidence *site = &evidence->sites[index];
+	struct party parties[SAMPLES_PER_SITE];
+	size_t tally[VOTE_COUNT] = { 0 }, party_count = 0, votes = 0;
+	enum vote winner = VOTE_LOST;
 	int result = 0;
 
-	for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++)
-		for (size_t i = 0; result == 0 && mapping->module && mapping->executable &&
-				   i < COUNT(managed_heaps);
-		     i++)
-			if (module_find_symbol(mapping->module, managed_heaps[i].symbol, &symbol) ==
-			    0)
-				result = texts_add(&finding->blind_spots, "%s",
-						   managed_heaps[i].blind_spot);
+	for (size_t i = 0; result == 0 && i < poll->sample_count; i++) {
+		enum vote vote =
+			poll->second[i].site == index ? confirm_vote(poll, i) : VOTE_ABSENT;
+
+		tally[vote]++;
+		votes += vote != VOTE_ABSENT;
+		if (vote == VOTE_HELD)
+			result =
+				join_party(parties, &party_count, poll->second[i].root,
+					   name_root(poll->target, poll->second[i].root, evidence));
+	}
+	for (enum vote vote = VOTE_LOST; vote < VOTE_COUNT; vote++)
+		winner = tally[vote] >= tally[winner] ? vote : winner;
+	if (winner == VOTE_LOST && 3 * tally[winner] >= 2 * votes)
+		site->reachability = REACHABILITY_LOST;
+	else if (3 * tally[VOTE_HELD] > votes)
+		site->reachability = REACHABILITY_HELD;
+	if (result == 0 && site->reachability == REACHABILITY_HELD)
+		result = credit_parties(parties, party_count, votes, site);
+	else if (result == 0 && votes && !site->reachability && winner != VOTE_UNSEEN)
+		result = REMARK(&evidence->blind_spots, winner == VOTE_REGISTER ? "held_by_register"
+							: winner == VOTE_MOVING
+								? "scans_disagreed"
+								: "held_by_unknown_memory");
+	while (party_count)
+		free(parties[--party_count].name);
 	return result;
 }
 
-static int scan(struct owners *owners, const struct owner_block *blocks, size_t count,
-		struct finding *finding)
+static int poll_sites(const struct poll *poll, struct trace_evidence *evidence)
 {
-	AUTO(reader_free) struct reader *reader = NULL;
-	uint64_t containers[MOST_CONTAINERS] = { 0 };
-	int result = reader_new(owners->pid, owners->pause, owners->context, &reader);
+	bool all_known = true;
+	int result = 0;
 
-	result = result ?: image_refresh(owners->image);
-	if (result < 0)
+	for (size_t i = 0; result == 0 && i < MIN(evidence->site_count, MOST_SITES); i++)
+		result = poll_site(poll, i, evidence);
+	for (size_t i = 0; i < poll->sample_count; i++)
+		all_known &=
+			evidence->sites[poll->first[i].site].reachability != REACHABILITY_UNKNOWN;
+	if (result < 0 || all_known || poll->end == SCAN_COMPLETE)
 		return result;
-	result = python_find(owners->image, reader, &owners->lengths, finding, containers);
-	return result
-		       ?: native_find(&(struct native_target){ owners->image, owners->pid, reader,
-							       containers,
-							       MIN(finding->holder_count,
-								   MOST_CONTAINERS) },
-				      blocks, count, finding);
+	return REMARK(&evidence->blind_spots,
+		      poll->end == SCAN_MET_SWAP ? "scan_met_swap" : "scan_cut_short");
 }
 
-int owners_find(struct owners *owners, const struct owner_block *blocks, size_t count,
-		struct finding *finding)
+int owners_find(const struct scan_target *target, const struct owner_block *blocks, size_t count,
+		struct trace_evidence *evidence)
 {
-	int result = scan(owners, blocks, count, finding);
+	size_t most = MIN(count, (size_t)MOST_SITES * SAMPLES_PER_SITE);
+	AUTO(free) struct owner_block *sorted = count ? calloc(count, sizeof(*sorted)) : NULL;
+	AUTO(free) struct sampled *samples = count ? calloc(2 * most, sizeof(*samples)) : NULL;
+	struct poll poll = { target, sorted, count, samples };
+	int result;
 
-	if (result == -ESRCH || result == -ENOENT)
-		result = texts_add(&finding->blind_spots,
-				   "The process ended before its memory could be scanned for "
-				   "owners. End the trace sooner, with --duration.");
-	else if (result < 0 && result != -ENOMEM)
-		result = texts_add(&finding->blind_spots,
-				   "Its memory could not be scanned for owners: %s.",
-				   strerror(-result));
-	return result ?: add_managed_heaps(owners->image, finding);
+	if (!sorted || !samples)
+		return count ? -ENOMEM : 0;
+	poll.second = samples + most;
+	memcpy(sorted, blocks, count * sizeof(*blocks));
+	choose_samples(&poll, evidence->site_count);
+	if (!poll.sample_count)
+		return 0;
+	result = scan_twice(&poll);
+	return result ?: poll_sites(&poll, evidence);
 }

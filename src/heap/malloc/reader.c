@@ -2,77 +2,54 @@
 
 #include <time.h>
 
-#define SLICE (4 * MILLISECOND) /* of work, and then as long at rest */
+#define SHARE 0.5   /* of a core */
+#define SLICE 0.004 /* seconds between pauses */
 #define STEPS_PER_CHECK 256
 #define STEPS_PER_READ 16ULL
 
-struct reader {
-	struct memory *memory;
-	struct pages *pages;
-	owner_pause pause;
-	void *context;
-	uint64_t steps, checked_at;   /* in steps, with those that reads count as */
-	uint64_t pause_due, deadline; /* by the clock */
-	uint64_t rest_due,
-		cpu_deadline; /* in CPU time, so that a busy host does not slow a scan twice */
-	bool is_over, is_late;
-};
-
-int reader_new(pid_t pid, owner_pause pause, void *context, struct reader **reader)
+int reader_init(pid_t pid, const struct pacing *pacing, struct reader *reader)
 {
-	AUTO(reader_free) struct reader *made = calloc(1, sizeof(*made));
-	int result = made ? memory_open(pid, &made->memory) : -ENOMEM;
+	AUTO(memory_close) struct memory *memory = NULL;
+	int result = memory_open(pid, &memory);
 
-	if (result < 0)
-		return result;
-	made->pause = pause;
-	made->context = context;
-	made->pages = pages_new(made->memory, MIB);
-	if (!made->pages)
-		return -ENOMEM;
-	*reader = TAKE(made);
+	*reader = (struct reader){ result == 0 ? pages_new(memory, MIB) : NULL, *pacing,
+				   allowance_full(clock_seconds(CLOCK_MONOTONIC), SHARE, SLICE) };
+	if (!reader->pages)
+		return result ?: -ENOMEM;
+	memory = NULL;
 	return 0;
 }
 
-void reader_free(struct reader *reader)
+void reader_clear(struct reader *reader)
 {
-	if (!reader)
-		return;
-	free(reader->pages);
-	memory_close(reader->memory);
-	free(reader);
-}
-
-struct memory *reader_memory(const struct reader *reader)
-{
-	return reader->memory;
-}
-
-static uint64_t cpu_time(void)
-{
-	return (uint64_t)(clock_seconds(CLOCK_THREAD_CPUTIME_ID) * SECOND);
+	if (reader->pages)
+		memory_close(reader->pages->memory);
+	free(TAKE(reader->pages));
 }
 
 void reader_begin(struct reader *reader, double seconds)
 {
-	reader->cpu_deadline = cpu_time() + (uint64_t)(seconds * SECOND);
-	reader->deadline = clock_now() + (uint64_t)(4 * seconds * SECOND);
+	reader->cpu_left = seconds + reader->pacing.extra_seconds;
+	reader->cpu_charged = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+	reader->deadline = clock_seconds(CLOCK_MONOTONIC) + 4 * reader->cpu_left;
 	reader->is_late = reader->pages->met_swap = false;
-	reader_forget(reader);
+	pages_forget(reader->pages);
 }
 
-static void take_break(struct reader *reader, bool rests)
+/* The caller's work during a pause is not charged to the scan. */
+static void take_break(struct reader *reader, double now, double least_rest)
 {
-	uint64_t before = cpu_time();
+	double cost = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - reader->cpu_charged;
 
-	reader->is_over |= reader->pause && !reader->pause(reader->context);
-	reader->cpu_deadline += cpu_time() - before; /* the caller's work is not the scan's */
-	if (rests) {
-		nanosleep(&(struct timespec){ .tv_nsec = SLICE }, NULL);
-		reader->rest_due = cpu_time() + SLICE;
-	}
-	reader->pause_due = clock_now() + SLICE;
-	reader_forget(reader);
+	allowance_charge(&reader->allowance, now, cost);
+	reader->cpu_left -= cost;
+	reader->is_late = reader->cpu_left < 0 || now > reader->deadline;
+	reader->is_over |= reader->pacing.pause && !reader->pacing.pause(reader->pacing.context);
+	usleep((useconds_t)(1e6 *
+			    MIN(SLICE, MAX(least_rest, allowance_wait(&reader->allowance, now)))));
+	reader->cpu_charged = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+	reader->pause_due = clock_seconds(CLOCK_MONOTONIC) + SLICE;
+	pages_forget(reader->pages);
 }
 
 bool reader_step(struct reader *reader)
@@ -81,42 +58,22 @@ bool reader_step(struct reader *reader)
 
 	reader->is_over |= reader->pages->ended;
 	if (steps - reader->checked_at >= STEPS_PER_CHECK && !reader->is_over && !reader->is_late) {
+		double now = clock_seconds(CLOCK_MONOTONIC);
+
 		reader->checked_at = steps;
-		if (clock_now() >= reader->pause_due) {
-			take_break(reader, cpu_time() >= reader->rest_due);
-			reader->is_late =
-				cpu_time() > reader->cpu_deadline || clock_now() > reader->deadline;
-		}
+		if (now >= reader->pause_due)
+			take_break(reader, now, 0);
 	}
 	return !reader->is_over && !reader->is_late;
 }
 
 void reader_wait(struct reader *reader, double seconds)
 {
-	uint64_t end = clock_now() + (uint64_t)(seconds * SECOND);
+	double now = clock_seconds(CLOCK_MONOTONIC);
 
-	while (!reader->is_over && clock_now() < end)
-		take_break(reader, true);
-}
-
-bool reader_met_swap(const struct reader *reader)
-{
-	return reader->pages->met_swap;
-}
-
-void reader_forget(struct reader *reader)
-{
-	pages_forget(reader->pages);
-}
-
-bool reader_copy(struct reader *reader, uint64_t address, void *buffer, size_t size)
-{
-	return pages_read(reader->pages, address, buffer, size) == 0;
-}
-
-uint64_t reader_word(struct reader *reader, uint64_t address)
-{
-	return pages_read_word(reader->pages, address);
+	for (double end = now + seconds; !reader->is_over && now < end;
+	     now = clock_seconds(CLOCK_MONOTONIC))
+		take_break(reader, now, SLICE);
 }
 
 void reader_sweep(struct reader *reader, uint64_t start, uint64_t end, reader_visit visit,

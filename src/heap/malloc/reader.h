@@ -1,26 +1,47 @@
-/* Paced, cached reading of a target. A scan asks reader_step() before each small piece of work. */
+/* Paces a scan's reading of a target. It asks reader_step() before each small piece of work. */
 #pragma once
 
-#include "heap/malloc/owner.h"
+#include "base/allowance.h"
 #include "target/pages.h"
 
-struct reader;
+struct pacing {
+	/* Called between slices of work, so that the caller can keep up with its events. False ends
+	 * the scan with a partial answer. May be NULL. */
+	bool (*pause)(void *context);
+	void *context;
+	double extra_seconds; /* of CPU time for each piece of work, beyond its own limit */
+};
 
-int reader_new(pid_t pid, owner_pause pause, void *context, struct reader **reader);
-void reader_free(struct reader *reader);
-DEFINE_CLEANUP(struct reader *, reader_free)
-struct memory *reader_memory(const struct reader *reader);
+struct reader {
+	struct pages *pages;
+	struct pacing pacing;
+	struct allowance allowance;
+	uint64_t steps, checked_at; /* the second with those that reads count as */
+	double pause_due, deadline; /* by the clock */
+	double cpu_charged, cpu_left;
+	bool is_over; /* the caller said so, or the target is gone */
+	bool is_late;
+};
+
+/* The reader may be cleared even if this fails. */
+int reader_init(pid_t pid, const struct pacing *pacing, struct reader *reader);
+void reader_clear(struct reader *reader);
 
 /* Starts a piece of work that may use this much CPU time, and four times as long by the clock. */
 void reader_begin(struct reader *reader, double seconds);
 /* Rests when a rest is due. False once the work is out of time, or the scan is over. */
 bool reader_step(struct reader *reader);
 void reader_wait(struct reader *reader, double seconds);
-bool reader_met_swap(const struct reader *reader); /* since reader_begin() */
-void reader_forget(struct reader *reader);	   /* later reads see memory as it is then */
 
-bool reader_copy(struct reader *reader, uint64_t address, void *buffer, size_t size);
-uint64_t reader_word(struct reader *reader, uint64_t address); /* 0 if it cannot be read */
+static inline bool reader_copy(struct reader *reader, uint64_t address, void *buffer, size_t size)
+{
+	return pages_read(reader->pages, address, buffer, size) == 0;
+}
+
+static inline uint64_t reader_word(struct reader *reader, uint64_t address)
+{
+	return pages_read_word(reader->pages, address);
+}
 
 /* `words` lie at `address`, and last until the next read. False ends the sweep. */
 typedef bool (*reader_visit)(const uint64_t *words, size_t count, uint64_t address, void *context);

@@ -176,7 +176,7 @@ static void spread(struct marker *marker)
 		size_t count = TAKE_AND_SET(marker->next.count, 0);
 		AUTO(free) struct lead *leads = TAKE(marker->next.items);
 
-		reader_forget(reader);
+		pages_forget(reader->pages);
 		qsort(leads, count, sizeof(*leads), compare_starts);
 		for (size_t i = 0; i < count && marker->wanted && reader_step(reader); i++)
 			open_lead(marker, leads[i]);
@@ -227,9 +227,9 @@ static void start_from_unknown(struct marker *marker, const struct area *area)
 
 static void mark(const struct scan *scan, struct marker *marker)
 {
-	for (size_t i = 0; i < scan->container_count; i++) {
+	for (size_t i = 0; i < MOST_CONTAINERS && scan->target->containers[i]; i++) {
 		marker->root = (struct root){ ROOT_CONTAINER, .value = i };
-		follow(marker, scan->containers[i]);
+		follow(marker, scan->target->containers[i]);
 	}
 	start_from(marker, AREA_GLOBALS, ROOT_GLOBAL);
 	start_from(marker, AREA_THREAD_STORAGE, ROOT_THREAD_STORAGE);
@@ -278,26 +278,27 @@ static void drop_freed(struct marker *marker)
 
 int scan_run(const struct scan *scan, struct sampled *samples, size_t count)
 {
-	struct marker marker = { { scan->reader, .blocks = scan->blocks,
+	const struct scan_target *target = scan->target;
+	struct marker marker = { { target->reader, .blocks = scan->blocks,
 				   .block_count = scan->block_count },
 				 samples,
 				 count,
 				 count };
-	int result = image_refresh(scan->image);
+	int result = image_refresh(target->image);
 
 	for (size_t i = 0; i < count; i++)
 		samples[i].root = (struct root){ ROOT_NONE };
-	reader_begin(scan->reader, MAPPING_SECONDS);
+	reader_begin(target->reader, MAPPING_SECONDS);
 	if (result >= 0)
-		result = areas_find(scan->image, scan->pid, scan->reader, &marker.heap.areas);
+		result = areas_find(target->image, target->pid, target->reader, &marker.heap.areas);
 	result = result ?: heap_map(&marker.heap);
 	if (result == 0) {
 		drop_freed(&marker);
-		reader_begin(scan->reader, MARKING_SECONDS);
+		reader_begin(target->reader, MARKING_SECONDS);
 		mark(scan, &marker);
-		if (!reader_step(scan->reader) || marker.overflowed || marker.heap.is_full)
+		if (!reader_step(target->reader) || marker.overflowed || marker.heap.is_full)
 			result = SCAN_CUT_SHORT;
-		else if (reader_met_swap(scan->reader))
+		else if (target->reader->pages->met_swap)
 			result = SCAN_MET_SWAP;
 		drop_freed(&marker);
 	}

@@ -2,11 +2,30 @@
 #pragma once
 
 #include "heap/malloc/reader.h"
+#include "target/image.h"
+
+#define MOST_CONTAINERS 10
+#define OWNER_NO_SITE SIZE_MAX
+
+struct scan_target {
+	struct image *image;
+	pid_t pid;
+	struct reader *reader;
+	/* Objects to start from, beside the globals: the evidence's holders, in their order. */
+	uint64_t containers[MOST_CONTAINERS];
+};
+
+/* An outstanding heap block. */
+struct owner_block {
+	uint64_t address, size;
+	size_t site; /* an index into the evidence's sites, or OWNER_NO_SITE */
+	double age_seconds;
+};
 
 /* In the order in which they are tried. */
 enum root_kind {
 	ROOT_NONE,
-	ROOT_CONTAINER,	     /* the value is an index into the scan's containers */
+	ROOT_CONTAINER,	     /* the value is an index into the target's containers */
 	ROOT_GLOBAL,	     /* an address */
 	ROOT_THREAD_STORAGE, /* a thread */
 	ROOT_STACK,	     /* a thread */
@@ -28,13 +47,9 @@ struct sampled {
 };
 
 struct scan {
-	struct image *image;
-	pid_t pid;
-	struct reader *reader;
+	const struct scan_target *target;
 	const struct owner_block *blocks; /* sorted by address */
 	size_t block_count;
-	const uint64_t *containers; /* objects to start from, beside the globals */
-	size_t container_count;
 	const uint64_t *unrooted; /* blocks to start from when all else is done */
 	size_t unrooted_count;
 };

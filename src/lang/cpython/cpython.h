@@ -18,6 +18,16 @@ enum cpython_lines {
 	CPYTHON_LINES_LOCATIONS, /* co_linetable since */
 };
 
+/* Offsets in objects that differ between versions, and that their types do not give. */
+struct object_layout {
+	unsigned shared_keys; /* ht_cached_keys, in a class */
+	unsigned frame_locals, code_local_names, code_names;
+	unsigned function_code, function_defaults; /* the keyword defaults follow */
+	unsigned tuple_items;
+	unsigned values_header; /* before a split dict's or an instance's values */
+	bool short_keys;	/* dict keys have the header of 3.11 */
+};
+
 /* One minor version, on any 64-bit little-endian machine. */
 struct cpython_layout {
 	unsigned minor;
@@ -26,18 +36,26 @@ struct cpython_layout {
 	/* Where _Py_DebugOffsets gives each offset, which then counts instead; 0 if it does not. */
 	struct script_offsets published;
 	struct script_rules rules;
+	struct object_layout objects;
 	enum cpython_lines lines;
 	unsigned ascii_data, compact_data; /* where the two kinds of string keep their text */
 };
 
 const struct cpython_layout *cpython_layout_for(unsigned minor); /* NULL if there is none */
 
+/* Why an interpreter's memory cannot be read. */
+enum cpython_obstacle {
+	CPYTHON_READABLE,
+	CPYTHON_UNKNOWN_VERSION,
+	CPYTHON_FREE_THREADED,
+	CPYTHON_TRACES_REFERENCES,
+	CPYTHON_STATE_HIDDEN,
+};
+
 struct cpython {
-	struct module *module; /* the executable, or libpython */
-	struct label name;     /* "Python 3.11" */
-	/* Why its memory cannot be read: "is a free-threaded build". If set, what follows is not.
-	 */
-	const char *obstacle;
+	struct module *module;		/* the executable, or libpython */
+	struct label name;		/* "Python 3.11" */
+	enum cpython_obstacle obstacle; /* if there is one, what follows is not set */
 	struct cpython_layout layout;
 	uint64_t runtime_address; /* of _PyRuntime */
 };
@@ -52,7 +70,6 @@ uint64_t cpython_read_word(struct memory *memory, uint64_t address); /* 0 if it 
  * instances of subclasses. The caller checks the type. */
 int cpython_read_string(struct memory *memory, const struct cpython_layout *layout, uint64_t object,
 			char *text, size_t size);
-int cpython_read_type_name(struct memory *memory, uint64_t type, char *text, size_t size);
 
 /* The line of the instruction `offset` bytes into the code; 0 if it has none. */
 unsigned cpython_line_at(enum cpython_lines format, const uint8_t *table, size_t size,

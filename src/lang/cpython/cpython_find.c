@@ -56,24 +56,24 @@ static int read_published(struct module *module, struct cpython_layout *layout)
 	return 0;
 }
 
-static const char *find_obstacle(const struct image *image, uint32_t version,
-				 struct cpython *python)
+static enum cpython_obstacle find_obstacle(const struct image *image, uint32_t version,
+					   struct cpython *python)
 {
 	const struct cpython_layout *layout =
 		version >> 24 == 3 ? cpython_layout_for(version >> 16 & 0xff) : NULL;
 
 	if (!layout)
-		return "is a version that leakd has no layout for (it knows 3.8 to 3.14)";
+		return CPYTHON_UNKNOWN_VERSION;
 	if (module_has_symbol(python->module, "_Py_DecRefShared"))
-		return "is a free-threaded build";
+		return CPYTHON_FREE_THREADED;
 	/* From 3.13 that option leaves objects as they are, and from 3.14 all builds have this. */
 	if (layout->minor < 13 && module_has_symbol(python->module, "_Py_ForgetReference"))
-		return "was built with Py_TRACE_REFS";
+		return CPYTHON_TRACES_REFERENCES;
 	python->layout = *layout;
 	if (read_published(python->module, &python->layout) < 0)
-		return "does not export the state that its version should";
+		return CPYTHON_STATE_HIDDEN;
 	python->runtime_address = cpython_symbol(image, python, "_PyRuntime");
-	return NULL;
+	return CPYTHON_READABLE;
 }
 
 int cpython_find(const struct image *image, struct cpython *python)

@@ -64,26 +64,6 @@ int cpython_read_string(struct memory *memory, const struct cpython_layout *layo
 	return 0;
 }
 
-int cpython_read_type_name(struct memory *memory, uint64_t type, char *text, size_t size)
-{
-	uint64_t name = cpython_read_word(memory, type + CPYTHON_TYPE_NAME);
-	size_t used = 0;
-
-	if (size == 0)
-		return -EINVAL;
-	/* Page by page, since the next one may not be there. */
-	while (used < size - 1 && !memchr(text, '\0', used)) {
-		size_t part = MIN(size - 1 - used, 4096 - (name + used) % 4096);
-		int result = memory_read(memory, name + used, text + used, part);
-
-		if (result < 0)
-			return result;
-		used += part;
-	}
-	text[used] = '\0';
-	return 0;
-}
-
 /* Pairs: the bytes to the start of the next line, and the change of line there. */
 static int64_t line_by_steps(const uint8_t *table, size_t size, int64_t line, uint32_t offset)
 {

@@ -1,13 +1,12 @@
 /* Names the frames that bpf/script.h recorded, and puts them in place of the interpreter's loop. */
 #include "binary/code.h"
-#include "lang/cpython/cpython.h"
+#include "lang/cpython/holders/holders.h"
 #include "lang/language.h"
 
 #include <string.h>
 
 #define MOST_PLACES 65536
 #define LARGEST_LINE_TABLE MIB
-#define LEAST_EXPLAINED 0.7
 #define NO_FRAME UINT64_MAX /* the location of a frame that is not shown */
 
 struct python {
@@ -17,6 +16,7 @@ struct python {
 	struct module_symbol loop[2]; /* _PyEval_EvalFrameDefault, and its cold part */
 	struct table places;	      /* the location for each pair of words */
 	bool missed_frames;
+	struct lengths lengths;
 };
 
 static int python_detect(struct process *process, struct presence **presence)
@@ -43,6 +43,7 @@ static int python_detect(struct process *process, struct presence **presence)
 static void python_clear(struct presence *presence)
 {
 	table_clear(&((struct python *)presence)->places);
+	table_clear(&((struct python *)presence)->lengths.table);
 }
 
 /* The mmap module is sometimes built in. */
@@ -225,40 +226,34 @@ static size_t python_weave(struct presence *presence, const location_t *native, 
 	return weaving.count;
 }
 
-static bool sites_explain_growth(const struct finding *finding)
-{
-	double blamed = 0;
-
-	for (size_t i = 0; i < finding->site_count; i++)
-		if (finding->sites[i].role == ROLE_LEAK)
-			blamed += finding->sites[i].bytes_per_second;
-	return blamed >= LEAST_EXPLAINED * finding->growth_bytes_per_second;
-}
-
-static int python_conclude(struct presence *presence, struct finding *finding)
+static int python_add_evidence(struct presence *presence, struct trace_evidence *evidence)
 {
 	const struct python *python = (const struct python *)presence;
 
 	if (python->interpreter.obstacle)
-		return texts_add(&finding->notes, "Stacks have native frames only: %s %s.",
-				 presence->name.text, python->interpreter.obstacle);
-	if (!python->missed_frames)
-		return 0;
-	return texts_add(&finding->blind_spots,
-			 "Some Python frames have no name: their code was freed, or the "
-			 "process ended, before it could be read.");
+		return REMARK(&evidence->notes, "python_unreadable", presence->name.text,
+			      python->interpreter.obstacle);
+	evidence->has_containers = true;
+	return python->missed_frames ? REMARK(&evidence->blind_spots, "python_code_gone") : 0;
 }
 
-static int python_suggest_owners(const struct presence *presence, struct finding *finding)
+static void python_prepare_scan(struct presence *presence, struct reader *reader)
 {
-	if (((const struct python *)presence)->interpreter.obstacle ||
-	    finding->verdict != VERDICT_LEAK || sites_explain_growth(finding))
-		return 0;
-	return texts_add(
-		&finding->blind_spots,
-		"Python keeps objects of up to 512 bytes in pools of its own, where a stack "
-		"shows who used a page first, not who keeps it. --owners finds the lists, "
-		"dicts and sets that grow.");
+	struct python *python = (struct python *)presence;
+
+	if (!python->interpreter.obstacle)
+		holders_remember(&python->interpreter, presence->process->image, reader,
+				 &python->lengths);
+}
+
+static int python_scan(struct presence *presence, struct scan_target *target,
+		       struct trace_evidence *evidence)
+{
+	struct python *python = (struct python *)presence;
+
+	if (python->interpreter.obstacle)
+		return REMARK(&evidence->blind_spots, "python_holders_unseen", presence->name.text);
+	return holders_find(&python->interpreter, target, &python->lengths, evidence);
 }
 
 const struct language python_language = {
@@ -267,6 +262,7 @@ const struct language python_language = {
 	.maps_pools = python_maps_pools,
 	.script_layout = python_script_layout,
 	.weave = python_weave,
-	.conclude = python_conclude,
-	.suggest_owners = python_suggest_owners,
+	.add_evidence = python_add_evidence,
+	.prepare_scan = python_prepare_scan,
+	.scan = python_scan,
 };

@@ -13,6 +13,7 @@ struct go {
 	struct go_build build;
 	struct go_heap heap;
 	struct goroutines goroutines;
+	struct allowance heap_allowance, goroutine_allowance;
 };
 
 static bool is_go(struct module *module)
@@ -93,22 +94,27 @@ static bool go_maps_pools(const char *function)
 	return text_starts_with(function, "runtime.") || strcmp(function, "x_cgo_mmap") == 0;
 }
 
+static void read_heap(struct presence *presence, double seconds)
+{
+	go_heap_read(&((struct go *)presence)->heap, presence->process, seconds);
+}
+
+static void read_goroutines(struct presence *presence, double seconds)
+{
+	goroutines_read(&((struct go *)presence)->goroutines, presence->process, seconds);
+}
+
 static void go_sample(struct presence *presence, double seconds)
 {
 	struct go *go = (struct go *)presence;
 
-	if (pace_begin(&go->heap.pace, HEAP_SHARE, seconds)) {
-		go_heap_read(&go->heap, presence->process, seconds);
-		pace_end(&go->heap.pace);
-	}
-	if (pace_begin(&go->goroutines.pace, GOROUTINE_SHARE, seconds)) {
-		goroutines_read(&go->goroutines, presence->process, seconds);
-		pace_end(&go->goroutines.pace);
-	}
+	sample_within(&go->heap_allowance, HEAP_SHARE, read_heap, presence, seconds);
+	sample_within(&go->goroutine_allowance, GOROUTINE_SHARE, read_goroutines, presence,
+		      seconds);
 }
 
 /* One binary holds the application, its dependencies and the runtime. */
-static void mark_own_frames(const struct go *go, struct site *site)
+static void mark_own_frames(const struct go *go, struct site_evidence *site)
 {
 	for (struct frame *frame = site->frames; frame < site->frames + site->frame_count; frame++)
 		if (frame->file && (text_ends_with(frame->file, ".go") ||
@@ -116,41 +122,15 @@ static void mark_own_frames(const struct go *go, struct site *site)
 			frame->own = go_build_owns(&go->build, frame);
 }
 
-static bool is_page_hint(const struct site *site)
-{
-	const char *innermost = site->frame_count > 0 ? site->frames[0].function : NULL;
-
-	return site->role == ROLE_HINT &&
-	       (site->source == SOURCE_FAULT ||
-		(site->source == SOURCE_MMAP && go_maps_pools(innermost ?: "")));
-}
-
-/* Once the profile names the keeper, who first touched a page would only mislead. */
-static int prefer_profile(struct finding *finding)
-{
-	for (size_t i = 0; i < finding->site_count; i++) {
-		if (finding->sites[i].source != SOURCE_GO_HEAP ||
-		    finding->sites[i].role != ROLE_LEAK)
-			continue;
-		finding_drop_sites(finding, is_page_hint);
-		return texts_add(&finding->notes,
-				 "Go's sites count live objects. The process grows up to twice as "
-				 "fast, since by default Go lets as much garbage again build up.");
-	}
-	return 0;
-}
-
-static int go_conclude(struct presence *presence, struct finding *finding)
+static int go_add_evidence(struct presence *presence, struct trace_evidence *evidence)
 {
 	const struct go *go = (const struct go *)presence;
-	int result = go_heap_conclude(&go->heap, presence->process, finding);
+	int result = go_heap_add_evidence(&go->heap, presence->process, evidence);
 
 	if (result == 0)
-		result = prefer_profile(finding);
-	if (result == 0)
-		result = goroutines_conclude(&go->goroutines, presence->process, finding);
-	for (size_t i = 0; i < finding->site_count; i++)
-		mark_own_frames(go, &finding->sites[i]);
+		result = goroutines_add_evidence(&go->goroutines, presence->process, evidence);
+	for (size_t i = 0; i < evidence->site_count; i++)
+		mark_own_frames(go, &evidence->sites[i]);
 	return result;
 }
 
@@ -159,5 +139,6 @@ const struct language go_language = {
 	.clear = go_clear,
 	.maps_pools = go_maps_pools,
 	.sample = go_sample,
-	.conclude = go_conclude,
+	.add_evidence = go_add_evidence,
+	.unscanned = "go_holders_unseen",
 };

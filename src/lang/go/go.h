@@ -3,11 +3,9 @@
 #pragma once
 
 #include "binary/code.h"
-#include "lang/growth.h"
+#include "lang/go/population.h"
 #include "lang/language.h"
-#include "lang/reading.h"
-
-#define GO_MOST_SHOWN 32 /* heap sites, apart from those that leak */
+#include "unwind/unwind.h"
 
 struct go_build {
 	struct label name;     /* "Go 1.19" */
@@ -21,18 +19,19 @@ bool go_build_owns(const struct go_build *build, const struct frame *frame);
 
 /* Go's heap profile, followed over time. */
 #define GO_ARRIVAL_POINTS 512
+#define GO_MOST_FRAMES 128
 
 struct go_site {
-	location_t *locations; /* one for each frame, inlined or not */
+	location_t locations[GO_MOST_FRAMES]; /* one for each frame, inlined or not */
 	size_t depth;
 	struct go_tally {
-		struct growth_point collected; /* live, as of the last published collection */
-		struct growth_point arrived;   /* with all that was sampled since */
+		struct headcount collected; /* live, as of the last published collection */
+		struct headcount arrived;   /* with all that was sampled since */
 		double blocks, allocations, frees;
 		uint64_t live_samples, freed_samples, smallest, largest;
 	} now;
 	double last_allocated_at;
-	struct growth_history collected, arrived;
+	struct population collected, arrived;
 };
 
 struct go_heap {
@@ -41,21 +40,20 @@ struct go_heap {
 	uint64_t rate;	     /* runtime.MemProfileRate */
 	struct go_bucket *buckets;
 	size_t bucket_count;
-	struct table sites;    /* of struct go_site *, by stack */
+	struct table sites;    /* of struct go_site, by stack */
 	struct go_site total;  /* of all buckets */
 	uint64_t published[2]; /* the allocations and frees that collections have settled */
 	struct sample arrivals[GO_ARRIVAL_POINTS]; /* how many samples had been taken, lately */
 	size_t readings;
 	double first_read_at, last_read_at;
 	bool rate_known, incomplete, unrecognised;
-	struct pace pace;
 };
 
 void go_heap_init(struct go_heap *heap);
 void go_heap_clear(struct go_heap *heap);
 void go_heap_read(struct go_heap *heap, const struct process *process, double seconds);
-int go_heap_conclude(const struct go_heap *heap, const struct process *process,
-		     struct finding *finding);
+int go_heap_add_evidence(const struct go_heap *heap, const struct process *process,
+			 struct trace_evidence *evidence);
 
 /* Goroutines, counted by where they were started. */
 struct goroutines {
@@ -64,13 +62,12 @@ struct goroutines {
 	uint64_t list;			/* runtime.allgs */
 	size_t status_word, start_word; /* in a goroutine */
 	struct table groups;
-	struct growth_history total;
+	struct population total;
 	bool sampled;
-	struct pace pace;
 };
 
 void goroutines_init(struct goroutines *goroutines);
 void goroutines_clear(struct goroutines *goroutines);
 void goroutines_read(struct goroutines *goroutines, const struct process *process, double seconds);
-int goroutines_conclude(const struct goroutines *goroutines, const struct process *process,
-			struct finding *finding);
+int goroutines_add_evidence(const struct goroutines *goroutines, const struct process *process,
+			    struct trace_evidence *evidence);

@@ -3,12 +3,11 @@
  * are never removed. Counts wait in a bucket's `future` until a collection has settled them, so the
  * published ones describe the heap as it was one collection before the last. */
 #include "lang/go/go.h"
-#include "unwind_rule.h"
 
 #include <math.h>
 #include <string.h>
 
-#define MOST_BUCKETS 131072
+#define MOST_FOLLOWED 131072
 #define MOST_SITES 4096
 #define DEEPEST 1026
 #define MEMORY_PROFILE 1 /* the type of bucket */
@@ -31,23 +30,24 @@ struct go_bucket {
 void go_heap_init(struct go_heap *heap)
 {
 	*heap = (struct go_heap){ 0 };
-	table_init(&heap->sites, sizeof(struct go_site *), MOST_SITES);
+	table_init(&heap->sites, sizeof(struct go_site), MOST_SITES);
 }
 
-static void site_free(struct go_site *site)
+static void site_forget(struct go_site *site)
 {
-	free(site->locations);
-	free(site);
+	free(site->collected.sizes.buckets);
+	free(site->arrived.sizes.buckets);
+	*site = (struct go_site){ 0 };
 }
 
 static void forget_sites(struct go_heap *heap)
 {
 	size_t cursor = 0;
 
-	for (struct go_site **site; (site = table_next(&heap->sites, &cursor, NULL));)
-		site_free(*site);
+	for (struct go_site *site; (site = table_next(&heap->sites, &cursor, NULL));)
+		site_forget(site);
 	table_clear(&heap->sites);
-	heap->total = (struct go_site){ 0 };
+	site_forget(&heap->total);
 	heap->readings = 0;
 }
 
@@ -115,7 +115,7 @@ static void add_new_buckets(struct go_heap *heap, struct pages *pages)
 	size_t known = heap->bucket_count;
 	struct table seen;
 
-	table_init(&seen, 1, MOST_BUCKETS - heap->bucket_count);
+	table_init(&seen, 1, MOST_FOLLOWED - heap->bucket_count);
 	for (; address != 0 && address != heap->head; address = header.next) {
 		struct go_bucket *bucket;
 
@@ -162,8 +162,8 @@ static bool read_counts(struct pages *pages, struct go_bucket *bucket)
 	return true;
 }
 
-static void add_to_point(struct growth_point *point, double weight, double odds,
-			 uint64_t allocations, uint64_t frees)
+static void add_to_point(struct headcount *point, double weight, double odds, uint64_t allocations,
+			 uint64_t frees)
 {
 	double live = (double)(allocations - frees), square = weight * weight;
 
@@ -195,46 +195,35 @@ static void tally(struct go_site *site, const struct go_bucket *bucket, uint64_t
 		site->last_allocated_at = seconds;
 }
 
-static struct go_site *site_new(const struct go_heap *heap, struct image *image,
-				struct pages *pages, const struct go_bucket *bucket)
+static bool add_site(struct go_heap *heap, struct image *image, struct pages *pages,
+		     const struct go_bucket *bucket)
 {
 	struct bucket_header header;
 	uint64_t stack[DEEPEST];
-	struct go_site *site;
+	struct go_site *site = read_bucket(pages, bucket->address, &header, stack)
+				       ? table_insert(&heap->sites, bucket->stack_key)
+				       : NULL;
 
-	if (!read_bucket(pages, bucket->address, &header, stack))
-		return NULL;
-	site = calloc(1, sizeof(*site));
 	if (!site)
-		return NULL;
-	site->depth = MIN(header.depth, UNWIND_MAX_FRAMES);
-	site->locations = calloc(site->depth + 1, sizeof(location_t));
-	if (!site->locations) {
-		free(site);
-		return NULL;
-	}
+		return false;
+	site->depth = MIN(header.depth, COUNT(site->locations));
 	for (size_t i = 0; i < site->depth; i++)
 		site->locations[i] = image_locate(image, stack[i] - 1);
 	site->last_allocated_at = heap->last_read_at;
-	/* It held nothing until now, unless it was overlooked. */
-	if (!heap->incomplete) {
-		site->collected = heap->total.collected;
-		for (size_t i = 0; i < site->collected.count; i++)
-			site->collected.points[i] =
-				(struct growth_point){ site->collected.points[i].time };
-	}
-	return site;
+	if (!heap->incomplete) /* it held nothing until now, unless it was overlooked */
+		population_backdate(&site->collected, &heap->total.collected);
+	return true;
 }
 
 static bool keep_if_live(uint64_t key, void *value, void *context)
 {
-	struct go_site *site = *(struct go_site **)value;
+	struct go_site *site = value;
 	bool live = site->now.live_samples > 0;
 
 	(void)key;
 	(void)context;
 	if (!live)
-		site_free(site);
+		site_forget(site);
 	return live;
 }
 
@@ -246,34 +235,27 @@ static void add_new_sites(struct go_heap *heap, struct image *image, struct page
 		table_filter(&heap->sites, keep_if_live, NULL);
 	for (size_t i = 0; i < heap->bucket_count; i++) {
 		const struct go_bucket *bucket = &heap->buckets[i];
-		struct go_site *site, **slot;
 
 		if ((collected && bucket->published_allocations == bucket->published_frees) ||
 		    table_find(&heap->sites, bucket->stack_key))
 			continue;
-		site = heap->sites.count < MOST_SITES ? site_new(heap, image, pages, bucket) : NULL;
-		slot = site ? table_insert(&heap->sites, bucket->stack_key) : NULL;
-		if (slot)
-			*slot = site;
-		else if (site)
-			site_free(site);
-		heap->incomplete |= !slot && !pages->ended;
+		heap->incomplete |= !add_site(heap, image, pages, bucket) && !pages->ended;
 	}
 }
 
 static void tally_all(struct go_heap *heap, double seconds)
 {
 	size_t cursor = 0;
-	struct go_site **site;
+	struct go_site *site;
 
 	heap->total.now = (struct go_tally){ 0 };
 	while ((site = table_next(&heap->sites, &cursor, NULL)))
-		(*site)->now = (struct go_tally){ 0 };
+		site->now = (struct go_tally){ 0 };
 	for (size_t i = 0; i < heap->bucket_count; i++) {
 		tally(&heap->total, &heap->buckets[i], heap->rate, seconds);
 		site = table_find(&heap->sites, heap->buckets[i].stack_key);
 		if (site)
-			tally(*site, &heap->buckets[i], heap->rate, seconds);
+			tally(site, &heap->buckets[i], heap->rate, seconds);
 	}
 }
 
@@ -297,13 +279,9 @@ static double time_of_arrival(const struct go_heap *heap, double samples)
 
 static void record(struct go_site *site, double seconds, double collected_at)
 {
-	site->now.arrived.time = seconds;
-	growth_add(&site->arrived, &site->now.arrived);
-	if (isnan(collected_at))
-		return;
-
-	site->now.collected.time = collected_at;
-	growth_add(&site->collected, &site->now.collected);
+	population_add(&site->arrived, seconds, site->now.arrived);
+	if (!isnan(collected_at))
+		population_add(&site->collected, collected_at, site->now.collected);
 }
 
 static void follow(struct go_heap *heap, struct image *image, struct pages *pages, double seconds)
@@ -332,8 +310,8 @@ static void follow(struct go_heap *heap, struct image *image, struct pages *page
 	add_new_sites(heap, image, pages, published[0] > 0);
 	tally_all(heap, seconds);
 	record(&heap->total, seconds, collected_at);
-	for (struct go_site **site; (site = table_next(&heap->sites, &cursor, NULL));)
-		record(*site, seconds, collected_at);
+	for (struct go_site *site; (site = table_next(&heap->sites, &cursor, NULL));)
+		record(site, seconds, collected_at);
 }
 
 void go_heap_read(struct go_heap *heap, const struct process *process, double seconds)

@@ -29,7 +29,7 @@ struct group {
 	uint64_t examples[EXAMPLES], waiting; /* a fair choice among those that wait */
 	location_t locations[DEEPEST + 1];    /* where most wait, and then the creator */
 	size_t depth;
-	struct growth_history history;
+	struct population history;
 };
 
 void goroutines_init(struct goroutines *goroutines)
@@ -40,6 +40,11 @@ void goroutines_init(struct goroutines *goroutines)
 
 void goroutines_clear(struct goroutines *goroutines)
 {
+	size_t cursor = 0;
+
+	for (struct group *group; (group = table_next(&goroutines->groups, &cursor, NULL));)
+		free(group->history.sizes.buckets);
+	free(goroutines->total.sizes.buckets);
 	table_clear(&goroutines->groups);
 }
 
@@ -147,28 +152,21 @@ static void locate_group(struct group *group, struct image *image, struct pages 
 }
 
 /* Departures are not seen one by one, so each fall in the count stands for their noise. */
-static void record(struct growth_history *history, double seconds, double count, double weight)
+static void record(struct population *history, double seconds, double count, double weight)
 {
-	struct growth_point point = { seconds, count, count * weight, count * (weight - 1) };
+	double departed = history->last.departed + pow(MAX(0, history->last.size - count), 2);
 
-	if (history->count > 0) {
-		const struct growth_point *last = &history->points[history->count - 1];
-
-		point.departed = last->departed + pow(MAX(0, last->size - count), 2);
-	}
-	growth_add(history, &point);
+	population_add(history, seconds,
+		       (struct headcount){ count, count * weight, count * (weight - 1), departed });
 }
 
 static void record_groups(struct goroutines *goroutines, struct image *image, struct pages *pages,
 			  double seconds, double weight)
 {
-	const struct growth_history *total = &goroutines->total;
 	size_t cursor = 0;
 
 	for (struct group *group; (group = table_next(&goroutines->groups, &cursor, NULL));) {
-		if (group->history.count == 0)
-			for (size_t i = 0; i < total->count; i++)
-				record(&group->history, total->points[i].time, 0, weight);
+		population_backdate(&group->history, &goroutines->total);
 		record(&group->history, seconds, group->count, weight);
 		if (group->count >= LEAST_GROWTH) {
 			group->mean_stack = group->stack_bytes / group->count;
@@ -206,74 +204,56 @@ void goroutines_read(struct goroutines *goroutines, const struct process *proces
 	record(&goroutines->total, seconds, total, (double)step);
 }
 
-static double latest(const struct growth_history *history)
-{
-	return history->count > 0 ? history->points[history->count - 1].size : 0;
-}
-
-static char *describe_group(const struct site *site, const struct growth *growth)
-{
-	const struct frame *creator = &site->frames[site->frame_count - 1];
-	struct label change = { "" };
-
-	if (site->bytes_per_second > 0)
-		snprintf(change.text, sizeof(change.text), ", %.20s more a minute",
-			 format_count((uint64_t)ceil(60 * growth->per_second)).text);
-	return text_format("The stacks of %s goroutines%s, started by %s. Most are in this place.",
-			   format_count(site->count).text, change.text,
-			   creator->function ?: "the last frame");
-}
-
 static int add_site(const struct goroutines *goroutines, const struct group *group,
-		    struct modules *modules, struct finding *finding)
+		    struct modules *modules, struct trace_evidence *evidence)
 {
-	struct growth growth = growth_judge(&group->history);
-	double count = latest(&group->history);
+	struct population_change growth = population_change(&group->history);
+	double count = group->history.last.size;
 	bool grew = growth.rose && growth.per_second * growth.span >= LEAST_GROWTH;
-	struct site *site;
+	struct site described = { 0 };
+	struct site_evidence *site;
 	int result;
 
 	if (group->depth == 0 || (!grew && count < LEAST_NOTABLE))
 		return 0;
-	site = ARRAY_APPEND(finding->sites, finding->site_count);
+	site = ARRAY_APPEND(evidence->sites, evidence->site_count);
 	if (!site)
 		return -ENOMEM;
-	*site = (struct site){
+	result = modules_describe(modules, group->locations, group->depth, &described);
+	*site = (struct site_evidence){
 		.source = SOURCE_GO_HEAP,
-		.role = grew && growth.steady			   ? ROLE_LEAK
-			: grew || finding->verdict == VERDICT_LEAK ? ROLE_HINT
-								   : ROLE_BOUNDED,
+		.course = !grew		  ? COURSE_BOUNDED
+			  : growth.steady ? COURSE_GROWING
+					  : COURSE_UNCLEAR,
 		.estimated = goroutines->sampled,
-		.bytes = (uint64_t)(count * group->mean_stack),
-		.count = (uint64_t)count,
-		.bytes_per_second = grew ? growth.per_second * group->mean_stack : 0,
-		.bytes_per_second_error =
-			grew && goroutines->sampled ? growth.error * group->mean_stack : NAN,
-		.oldest_seconds = NAN,
+		.bytes = count * group->mean_stack,
+		.count = count,
+		.rate = grew ? growth.per_second * group->mean_stack : 0,
+		.rate_error = grew && goroutines->sampled ? growth.error * group->mean_stack : NAN,
+		.unseen_rate = INFINITY, /* what they hold is not counted here */
+		.oldest = NAN,
+		.named = true,
+		.frames = described.frames,
+		.frame_count = described.frame_count,
 	};
-	finding->outstanding_bytes += site->bytes;
-	finding->outstanding_count += site->count;
-	result = modules_describe(modules, group->locations, group->depth, site);
-	if (result < 0)
-		return result;
-	AUTO(free) char *note = describe_group(site, &growth);
-
-	return note ? remarks_add_sentence(&site->note, "%s", note) : -ENOMEM;
+	return result
+		       ?: REMARK(&site->note, grew ? "goroutines_growing" : "goroutines", count,
+				 site->frames[site->frame_count - 1].function ?: "?",
+				 grew ? ceil(60 * growth.per_second) : 0);
 }
 
-int goroutines_conclude(const struct goroutines *goroutines, const struct process *process,
-			struct finding *finding)
+int goroutines_add_evidence(const struct goroutines *goroutines, const struct process *process,
+			    struct trace_evidence *evidence)
 {
 	size_t cursor = 0;
 	int result;
 
-	if (goroutines->total.count == 0)
-		return texts_add(&finding->blind_spots,
-				 "Go's list of goroutines could not be read.");
-	result = finding_add_counter(finding, "goroutines", false, latest(&goroutines->total),
-				     growth_judge(&goroutines->total).per_second);
+	if (goroutines->total.looks == 0)
+		return REMARK(&evidence->blind_spots, "goroutines_unread");
+	result = evidence_add_counter(evidence, "goroutines", false, goroutines->total.last.size,
+				      population_change(&goroutines->total).per_second);
 	for (const struct group *group;
 	     result == 0 && (group = table_next(&goroutines->groups, &cursor, NULL));)
-		result = add_site(goroutines, group, process->modules, finding);
+		result = add_site(goroutines, group, process->modules, evidence);
 	return result;
 }

@@ -1,6 +1,5 @@
 /* The HotSpot JVM. It describes its own structs, for debuggers, in the table gHotSpotVMStructs. */
 #include "lang/heap_split.h"
-#include "lang/language.h"
 
 #include <string.h>
 
@@ -21,11 +20,26 @@ static const char *const field_names[FIELD_COUNT][2] = {
 };
 
 struct jvm {
-	struct presence presence;
+	struct heap_split split;
 	uint64_t bias, table;	      /* the variable that points to the table */
 	uint64_t fields[FIELD_COUNT]; /* a static field's address, or another's offset */
 	uint64_t heap_start, heap_size;
-	struct heap_split split;
+};
+
+/* ZGC reserves no one range, and keeps the heap in a file of its own. */
+static bool is_java_heap(const struct presence *presence, const struct mapping *mapping,
+			 const struct mapping_usage *usage)
+{
+	const struct jvm *jvm = (const struct jvm *)presence;
+
+	(void)usage;
+	return mapping->start - jvm->heap_start < jvm->heap_size ||
+	       text_starts_with(mapping->path, "/memfd:java_heap");
+}
+
+static const struct heap_kind java_heap = {
+	is_java_heap,	       "Java", { "outside_java_heap", "java_heap" }, "outside_java_heap",
+	"java_holders_unseen",
 };
 
 static bool is_hotspot(struct module *module)
@@ -44,10 +58,11 @@ static int jvm_detect(struct process *process, struct presence **presence)
 	jvm = calloc(1, sizeof(*jvm));
 	if (!jvm)
 		return -ENOMEM;
-	jvm->presence = (struct presence){ NULL, process, module, { "Java" } };
+	jvm->split.presence = (struct presence){ NULL, process, module, { "Java" } };
+	jvm->split.kind = &java_heap;
 	jvm->bias = image_address_of(process->image, module, 0);
 	jvm->table = jvm->bias + symbol.address;
-	*presence = &jvm->presence;
+	*presence = &jvm->split.presence;
 	return 0;
 }
 
@@ -61,7 +76,7 @@ static bool jvm_maps_pools(const char *function)
 static bool has_name(const struct jvm *jvm, uint64_t address, const char *name)
 {
 	size_t size;
-	const uint8_t *bytes = module_bytes(jvm->presence.module, address - jvm->bias, &size);
+	const uint8_t *bytes = module_bytes(jvm->split.presence.module, address - jvm->bias, &size);
 
 	return bytes && size > strlen(name) && memcmp(bytes, name, strlen(name) + 1) == 0;
 }
@@ -84,7 +99,8 @@ static void find_fields(struct jvm *jvm, struct pages *pages)
 
 static void find_heap(struct jvm *jvm)
 {
-	AUTO(free) struct pages *pages = pages_new(jvm->presence.process->memory, PAGES_SMALL);
+	AUTO(free)
+	struct pages *pages = pages_new(jvm->split.presence.process->memory, PAGES_SMALL);
 	const uint64_t *fields = jvm->fields;
 	uint64_t heap;
 	uint32_t major;
@@ -101,18 +117,9 @@ static void find_heap(struct jvm *jvm)
 	jvm->heap_size = 8 * pages_read_word(pages, heap + fields[RANGE_WORDS]);
 	major = (uint32_t)pages_read_word(pages, fields[MAJOR_VERSION]);
 	/* Java 8 numbered its virtual machine apart from itself, and had no modules. */
-	if (major > 0 && module_has_symbol(jvm->presence.module, "JVM_DefineModule"))
-		snprintf(jvm->presence.name.text, sizeof(jvm->presence.name.text), "Java %u",
-			 major);
-}
-
-/* ZGC reserves no one range, and keeps the heap in a file of its own. */
-static bool is_java_heap(const struct region *region, const void *context)
-{
-	const struct jvm *jvm = context;
-
-	return region->start - jvm->heap_start < jvm->heap_size ||
-	       text_starts_with(region->path, "/memfd:java_heap");
+	if (major > 0 && module_has_symbol(jvm->split.presence.module, "JVM_DefineModule"))
+		snprintf(jvm->split.presence.name.text, sizeof(jvm->split.presence.name.text),
+			 "Java %u", major);
 }
 
 static void jvm_sample(struct presence *presence, double seconds)
@@ -121,29 +128,19 @@ static void jvm_sample(struct presence *presence, double seconds)
 
 	if (jvm->heap_size == 0)
 		find_heap(jvm);
-	heap_split_sample(&jvm->split, presence->process->pid, is_java_heap, jvm, seconds);
+	heap_split_sample(presence, seconds);
 }
 
-static int jvm_conclude(struct presence *presence, struct finding *finding)
+static int jvm_add_evidence(struct presence *presence, struct trace_evidence *evidence)
 {
-	static const struct heap_words words = {
-		.heap = "the Java heap",
-		.inside_counter = "java_heap",
-		.outside_counter = "outside_java_heap",
-		.inside_advice =
-			"Garbage alone can fill it up to -Xmx; to see what is live, compare "
-			"two runs of jcmd PID GC.class_histogram.",
-		.outside_advice = "Direct buffers, JNI libraries, threads, class metadata and "
-				  "compiled code live there.",
-	};
-
-	finding_join_tiers(finding);
-	return heap_split_conclude(&((struct jvm *)presence)->split, &words, finding);
+	return tiers_join(evidence, NULL) ?: heap_split_add_evidence(presence, evidence);
 }
 
 const struct language jvm_language = {
 	.detect = jvm_detect,
+	.clear = heap_split_clear,
 	.maps_pools = jvm_maps_pools,
 	.sample = jvm_sample,
-	.conclude = jvm_conclude,
+	.add_evidence = jvm_add_evidence,
+	.unscanned = "java_holders_unseen",
 };

@@ -2,5 +2,88 @@
 #include "output/words/words.h"
 
 const struct wording lang_words[] = {
+	{ "held_by_unknown_memory",
+	  "Some blocks are pointed to only from memory that may or may not be live, such as a "
+	  "custom allocator's pools, a managed heap or a busy thread's stack, so they are called "
+	  "neither lost nor held." },
+	{ "held_by_register",
+	  "Some blocks hang from one block that no memory points to. A thread's register probably "
+	  "holds it, but registers cannot be read without stopping the process." },
+	{ "scans_disagreed", "Two scans disagreed about some blocks, so they are called neither "
+			     "lost nor held. A longer trace gives older blocks to judge by." },
+	{ "scan_met_swap", "Part of the process is in swap, which a scan leaves there, so no block "
+			   "could be shown to be lost." },
+	{ "scan_cut_short", "The scan for owners stopped before it had read all of the process, so "
+			    "no block could be shown to be lost." },
+	{ "ended_before_scan", "The process ended before its memory could be scanned for owners. "
+			       "End the trace sooner, with --duration." },
+	{ "scan_failed", "Its memory could not be scanned for owners: {0:errno}." },
+
+	{ "python_unreadable",
+	  "Stacks have native frames only: {0} {1:|is a version that leakd has no layout for (it "
+	  "knows 3.8 to 3.14)|is a free-threaded build|was built with Py_TRACE_REFS|does not "
+	  "export the state that its version should}." },
+	{ "python_code_gone", "Some Python frames have no name: their code was freed, or the "
+			      "process ended, before it could be read." },
+	{ "python_holders_unseen",
+	  "leakd cannot read this {0}, so its growing containers were not looked for." },
+	{ "python_walk_partial",
+	  "Only the {0:count} Python objects nearest to a module were read, for want of time or "
+	  "because others are in swap. A container beyond them may be growing." },
+	{ "pooled_objects", "Python keeps objects of up to 512 bytes in pools of its own, where a "
+			    "stack shows who used a page first, not who keeps it. --owners finds "
+			    "the lists, dicts and sets that grow." },
+	{ "no_container_grew", "No Python list, dict, set or deque grew. Chains of objects, "
+			       "growing strings and what C extensions keep are not counted." },
+
+	{ "recompiled", "This path was recompiled during the trace. Its forms are counted "
+			"together, under the stack that it had before." },
+	{ "heap_not_told_apart",
+	  "leakd could not tell the {0} heap from the rest of the process's memory." },
+	{ "heap_split", "The growth is {0:outside|in|both in and outside} the {1} heap: the heap "
+			"({2:bytes}) gains {3:rate}, and the rest ({4:bytes}) {5:rate}." },
+	{ "outside_javascript_heap",
+	  "Buffers, native addons and Node's own C++ allocate outside the heap." },
+	{ "outside_java_heap", "Direct buffers, JNI libraries, threads, class metadata and "
+			       "compiled code live outside the heap." },
+	{ "javascript_holders_unseen",
+	  "leakd cannot see what holds objects in the JavaScript heap, or the buffers that they "
+	  "own. Start Node with --heapsnapshot-signal=SIGUSR2, and compare two snapshots." },
+	{ "java_holders_unseen",
+	  "leakd cannot see what holds objects in the Java heap. Garbage alone can fill it up to "
+	  "-Xmx; to see what is live, compare two runs of jcmd PID GC.class_histogram." },
+
+	{ "go_holders_unseen",
+	  "What holds objects inside the Go heap is not traced. The sites say where they were "
+	  "made; a core file opened in viewcore or Delve shows who keeps them." },
+	{ "go_profile_unrecognised",
+	  "Go's heap profile is not where or as leakd expects it in this binary, so stacks on Go's "
+	  "heap are only hints. net/http/pprof serves the profile." },
+	{ "go_profile_unread", "Go's heap profile was not read before the process ended." },
+	{ "go_sampling_off", "Go's heap sampling is off, as the linker leaves it when no profiler "
+			     "is linked in, so stacks on Go's heap are only hints. Rebuild with "
+			     "import _ \"net/http/pprof\", which opens no port of its own." },
+	{ "go_profile_partial", "Part of Go's heap profile could not be read, or is beyond the "
+				"131,072 buckets and 4,096 live stacks that leakd follows." },
+	{ "go_few_collections",
+	  "Go's heap profile settles only at collections, and too few came in {0:duration} to "
+	  "compare. Go collects at least every 2 min: trace for 10 min." },
+	{ "go_counts_live_objects",
+	  "Go's sites count live objects. The process grows up to twice as fast, since by default "
+	  "Go lets as much garbage again build up." },
+	{ "go_share", "It holds {0:|under }{1:share} of Go's live heap." },
+	{ "go_never_frees",
+	  "It goes on allocating, and next to nothing that it allocated has ever been freed." },
+	{ "go_grew", "It grew from one collection to the next." },
+	{ "go_grew_unevenly", "It grew, but not surely or steadily enough to blame." },
+	{ "go_collected_seldom", "Go collected too seldom during the trace to tell if it grows." },
+	{ "go_no_growth", "Its samples show no growth." },
+	{ "go_samples_coarse", "Go's samples are too coarse to rule out slow growth here." },
+	{ "go_uncollected", "Go has not collected yet, so this may be garbage." },
+	{ "goroutines",
+	  "The stacks of {0:count} goroutines, started by {1}. Most are in this place." },
+	{ "goroutines_growing", "The stacks of {0:count} goroutines, {2:count} more a minute, "
+				"started by {1}. Most are in this place." },
+	{ "goroutines_unread", "Go's list of goroutines could not be read." },
 	{ 0 },
 };

@@ -5,7 +5,6 @@
 #include "lang/cpython/holders/contents.h"
 #include "lang/cpython/holders/walk.h"
 
-#include <math.h>
 #include <string.h>
 
 #define LOOK_SECONDS 4
@@ -40,7 +39,7 @@ struct family {
 };
 
 struct look {
-	struct cpython python;
+	const struct cpython *python;
 	struct walk walk;
 	struct grower *growers;
 	size_t grower_count;
@@ -84,7 +83,7 @@ static int take_look(struct look *look, const struct image *image, struct reader
 		table_init(&lengths->table, sizeof(struct length), MOST_LENGTHS);
 		lengths->start = clock_now();
 	}
-	objects_init(objects, reader, image, &look->python);
+	objects_init(objects, reader, image, look->python);
 	reader_begin(reader, LOOK_SECONDS);
 	walk_run(&look->walk);
 	reader_begin(reader, LOOK_SECONDS);
@@ -212,11 +211,12 @@ static void weigh_families(struct look *look)
 	qsort(look->families, look->family_count, sizeof(*look->families), compare_families);
 }
 
-static int add_holder(struct look *look, const struct family *family, struct finding *finding)
+static int add_holder(struct look *look, const struct family *family,
+		      struct trace_evidence *evidence)
 {
 	uint32_t node = family->growers->node, others[MOST_COMPARED];
 	const struct type *type = object_type(&look->walk.objects, look->walk.nodes[node].object);
-	struct holder *holder = ARRAY_APPEND(finding->holders, finding->holder_count);
+	struct holder *holder = ARRAY_APPEND(evidence->holders, evidence->holder_count);
 	size_t count = MIN(family->count, MOST_COMPARED);
 
 	if (!holder)
@@ -230,11 +230,12 @@ static int add_holder(struct look *look, const struct family *family, struct fin
 		.count = family->length,
 		.items_per_second = family->items_per_second,
 		.bytes_per_second = family->bytes_per_second,
+		.paused = !family->goes_on,
 	};
 	return holder->path && holder->type ? 0 : -ENOMEM;
 }
 
-static int add_holders(struct look *look, struct finding *finding, uint64_t *containers)
+static int add_holders(struct look *look, struct trace_evidence *evidence, uint64_t *containers)
 {
 	int result = look->grower_count ? group_growers(look) : 0;
 	double least;
@@ -242,71 +243,43 @@ static int add_holders(struct look *look, struct finding *finding, uint64_t *con
 	if (result < 0 || !look->family_count)
 		return result;
 	weigh_families(look);
-	least = LEAST_SHARE *
-		fmax(look->families->bytes_per_second, finding->growth_bytes_per_second);
+	reader_begin(look->walk.objects.reader, LOOK_SECONDS); /* for the paths */
+	least = LEAST_SHARE * look->families->bytes_per_second;
 	for (size_t i = 0;
-	     result == 0 && i < look->family_count && finding->holder_count < MOST_CONTAINERS;
+	     result == 0 && i < look->family_count && evidence->holder_count < MOST_CONTAINERS;
 	     i++) {
 		const struct family *family = &look->families[i];
 
-		if (!family->goes_on && finding->verdict != VERDICT_LEAK)
-			continue;
 		/* A small item may be the handle of something large that Python does not see. */
 		if (family->bytes_per_second < least &&
 		    !(family->goes_on && family->items_per_second >= 1))
 			continue;
-		containers[finding->holder_count] = look->walk.nodes[family->growers->node].object;
-		result = add_holder(look, family, finding);
+		containers[evidence->holder_count] = look->walk.nodes[family->growers->node].object;
+		result = add_holder(look, family, evidence);
 	}
 	return result;
 }
 
-static const char *find_obstacle(const struct cpython *python)
+void holders_remember(const struct cpython *python, const struct image *image,
+		      struct reader *reader, struct lengths *lengths)
 {
-	if (python->obstacle || object_layout_for(python->layout.minor))
-		return python->obstacle;
-	return "is a version whose objects leakd cannot read";
+	CLEARED(look) struct look look = { python };
+
+	(void)take_look(&look, image, reader, lengths);
 }
 
-void python_remember(struct image *image, struct reader *reader, struct lengths *lengths)
+int holders_find(const struct cpython *python, struct scan_target *target, struct lengths *lengths,
+		 struct trace_evidence *evidence)
 {
-	struct look look = { 0 };
+	CLEARED(look) struct look look = { python };
+	int result = take_look(&look, target->image, target->reader, lengths);
 
-	if (cpython_find(image, &look.python) == 0 && !find_obstacle(&look.python))
-		(void)take_look(&look, image, reader, lengths);
-	look_clear(&look);
-}
-
-int python_find(struct image *image, struct reader *reader, struct lengths *lengths,
-		struct finding *finding, uint64_t containers[MOST_CONTAINERS])
-{
-	struct look look = { 0 };
-	int result;
-
-	if (cpython_find(image, &look.python) < 0)
-		return 0;
-	if (find_obstacle(&look.python))
-		return texts_add(&finding->blind_spots,
-				 "This %s %s, so its growing containers were not looked for.",
-				 look.python.name.text, find_obstacle(&look.python));
-	result = take_look(&look, image, reader, lengths);
-	if (result == 0) {
-		reader_wait(reader, RECHECK_SECONDS);
-		recheck(&look, lengths);
-		result = add_holders(&look, finding, containers);
-	}
-	if (result == 0 && look.walk.is_partial)
-		result = texts_add(&finding->blind_spots,
-				   "Only the %s Python objects nearest to a module were read, for "
-				   "want of time or because others are in swap. A container beyond "
-				   "them may be growing.",
-				   format_count(look.walk.count).text);
-	else if (result == 0 && !finding->holder_count && finding->verdict == VERDICT_LEAK &&
-		 !(finding->explained > 0.5))
-		result = texts_add(&finding->blind_spots,
-				   "No Python list, dict, set or deque grew. Chains of objects, "
-				   "growing strings and what C extensions "
-				   "keep are not counted.");
-	look_clear(&look);
-	return result;
+	if (result < 0)
+		return result;
+	reader_wait(target->reader, RECHECK_SECONDS);
+	recheck(&look, lengths);
+	result = add_holders(&look, evidence, target->containers);
+	if (result < 0 || !look.walk.is_partial)
+		return result;
+	return REMARK(&evidence->blind_spots, "python_walk_partial", look.walk.count);
 }

@@ -1,9 +1,8 @@
 /* Finds the containers that grow in a CPython process. */
 #pragma once
 
-#include "heap/malloc/reader.h"
-
-#define MOST_CONTAINERS 10
+#include "heap/malloc/owner.h"
+#include "lang/cpython/cpython.h"
 
 /* The lengths that containers had when they were first seen. */
 struct lengths {
@@ -11,8 +10,8 @@ struct lengths {
 	uint64_t start; /* 0 until the first look */
 };
 
-/* Both do nothing to a process that has no interpreter. */
-void python_remember(struct image *image, struct reader *reader, struct lengths *lengths);
-/* Adds holders, and puts the address of each at its index in `containers`. */
-int python_find(struct image *image, struct reader *reader, struct lengths *lengths,
-		struct finding *finding, uint64_t containers[MOST_CONTAINERS]);
+void holders_remember(const struct cpython *python, const struct image *image,
+		      struct reader *reader, struct lengths *lengths);
+/* Adds holders, and puts the address of each at its index in the target's containers. */
+int holders_find(const struct cpython *python, struct scan_target *target, struct lengths *lengths,
+		 struct trace_evidence *evidence);

@@ -255,11 +255,16 @@ static void visit_opaque(const struct visitor *visitor, uint64_t object, const s
 	}
 }
 
+uint64_t frame_code(struct objects *objects, uint64_t frame)
+{
+	return reader_word(objects->reader, frame + objects->python->layout.offsets.frame_code) &
+	       ~STACK_REFERENCE_TAGS;
+}
+
 void frame_visit(struct objects *objects, uint64_t frame, link_visit visit, void *context)
 {
 	const struct script_offsets *offsets = &objects->python->layout.offsets;
-	uint64_t code =
-		reader_word(objects->reader, frame + offsets->frame_code) & ~STACK_REFERENCE_TAGS;
+	uint64_t code = frame_code(objects, frame);
 	const struct type *type = object_type(objects, code);
 
 	if (type && strcmp(type->name, "code") == 0)
@@ -309,8 +314,7 @@ void frame_visit_locals(struct objects *objects, uint64_t frame, link_visit visi
 {
 	const struct visitor visitor = { objects, visit, context };
 	const struct object_layout *layout = objects->layout;
-	uint64_t code = word_at(&visitor, frame + objects->python->layout.offsets.frame_code) &
-			~STACK_REFERENCE_TAGS;
+	uint64_t code = frame_code(objects, frame);
 	uint64_t names = word_at(&visitor, code + layout->code_local_names);
 	const struct type *type = object_type(objects, names);
 

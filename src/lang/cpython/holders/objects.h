@@ -24,16 +24,6 @@ enum form {
 	FORM_WEAK_REFERENCE,
 };
 
-/* Offsets that differ between versions, and that the types do not give themselves. */
-struct object_layout {
-	unsigned shared_keys; /* ht_cached_keys, in a class */
-	unsigned frame_locals, code_local_names;
-	unsigned function_defaults; /* the keyword defaults follow */
-	unsigned tuple_items;
-	unsigned values_header; /* before a split dict's or an instance's values */
-	bool short_keys;	/* dict keys have the header of 3.11 */
-};
-
 struct type {
 	char name[NAME_SIZE];
 	enum form form;
@@ -77,7 +67,6 @@ struct link {
 
 typedef void (*link_visit)(struct link link, void *context);
 
-const struct object_layout *object_layout_for(unsigned minor); /* NULL if there is none */
 void objects_init(struct objects *objects, struct reader *reader, const struct image *image,
 		  const struct cpython *python);
 void objects_clear(struct objects *objects);
@@ -97,6 +86,7 @@ void object_visit_items(struct objects *objects, uint64_t object, const struct t
 /* Visits everything else that an object refers to. */
 void object_visit_attributes(struct objects *objects, uint64_t object, const struct type *type,
 			     link_visit visit, void *context);
+uint64_t frame_code(struct objects *objects, uint64_t frame);
 /* Visits a link to the frame, if it is one. */
 void frame_visit(struct objects *objects, uint64_t frame, link_visit visit, void *context);
 void frame_visit_locals(struct objects *objects, uint64_t frame, link_visit visit, void *context);

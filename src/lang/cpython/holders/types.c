@@ -21,14 +21,6 @@
 #define MEMBER_OBJECT 6
 #define MEMBER_SLOT 16
 
-/* From 3.8 on. */
-static const struct object_layout layouts[] = {
-	{ 872, 360, 72, 32, 24 },	  { 864, 360, 72, 32, 24 },
-	{ 872, 352, 72, 56, 24 },	  { 872, 72, 96, 56, 24, 0, true },
-	{ 880, 72, 96, 56, 24, 0, true }, { 880, 72, 96, 56, 24, 8, true },
-	{ 880, 80, 96, 56, 32, 8, true },
-};
-
 static const struct {
 	const char *name;
 	enum form form;
@@ -52,16 +44,10 @@ static const struct {
 	{ "weakref.ProxyType", FORM_WEAK_REFERENCE },
 };
 
-const struct object_layout *object_layout_for(unsigned minor)
-{
-	return minor >= 8 && minor - 8 < COUNT(layouts) ? &layouts[minor - 8] : NULL;
-}
-
 void objects_init(struct objects *objects, struct reader *reader, const struct image *image,
 		  const struct cpython *python)
 {
-	*objects =
-		(struct objects){ reader, image, python, object_layout_for(python->layout.minor) };
+	*objects = (struct objects){ reader, image, python, &python->layout.objects };
 	table_init(&objects->types, sizeof(struct type *), MOST_TYPES);
 }
 

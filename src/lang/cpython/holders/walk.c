@@ -1,6 +1,5 @@
 #include "lang/cpython/holders/walk.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define MOST_NODES 500000
@@ -12,8 +11,6 @@
 #define MOST_FRAMES 4096
 #define MOST_INTERPRETERS 16
 #define LONGEST_PATH 24 /* links */
-#define LONGEST_KEY 24
-#define MOST_KEY_DIGITS 4
 
 struct walker {
 	struct walk *walk;
@@ -32,7 +29,7 @@ static bool read_text(struct objects *objects, uint64_t object, char *text, size
 	const struct type *type = object_type(objects, object);
 
 	return type && type->form == FORM_STRING && object_length(objects, object, type) < size &&
-	       cpython_read_string(reader_memory(objects->reader), &objects->python->layout, object,
+	       cpython_read_string(objects->reader->pages->memory, &objects->python->layout, object,
 				   text, size) == 0;
 }
 
@@ -170,31 +167,54 @@ void walk_run(struct walk *walk)
 		next = (uint32_t)walk->count;
 		walker.seen.limit = MOST_NODES;
 	}
-	walk->is_partial |= !walk->count || !reader_step(reader) || reader_met_swap(reader);
+	walk->is_partial |= !walk->count || !reader_step(reader) || reader->pages->met_swap;
 	table_clear(&walker.seen);
 }
 
 void walk_clear(struct walk *walk)
 {
 	objects_clear(&walk->objects);
+	table_clear(&walk->names);
 	free(TAKE(walk->nodes));
 	walk->count = 0;
 }
 
-/* A key is shown only if it reads as a name, and not as an id, an address or a token. */
-static bool is_name(const char *text, size_t longest, size_t most_digits)
+static void learn_name(struct link link, void *walk)
 {
-	size_t digits = 0;
-
-	for (const char *letter = text; *letter; letter++) {
-		digits += !!isdigit((unsigned char)*letter);
-		if (!isalnum((unsigned char)*letter) && !strchr("_.-/<>", *letter))
-			return false;
-	}
-	return *text && strlen(text) <= longest && digits <= most_digits;
+	(void)table_insert(&((struct walk *)walk)->names, link.object);
 }
 
-static void print_link(struct objects *objects, const struct node *node, bool varies, FILE *out)
+static void learn_names(struct walk *walk, const struct node *node)
+{
+	struct objects *objects = &walk->objects;
+	const struct type *type = object_type(objects, node->object);
+	uint64_t code, names;
+
+	if (node->link == LINK_FRAME)
+		code = frame_code(objects, node->object);
+	else if (type && type->form == FORM_FUNCTION)
+		code = reader_word(objects->reader, node->object + objects->layout->function_code);
+	else
+		return;
+	names = reader_word(objects->reader, code + objects->layout->code_names);
+	type = object_type(objects, names);
+	if (type && type->form == FORM_TUPLE)
+		object_visit_items(objects, names, type, MOST_NAMES, learn_name, walk);
+}
+
+/* setattr() and __dict__ make attributes of a user's data. A name that code uses is interned, so it
+ * is the very object that the attribute has. */
+static bool is_named_in_code(struct walk *walk, const struct node *node)
+{
+	if (walk->names.limit == 0) {
+		table_init(&walk->names, 0, MOST_NODES);
+		for (size_t i = 0; i < walk->count && reader_step(walk->objects.reader); i++)
+			learn_names(walk, &walk->nodes[i]);
+	}
+	return walk->nodes[node->parent].link == LINK_FRAME || table_find(&walk->names, node->key);
+}
+
+static void print_link(struct walk *walk, const struct node *node, bool varies, FILE *out)
 {
 	static const char *const fields[] = { [FIELD_CLASS] = "__class__",
 					      [FIELD_DEFAULTS] = "__defaults__",
@@ -210,10 +230,11 @@ static void print_link(struct objects *objects, const struct node *node, bool va
 		[LINK_NAMESPACE] = { .unnamed = ".__dict__" },
 		[LINK_HIDDEN] = { .unnamed = ".<internal>" },
 		[LINK_FRAME] = { "<locals of ", ">", "<locals>" },
-		[LINK_KEY] = { "['", "']", "[...]" },
+		[LINK_KEY] = { .unnamed = "[...]" },
 		[LINK_INDEX] = { "[", "]" },
 		[LINK_ELEMENT] = { .unnamed = "[...]" },
 	};
+	struct objects *objects = &walk->objects;
 	char text[2 * NAME_SIZE] = "";
 	bool named = true;
 
@@ -222,13 +243,11 @@ static void print_link(struct objects *objects, const struct node *node, bool va
 	else if (node->link == LINK_FIELD)
 		snprintf(text, sizeof(text), "%s", fields[node->key]);
 	else if (node->link == LINK_MEMBER)
-		named = object_read_name(objects, node->key, text, NAME_SIZE) &&
-			is_name(text, NAME_SIZE, NAME_SIZE);
+		named = object_read_name(objects, node->key, text, NAME_SIZE);
 	else
 		named = styles[node->link].before &&
-			read_text(objects, node->key, text, sizeof(text)) &&
-			is_name(text, node->link == LINK_KEY ? LONGEST_KEY : sizeof(text),
-				node->link == LINK_KEY ? MOST_KEY_DIGITS : 2 * MOST_KEY_DIGITS);
+			(node->link != LINK_ATTRIBUTE || is_named_in_code(walk, node)) &&
+			read_text(objects, node->key, text, sizeof(text));
 	if (varies)
 		fputs("[*]", out);
 	else if (named)
@@ -266,7 +285,7 @@ char *walk_path(struct walk *walk, uint32_t node, const uint32_t *others, size_t
 		for (size_t i = 0; i < other_count && is_subscript(step->link); i++)
 			varies |= walk->nodes[ancestor(walk, others[i], up)].key != step->key;
 		if (step->link != LINK_NAMESPACE || up == 0)
-			print_link(&walk->objects, step, varies, out);
+			print_link(walk, step, varies, out);
 	}
 	if (fclose(out) != 0)
 		free(TAKE(path));

@@ -20,11 +20,13 @@ struct walk {
 	struct node *nodes; /* parents first */
 	size_t count;
 	bool is_partial;
+	struct table
+		names; /* the strings that its functions use as names, once a path needs them */
 };
 
 /* Fills a walk whose objects have been initialised, for as long as their reader allows. */
 void walk_run(struct walk *walk);
 void walk_clear(struct walk *walk);
-/* A new string, such as "loader.Depends.registry['module']". Subscripts in which the path differs
- * from that of one of the `others`, which have the same pattern, are written as [*]. */
+/* A new string, such as "loader.Depends.registry[...]": never a key. Subscripts in which the path
+ * differs from that of one of the `others`, which have the same pattern, are written as [*]. */
 char *walk_path(struct walk *walk, uint32_t node, const uint32_t *others, size_t other_count);
