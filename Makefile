@@ -17,7 +17,7 @@ LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $(patsubst -I%,-isystem %, \
 	$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))))$(LIBRARY_CFLAGS)
 PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -Iinclude -isystem $(BUILD)/bpf \
 	$(LIBRARY_CFLAGS) $(WARNINGS)
-PROJECT_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
+PROJECT_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lcsv -lunistring -lm -pthread
 BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 

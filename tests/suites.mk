@@ -7,7 +7,7 @@ RUN_SUITES = BUILD=$(BUILD) tests/run
 
 .PHONY: test test-programs unit-programs test-unit test-e2e test-guests sanitize demo
 .PHONY: test-arm64 test-install test-systemd test-kubernetes
-.PHONY: fuzz run-fuzzers lint lint-format lint-layers lint-shell lint-python lint-tidy
+.PHONY: fuzz run-fuzzers lint lint-format lint-layers lint-words lint-shell lint-python lint-tidy
 
 unit-programs: $(UNIT_TESTS) $(BUILD)/leakd
 test-programs: unit-programs targets $(E2E_TESTS) $(GUEST_TESTS)
@@ -65,7 +65,7 @@ run-fuzzers: $(FUZZERS)
 
 # Every check runs, even after one has failed.
 lint:
-	@$(MAKE) $(QUICKLY) --keep-going lint-format lint-layers lint-shell lint-python lint-tidy
+	@$(MAKE) $(QUICKLY) --keep-going lint-format lint-layers lint-words lint-shell lint-python lint-tidy
 
 lint-format:
 	clang-format --dry-run -Werror $(shell find bpf include src tests vmlinux \
@@ -75,8 +75,11 @@ lint-layers: $(OBJECTS)
 	tests/lint-layers --self-test
 	tests/lint-layers $(BUILD)
 
+lint-words:
+	tests/lint-words
+
 lint-python:
-	flake8 --max-line-length 120 tests tests/lint-layers
+	flake8 --max-line-length 120 tests tests/lint-layers tests/lint-words
 
 lint-shell:
 	shellcheck $(shell grep -rlE '^#(!/bin/(ba)?sh|!/usr/bin/env bash| shellcheck shell=)' \

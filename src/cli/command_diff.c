@@ -95,9 +95,11 @@ static void keep_selected(const struct selector *selector, struct report *report
 
 static int status_of(const struct diff *diff)
 {
-	if (diff->comparison_count == 0 || diff->comparisons[0].result == RESULT_UNDECIDED)
-		return EXIT_UNDECIDED;
-	return diff->comparisons[0].result < RESULT_UNDECIDED ? EXIT_LEAK : EXIT_DONE;
+	enum result worst = diff->comparison_count ? diff->comparisons[0].result : RESULT_UNDECIDED;
+
+	if (worst < RESULT_UNDECIDED)
+		return EXIT_LEAK;
+	return worst == RESULT_FIXED || worst == RESULT_NO_LEAK ? EXIT_DONE : EXIT_UNDECIDED;
 }
 
 /* Returns an exit status, or a negative errno. */

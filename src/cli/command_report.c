@@ -14,7 +14,8 @@ static int set_time(const char *text, void *value, struct error *error)
 
 static const struct option_type option_time = { "TIME", STORE_TIME_EXPECTED, set_time };
 
-static int print_findings(const char *folder, const struct store_query *query, enum format format)
+static int print_findings(const char *folder, const struct store_query *query, enum format format,
+			  bool command_lines)
 {
 	AUTO(store_close) struct store *store = NULL;
 	AUTO(free) char *configured = folder ? NULL : configured_state_folder();
@@ -29,15 +30,15 @@ static int print_findings(const char *folder, const struct store_query *query, e
 		return EXIT_FAILED;
 	}
 	if (report.finding_count == 0 && (query->pid || query->name || query->unit || query->pod))
-		texts_add(&report.notes, query->all
-						 ? "No subject fits the filters."
-						 : "No subject that grew fits the filters; --all "
-						   "lists the others too.");
+		REMARK(&report.notes, "nothing_fits_filters", query->all);
 	age = clock_wall_seconds() - report.time;
 	if (query->until == 0 && age > STALE_SECONDS)
-		texts_add(&report.notes,
-			  "The daemon last wrote to this store %s ago; is it still running?",
-			  format_duration(age).text);
+		REMARK(&report.notes, "store_is_stale", age);
+	/* Ages count from now, whether or not the daemon still runs. */
+	if (query->until == 0 && age > 0)
+		report.time += age;
+	if (!command_lines)
+		report_drop_command_lines(&report);
 	result = report_print(&report, format, stdout);
 	if (result < 0)
 		log_line("cannot write the report: %s", strerror(-result));
@@ -49,10 +50,13 @@ static int run(int argc, char **argv)
 	struct store_query query = { 0 };
 	enum format format = FORMAT_TEXT;
 	const char *folder = NULL;
+	bool command_lines = false;
 	const struct option_spec options[] = {
 		{ "state-dir", &option_path, &folder, "the daemon's folder (/var/lib/leakd)" },
 		{ "all", &option_flag, &query.all, "also list the subjects that never grew", 'a' },
 		{ "format", &option_format, &format, "text, json, html, pprof or folded" },
+		{ "show-command-lines", &option_flag, &command_lines,
+		  "include command lines in JSON; they may hold secrets" },
 		{ "pid", &option_pid, &query.pid, "only this process", 'p' },
 		{ "name", &option_text, &query.name, "only this program, script or container" },
 		{ "unit", &option_text, &query.unit, "only this systemd unit" },
@@ -73,7 +77,7 @@ static int run(int argc, char **argv)
 		return status;
 	if (query.until > 0 && query.since > query.until)
 		return usage_error(argv[0], "--since is later than --until");
-	return print_findings(folder, &query, format);
+	return print_findings(folder, &query, format, command_lines);
 }
 
 COMMAND(report, 3, "print what the daemon has found", run);

@@ -12,7 +12,7 @@ struct request {
 	struct trace_options options;
 	pid_t pid, tree;
 	const char *cgroup, *suppression_file;
-	bool host, exact, fail_on_leak;
+	bool host, exact, command_lines, fail_on_leak;
 	struct selector selector;
 	uint64_t top, blocks;
 	enum format format;
@@ -60,6 +60,8 @@ static int parse(struct request *request, int argc, char **argv)
 		{ "report-every", &option_duration, &options->report_every,
 		  "report this often too" },
 		{ "format", &option_format, &request->format, "text, json, html, pprof or folded" },
+		{ "show-command-lines", &option_flag, &request->command_lines,
+		  "include command lines in JSON; they may hold secrets" },
 		{ "budget", &option_percent, &options->budget,
 		  "CPU that probes may take, of one core (default 5%)" },
 		{ "exact", &option_flag, &request->exact,
@@ -143,6 +145,8 @@ static int print_report(struct report *report, bool final, void *context)
 		    request->verdict == EXIT_DONE)
 			request->verdict = EXIT_UNDECIDED;
 	}
+	if (!request->command_lines)
+		report_drop_command_lines(report);
 	return report_print(report, request->format, stdout);
 }
 

@@ -70,7 +70,13 @@ static char *clean_tightly(const char *text)
 
 int report_copy_clean(const struct report *from, struct report *to)
 {
-	return shape_copy(&report_shape, from, to, clean_tightly);
+	int result = shape_copy(&report_shape, from, to, clean_tightly);
+
+	for (size_t i = 0; i < to->finding_count; i++)
+		if (to->findings[i].time > 0)
+			to->findings[i].age_seconds =
+				floor(fmax(to->time - to->findings[i].time, 0));
+	return result;
 }
 
 struct finding *report_add_finding(struct report *report)
@@ -166,7 +172,8 @@ static int compare_findings(const void *left, const void *right)
 	double keys[2][5];
 
 	for (size_t i = 0; i < 2; i++) {
-		keys[i][0] = ranks[findings[i]->verdict];
+		keys[i][0] = findings[i]->growing ? ranks[VERDICT_LEAK] - 0.5
+						  : ranks[findings[i]->verdict];
 		keys[i][1] = urgency(findings[i]);
 		keys[i][2] = findings[i]->growth_bytes_per_second;
 		keys[i][3] = (double)findings[i]->bytes;

@@ -125,7 +125,8 @@ struct cost {
 
 struct finding {
 	struct subject subject;
-	double time; /* of the latest evidence, in seconds since the epoch */
+	double time;	    /* of the latest evidence, in seconds since the epoch */
+	double age_seconds; /* of that evidence, in a report that is being shown */
 	enum verdict verdict;
 	enum kind kind;
 	bool growing;	 /* undecided, but rising: worth an investigation, not an alert */
@@ -180,7 +181,8 @@ int subject_copy(const struct subject *from, struct subject *to);
 int frame_copy(const struct frame *from, struct frame *to);
 int site_copy(const struct site *from, struct site *to);
 int finding_copy(const struct finding *from, struct finding *to);
-int report_copy_clean(const struct report *from, struct report *to); /* through text_clean() */
+/* To be shown: its strings go through text_clean(), and its findings get their ages. */
+int report_copy_clean(const struct report *from, struct report *to);
 
 struct finding *report_add_finding(struct report *report); /* initialised; NULL if out of memory */
 int finding_add_counter(struct finding *finding, const char *name, bool is_bytes, double value,

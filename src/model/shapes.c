@@ -160,6 +160,7 @@ static const struct field finding_fields[] = {
 	FIELD(growing, BOOL),
 	FIELD(suppressed, BOOL),
 	FIELD(time, TIME),
+	FIELD(age_seconds, MEASURE),
 	FIELD(bytes, U64),
 	FIELD(growth_bytes_per_second, REAL),
 	FIELD(span_seconds, REAL),

@@ -21,6 +21,7 @@ struct page {
 	const char *strong, *faint, *alarm, *caution, *calm, *plain;
 };
 
+struct page page_for(FILE *out);
 /* Prints `text` after `label`, wrapped at spaces, with later lines indented as far as the first. */
 void text_paragraph(const struct page *page, const char *label, const char *text);
 /* Prints the stack of one of a finding's sites. It leaves out what those of `above` have said,

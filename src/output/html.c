@@ -7,16 +7,6 @@
 #define SHORT_STACK 16
 #define MOST_OPEN 3 /* sites whose stacks are shown without a click */
 
-void html_escape(FILE *out, const char *text)
-{
-	for (; text && *text; text++) {
-		if (*text == '<' || *text == '>' || *text == '&' || *text == '"' || *text == '\'')
-			fprintf(out, "&#%d;", *text);
-		else
-			fputc(*text, out);
-	}
-}
-
 static void print_between(FILE *out, const char *before, const char *text, const char *after)
 {
 	fputs(before, out);
@@ -33,7 +23,7 @@ static void print_if_any(FILE *out, const char *before, const char *text, const 
 static void print_verdict(FILE *out, const struct finding *finding)
 {
 	fprintf(out, "<span class='verdict %s'>%s</span> ", verdict_name(finding->verdict),
-		verdict_name(finding->verdict));
+		phrase_verdict(finding));
 }
 
 static void print_stack(FILE *out, const struct site *site)
@@ -145,6 +135,8 @@ static void print_overview(FILE *out, const struct report *report, bool tabled)
 			fprintf(out, "<a href='#finding-%zu'>", i + 1);
 		print_between(out, "", phrase_subject(&finding->subject).text,
 			      linked ? "</a>" : "");
+		print_if_any(out, " <small class=caution>as of ", phrase_age(finding).text,
+			     "</small>");
 		if (!linked)
 			print_texts(out,
 				    "<br><small class=faint>Blind spot: ", &finding->blind_spots,
@@ -165,14 +157,17 @@ int html_write(const struct report *report, FILE *out)
 	bool tabled = report_is_tabled(report);
 	int result = 0;
 
-	fprintf(out,
-		"<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
-		"<meta name=viewport content='width=device-width,initial-scale=1'>\n"
-		"<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
-		"style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-		"<title>leakd: %s</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n"
-		"<p class=faint>leakd " LEAKD_VERSION "%s%s</p>\n",
-		summary.text, html_style, summary.text, report->time > 0 ? ", " : "",
+	print_between(out,
+		      "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
+		      "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
+		      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
+		      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+		      "<title>leakd: ",
+		      summary.text, "</title>\n");
+	fprintf(out, "<style>\n%s</style>\n</head>\n<body>\n", html_style);
+	print_between(out, "<h1>", summary.text, "</h1>\n");
+	fprintf(out, "<p class=faint>leakd " LEAKD_VERSION "%s%s</p>\n",
+		report->time > 0 ? ", " : "",
 		report->time > 0 ? phrase_time(report->time).text : "");
 	print_if_any(out, "<p class=caution>", phrase_losses(report).text, "</p>\n");
 	print_texts(out, "<p>", &report->notes, "</p>\n");

@@ -1,5 +1,16 @@
-/* The page's style sheet and script. The page reads well without the script, which only zooms. */
+/* Escaping, the style sheet and the script. The page reads well without the script, which only
+ * zooms. */
 #include "output/html.h"
+
+void html_escape(FILE *out, const char *text)
+{
+	for (; text && *text; text++) {
+		if (*text == '<' || *text == '>' || *text == '&' || *text == '"' || *text == '\'')
+			fprintf(out, "&#%d;", *text);
+		else
+			fputc(*text, out);
+	}
+}
 
 const char html_style[] =
 	":root{color-scheme:light dark;--page:#f5f6f8;--card:#fff;--ink:#1b2028;--faint:#5b6572;"

@@ -5,11 +5,8 @@
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
-
-static bool is_continuation(char byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
+#include <unistr.h>
+#include <uniwidth.h>
 
 void phrase_add(struct phrase *phrase, const char *format, ...)
 {
@@ -24,58 +21,31 @@ void phrase_add(struct phrase *phrase, const char *format, ...)
 	va_end(arguments);
 	if (length < 0 || used + (size_t)length <= end)
 		return;
-	while (end > 0 && is_continuation(phrase->text[end]))
+	while (end > 0 && (phrase->text[end] & 0xc0) == 0x80)
 		end--;
 	memcpy(phrase->text + end, "…", sizeof("…"));
 }
 
-/* Steps over one character and returns its columns. wcwidth() would need a locale, which a static
- * binary in an empty container does not have. */
-static size_t step(const char **text)
-{
-	static const struct {
-		uint32_t first, last;
-		size_t width;
-	} ranges[] = {
-		{ 0x0300, 0x036f, 0 },	 { 0x200b, 0x200d, 0 }, { 0xfe00, 0xfe0f, 0 },
-		{ 0x1100, 0x115f, 2 },	 { 0x2e80, 0xa4cf, 2 }, { 0xac00, 0xd7a3, 2 },
-		{ 0xf900, 0xfaff, 2 },	 { 0xff00, 0xff60, 2 }, { 0x1f300, 0x1faff, 2 },
-		{ 0x20000, 0x3fffd, 2 },
-	};
-	uint32_t code = (unsigned char)*(*text)++;
-
-	if (code >= 0xc0)
-		code &= code >= 0xf0 ? 0x07 : code >= 0xe0 ? 0x0f : 0x1f;
-	while (is_continuation(**text))
-		code = code << 6 | (*(*text)++ & 0x3f);
-	for (size_t i = 0; i < COUNT(ranges); i++)
-		if (code >= ranges[i].first && code <= ranges[i].last)
-			return ranges[i].width;
-	return 1;
-}
-
+/* wcwidth() would need a locale, which a static binary in an empty container does not have. */
 size_t phrase_width(const char *text)
 {
-	size_t width = 0;
-
-	while (*text)
-		width += step(&text);
-	return width;
+	return (size_t)u8_strwidth((const uint8_t *)text, "UTF-8");
 }
 
 struct phrase phrase_fit(const char *text, size_t width)
 {
+	const uint8_t *end = (const uint8_t *)text, *next;
+	bool fits = phrase_width(text) <= width;
 	struct phrase phrase = { "" };
-	const char *end = text, *next = text;
+	ucs4_t letter;
 
-	if (phrase_width(text) <= width) {
-		phrase_add(&phrase, "%s", text);
-		return phrase;
+	for (size_t used = 0; (next = u8_next(&letter, end)); end = next) {
+		used += (size_t)MAX(uc_width(letter, "UTF-8"), 0);
+		if (!fits && used >= width)
+			break;
 	}
-	for (size_t used = step(&next); used < width; used += step(&next))
-		end = next;
-	if (width > 0)
-		phrase_add(&phrase, "%.*s…", (int)(end - text), text);
+	phrase_add(&phrase, "%.*s%s", (int)((const char *)end - text), text,
+		   fits || !width ? "" : "…");
 	return phrase;
 }
 

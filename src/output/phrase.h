@@ -26,7 +26,9 @@ struct label phrase_growth(double bytes_per_second);	       /* +346 MiB/h, or - 
 
 struct phrase phrase_remarks(const struct remark *remarks, size_t count);
 
-const char *phrase_name(const struct subject *subject);	      /* server */
+const char *phrase_verdict(const struct finding *finding); /* its name, or "growing" */
+struct label phrase_age(const struct finding *finding);	   /* 17 min ago; empty if it is current */
+const char *phrase_name(const struct subject *subject);	   /* server */
 struct phrase phrase_details(const struct subject *subject);  /* pid 4242, pod shop/api-7d9f */
 struct phrase phrase_subject(const struct subject *subject);  /* both: server (pid 4242) */
 struct phrase phrase_headline(const struct finding *finding); /* heap grows 346 MiB/h; now... */

@@ -6,10 +6,27 @@
 #include <string.h>
 
 #define A_YEAR (365 * 86400.0)
+#define CURRENT_SECONDS 60 /* younger evidence needs no word on its age */
+#define MOST_NAMED 3
 
 static const char *separator(const struct phrase *phrase, const char *between)
 {
 	return phrase->text[0] ? between : "";
+}
+
+const char *phrase_verdict(const struct finding *finding)
+{
+	return finding->growing ? "growing" : verdict_name(finding->verdict);
+}
+
+struct label phrase_age(const struct finding *finding)
+{
+	struct label label = { "" };
+
+	if (finding->age_seconds >= CURRENT_SECONDS && !finding->subject.ended)
+		snprintf(label.text, sizeof(label.text), "%.30s ago",
+			 format_duration(finding->age_seconds).text);
+	return label;
 }
 
 const char *phrase_name(const struct subject *subject)
@@ -127,6 +144,12 @@ static void add_verdict(struct phrase *phrase, const struct finding *finding)
 			   has_span ? span.text : "");
 		break;
 	case VERDICT_UNDECIDED:
+		if (finding->growing) {
+			add_growth(phrase, finding);
+			phrase_add(phrase, ", not shown to be a leak%s%s", has_span ? " in " : "",
+				   has_span ? span.text : "");
+			break;
+		}
 		phrase_add(phrase, "too little evidence%s%s", has_span ? " after " : "",
 			   has_span ? span.text : "");
 		if (finding->seconds_needed > 0 && !finding->subject.ended)
@@ -160,11 +183,17 @@ struct phrase phrase_headline(const struct finding *finding)
 {
 	bool forecast = !finding->subject.ended && finding->seconds_to_limit >= 0;
 	const char *reached = "reached";
+	struct label age = phrase_age(finding);
 	struct phrase phrase = { "" };
 
+	if (age.text[0])
+		phrase_add(&phrase, "as of %s: ", age.text);
 	add_verdict(&phrase, finding);
 	if (finding->bytes)
-		phrase_add(&phrase, "; %s %s", finding->subject.ended ? "last" : "now",
+		phrase_add(&phrase, "; %s %s",
+			   finding->subject.ended ? "last"
+			   : age.text[0]	  ? "then"
+						  : "now",
 			   format_bytes((double)finding->bytes).text);
 	if (finding->limit_bytes && (finding->bytes || finding->limit_used_bytes) &&
 	    (forecast || finding->subject.ended == ENDING_OOM_KILL))
@@ -318,27 +347,80 @@ struct phrase phrase_advice(const struct finding *finding)
 	return phrase_remarks(advice.items, advice.count);
 }
 
-struct phrase phrase_summary(const struct report *report)
+enum group { LEAKS, KILLED, GROWING, ACCEPTED, RECLAIMABLE, PLATEAU, UNDECIDED, STABLE, GROUPS };
+
+static enum group group_of(const struct finding *finding)
 {
-	uint64_t subjects = MAX(report->subjects, report->finding_count);
-	uint64_t counts[VERDICT_LEAK + 1] = { 0 };
-	struct phrase phrase = { "" };
+	static const enum group groups[] = {
+		[VERDICT_UNDECIDED] = UNDECIDED, [VERDICT_STABLE] = STABLE,
+		[VERDICT_PLATEAU] = PLATEAU,	 [VERDICT_RECLAIMABLE] = RECLAIMABLE,
+		[VERDICT_LEAK] = LEAKS,
+	};
+
+	if (finding->verdict != VERDICT_LEAK && finding->subject.ended == ENDING_OOM_KILL)
+		return KILLED;
+	return finding->growing	     ? GROWING
+	       : finding->suppressed ? ACCEPTED
+				     : groups[finding->verdict];
+}
+
+static void add_names(struct phrase *phrase, const struct report *report, enum group group)
+{
+	size_t named = 0;
 
 	for (size_t i = 0; i < report->finding_count; i++)
-		counts[report->findings[i].verdict]++;
-	if (subjects == 0)
-		return (struct phrase){ "Nothing to report: no subject has been looked at" };
-	if (counts[VERDICT_LEAK])
-		phrase_add(&phrase, "%s", phrase_counted(counts[VERDICT_LEAK], "leak").text);
+		if (group_of(&report->findings[i]) == group && named++ < MOST_NAMED)
+			phrase_add(phrase, "%s%s", named > 1 ? ", " : " (",
+				   phrase_fit(phrase_name(&report->findings[i].subject), 40).text);
+	phrase_add(phrase, named > MOST_NAMED ? ", …)" : ")");
+}
+
+/* The all-clear is given only where nothing grew or was killed, and only for what was judged. */
+struct phrase phrase_summary(const struct report *report)
+{
+	static const char *const words[] = {
+		[KILLED] = "killed for lack of memory",
+		[GROWING] = "growing",
+		[ACCEPTED] = "accepted by suppressions",
+		[RECLAIMABLE] = "reclaimable",
+		[PLATEAU] = "on a plateau",
+		[UNDECIDED] = "undecided",
+		[STABLE] = "stable",
+	};
+	uint64_t subjects = MAX(report->subjects, report->finding_count), counts[GROUPS] = { 0 };
+	uint64_t unlisted = report->undecided;
+	struct label all = phrase_counted(subjects, "subject");
+	struct phrase phrase = { "" };
+
+	for (size_t i = 0; i < report->finding_count; i++) {
+		counts[group_of(&report->findings[i])]++;
+		unlisted -= unlisted && report->findings[i].verdict == VERDICT_UNDECIDED;
+	}
+	counts[UNDECIDED] += MIN(unlisted, subjects - report->finding_count);
+	if (counts[LEAKS])
+		phrase_add(&phrase, "%s in %s", phrase_counted(counts[LEAKS], "leak").text,
+			   all.text);
+	else if (counts[KILLED] || counts[GROWING] || report->incomplete)
+		phrase_add(&phrase, "No all-clear for %s", all.text);
+	else if (subjects == 0)
+		phrase_add(&phrase, "Nothing to report: no subject was judged");
+	else if (counts[UNDECIDED] == subjects)
+		phrase_add(&phrase, "No verdict yet on %s", all.text);
+	else if (counts[UNDECIDED])
+		phrase_add(&phrase, "No leak found in the %s judged so far",
+			   phrase_counted(subjects - counts[UNDECIDED], "subject").text);
 	else
-		phrase_add(&phrase, "No leak found%s", counts[VERDICT_UNDECIDED] ? " so far" : "");
-	phrase_add(&phrase, " in %s", phrase_counted(subjects, "subject").text);
-	for (int verdict = VERDICT_RECLAIMABLE, listed = 0; verdict >= 0; verdict--)
-		if (counts[verdict])
-			phrase_add(&phrase, "%s%s %s%s", listed++ ? ", " : "; ",
-				   format_count(counts[verdict]).text,
-				   verdict == VERDICT_PLATEAU ? "on a " : "",
-				   verdict_name(verdict));
+		phrase_add(&phrase, "No leak found in %s", all.text);
+	for (int group = KILLED, listed = 0; group < GROUPS; group++) {
+		if (!counts[group] || (group >= UNDECIDED && counts[group] == subjects))
+			continue;
+		phrase_add(&phrase, "%s%s %s", listed++ ? ", " : "; ",
+			   format_count(counts[group]).text, words[group]);
+		if (group <= GROWING)
+			add_names(&phrase, report, group);
+	}
+	if (report->incomplete)
+		phrase_add(&phrase, "; this report is incomplete");
 	return phrase;
 }
 

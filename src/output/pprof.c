@@ -175,11 +175,12 @@ static void put_text_pair(struct profile *profile, struct message *message, unsi
 	put_pair(message, field, first_id, string_id(profile, second));
 }
 
-static void put_sample(struct profile *profile, const struct subject *subject,
+static void put_sample(struct profile *profile, const struct finding *finding,
 		       const struct site *site)
 {
+	const struct subject *subject = &finding->subject;
 	CLEARED(message) struct message sample = { 0 };
-	struct label fingerprint = site_fingerprint_label(site), pid;
+	struct label fingerprint = site_fingerprint_label(site), age = phrase_age(finding), pid;
 	const char *const labels[][2] = {
 		{ "process", phrase_name(subject) },
 		{ "pid", subject->pid ? pid.text : NULL },
@@ -187,6 +188,8 @@ static void put_sample(struct profile *profile, const struct subject *subject,
 		{ "namespace", subject->pod_namespace },
 		{ "pod", subject->pod },
 		{ "container", subject->container },
+		{ "verdict", phrase_verdict(finding) },
+		{ "as_of", age.text[0] ? age.text : NULL },
 		{ "role", role_name(site->role) },
 		{ "source", source_name(site->source) },
 		{ "estimated", site->estimated ? "true" : NULL },
@@ -226,8 +229,7 @@ static void put_profile(struct profile *profile, const struct report *report)
 		put_number(message, PROFILE_COMMENT, string_id(profile, losses.text));
 	for (size_t i = 0; i < report->finding_count; i++)
 		for (size_t j = 0; j < report->findings[i].site_count; j++)
-			put_sample(profile, &report->findings[i].subject,
-				   &report->findings[i].sites[j]);
+			put_sample(profile, &report->findings[i], &report->findings[i].sites[j]);
 }
 
 static int write_gzip(const struct message *message, FILE *out)

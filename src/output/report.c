@@ -53,6 +53,12 @@ bool format_repeats(enum format format)
 	return format == FORMAT_TEXT || format == FORMAT_JSON;
 }
 
+void report_drop_command_lines(struct report *report)
+{
+	for (size_t i = 0; i < report->finding_count; i++)
+		free(TAKE(report->findings[i].subject.command_line));
+}
+
 int report_print(const struct report *report, enum format format, FILE *out)
 {
 	CLEARED(report) struct report clean = { 0 };

@@ -10,6 +10,8 @@ int format_parse(const char *name, enum format *format); /* -EINVAL if there is 
 bool format_repeats(enum format format);
 /* Writes and flushes one report. A failed write is returned. */
 int report_print(const struct report *report, enum format format, FILE *out);
+/* They may hold secrets: every command drops them unless --show-command-lines is given. */
+void report_drop_command_lines(struct report *report);
 /* One finding as the text format gives it in full. Its strings must be clean. */
 void finding_print(const struct finding *finding, FILE *out);
 

@@ -5,44 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#define LINE_WIDTH 100
 #define SPARKLINE_WIDTH 32
 #define MOST_IN_FULL 3 /* past this many, subjects with nothing to show go in a table */
-
-static struct page page_for(FILE *out)
-{
-	const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
-	int saved = errno;
-	bool coloured = fileno(out) >= 0 && isatty(fileno(out)) && !(refused && refused[0]) &&
-			!(terminal && strcmp(terminal, "dumb") == 0);
-
-	errno = saved;
-	if (!coloured)
-		return (struct page){ out, "", "", "", "", "", "" };
-	return (struct page){ out,	    "\033[1m",	  "\033[2m", "\033[1;31m",
-			      "\033[1;33m", "\033[1;32m", "\033[0m" };
-}
-
-void text_paragraph(const struct page *page, const char *label, const char *text)
-{
-	size_t indent = phrase_width(label), column = indent;
-
-	if (!text || !text[0])
-		return;
-	fputs(label, page->out);
-	for (text += strspn(text, " "); *text; text += strspn(text, " ")) {
-		size_t length = strcspn(text, " ");
-
-		if (column > indent && column + 1 + length > LINE_WIDTH) {
-			fprintf(page->out, "\n%*s", (int)indent, "");
-			column = indent;
-		}
-		column += (size_t)fprintf(page->out, "%s%.*s", column > indent ? " " : "",
-					  (int)length, text);
-		text += length;
-	}
-	fputc('\n', page->out);
-}
 
 static void print_texts(const struct page *page, const char *label, const struct remarks *remarks)
 {
@@ -61,7 +25,7 @@ static void print_heading(const struct page *page, const struct finding *finding
 	struct phrase ending = phrase_ending(&finding->subject);
 
 	fputs(colours[finding->verdict], page->out);
-	for (const char *next = verdict_name(finding->verdict); *next; next++)
+	for (const char *next = phrase_verdict(finding); *next; next++)
 		fputc(toupper(*next), page->out);
 	fprintf(page->out, "%s  %s%s%s\n", page->plain, page->strong,
 		phrase_subject(&finding->subject).text, page->plain);
@@ -117,12 +81,14 @@ void finding_print(const struct finding *finding, FILE *out)
 
 static void print_row(const struct page *page, const struct finding *finding)
 {
-	fprintf(page->out, "%-10s %9s %12s  %s  %s%s%s\n", verdict_name(finding->verdict),
+	struct label age = phrase_age(finding);
+
+	fprintf(page->out, "%-10s %9s %12s  %s  %s%s%s%s%s\n", phrase_verdict(finding),
 		phrase_size(finding->bytes).text,
 		phrase_growth(finding->growth_bytes_per_second).text,
 		phrase_pad(phrase_sparkline(finding, 12).text, 12).text,
 		phrase_subject(&finding->subject).text, finding->subject.ended ? ", ended" : "",
-		finding->blind_spots.count ? " *" : "");
+		age.text[0] ? ", as of " : "", age.text, finding->blind_spots.count ? " *" : "");
 }
 
 /* Blind spots qualify "stable", so a table must not lose them. */
@@ -153,7 +119,7 @@ bool finding_is_quiet(const struct finding *finding)
 			return false;
 	return (finding->verdict == VERDICT_STABLE || finding->verdict == VERDICT_UNDECIDED) &&
 	       finding->subject.ended <= ENDING_EXIT && finding->holder_count == 0 &&
-	       !finding->suppressed && !finding->subject.crash_signal;
+	       !finding->growing && !finding->suppressed && !finding->subject.crash_signal;
 }
 
 bool report_is_tabled(const struct report *report)

@@ -48,6 +48,9 @@ Test(diff, only_positive_evidence_shows_a_fix)
 		{ LEAKING, API(2, "leak", 300, 3600), RESULT_SLOWER },
 		{ LEAKING, API(2, "leak", 3000, 3600), RESULT_FASTER },
 		{ API(2, "undecided", 1000, 5), API(3, "stable", 0, 3600), RESULT_NO_LEAK },
+		{ API(2, "stable", 0, 3600), API(3, "undecided", 0, 5), RESULT_UNJUDGED },
+		{ API(2, "stable", 0, 3600),
+		  API(3, "undecided','growing':true,'kind':'heap", 9, 60), RESULT_GROWING },
 		{ API(2, "stable", 0, 3600), LEAKING, RESULT_NEW_LEAK },
 		{ "", LEAKING, RESULT_NEW_LEAK },
 		/* The store still lists the process that the fixed one replaced. */

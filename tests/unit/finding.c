@@ -1,21 +1,60 @@
+#include "output/json.h"
 #include "reports.h"
 
 #include <math.h>
 
-Test(json, every_field_survives_reading_copying_and_writing)
+/* Whether all that `part` says is in `whole`. */
+static bool is_within(const json_t *part, const json_t *whole)
 {
-	AUTO(json_decref) json_t *original = json_load_file(INCIDENT, 0, NULL), *written = NULL;
-	CLEARED(report) struct report report = incident(), copy = { 0 };
-	const json_t *finding, *site;
-	size_t i, j;
+	bool within = json_array_size(part) == json_array_size(whole);
+	const char *key;
+	json_t *value;
+	size_t index;
 
-	cr_assert(report_copy_clean(&report, &copy) == 0);
-	report_clear(&report);
-	written = report_to_json(&copy);
-	json_array_foreach (json_object_get(written, "findings"), i, finding)
-		json_array_foreach (json_object_get(finding, "sites"), j, site)
-			cr_expect(json_object_del((json_t *)site, "fingerprint") == 0);
-	cr_expect(json_equal(original, written));
+	if (!json_is_array(part) && !json_is_object(part))
+		return json_equal(part, whole);
+	json_array_foreach (part, index, value)
+		within &= is_within(value, json_array_get(whole, index));
+	json_object_foreach((json_t *)part, key, value) within &=
+		is_within(value, json_object_get(whole, key));
+	return within;
+}
+
+Test(json, every_field_survives_reading_storing_copying_and_writing)
+{
+	AUTO(json_decref)
+	json_t *original = json_load_file(INCIDENT, 0, NULL),
+	       *stored = NULL, *written = NULL;
+	CLEARED(report) struct report report = incident(), read = { 0 }, copy = { 0 };
+
+	stored = report_to_json(&report);
+	cr_assert(report_from_json(stored, &read, NULL) == 0 &&
+		  report_copy_clean(&read, &copy) == 0);
+	report_clear(&read);
+	written = json_of_report(&copy);
+	cr_expect(original && is_within(original, written));
+}
+
+Test(remarks, are_worded_beside_their_codes_and_never_repeated)
+{
+	CLEARED(report) struct report report = { 0 }, back = { 0 };
+	AUTO(free) char *text = NULL;
+
+	for (int i = 0; i < 2; i++) {
+		REMARK(&report.notes, "store_is_stale", 7200);
+		REMARK(&report.notes, "nothing_fits_filters", true);
+		REMARK(&report.notes, "from_a_later_version", "name", 0.5, NAN);
+	}
+	text = report_printed(&report, FORMAT_JSON);
+	expect_text(text,
+		    "store 2 h ago; is it still running?\",\"No subject fits the filters.\","
+		    "\"from_a_later_version: name, 0.5, "
+		    "nan\"],\"note_codes\":[{\"code\":\"store_is_stale\",\"arguments\":[7200]}");
+	back = last_report(text);
+	cr_expect(back.notes.count == 3 && remarks_equal(&back.notes, &report.notes));
+	remarks_remove(&back.notes, "store_is_stale");
+	cr_expect(!remarks_find(&back.notes, "store_is_stale") &&
+		  remarks_find(&back.notes, "nothing_fits_filters"));
 }
 
 Test(json, the_fixed_fields_are_always_there_and_unknown_ones_never)
@@ -32,7 +71,7 @@ Test(json, the_fixed_fields_are_always_there_and_unknown_ones_never)
 		"{\"type\":\"process\"},\"verdict\":\"undecided\",\"kind\":\"unknown\",\"sites\":"
 		"[{\"fingerprint\":\"%s\",\"source\":\"malloc\",\"role\":\"bounded\",\"estimated\":"
 		"false,\"bytes\":0,\"count\":0,\"bytes_per_second\":0,\"frames\":[]}],\"holders\":"
-		"[],\"blind_spots\":[]}]}\n",
+		"[],\"blind_spots\":[],\"blind_spot_codes\":[]}]}\n",
 		site_fingerprint_label(finding->sites).text);
 	cr_expect_str_eq(text, expected);
 }
@@ -70,6 +109,7 @@ Test(json, what_is_not_a_report_is_refused_with_the_cause)
 		{ "{\"schema\":1,\"findings\":{}}", "\"findings\"" },
 		{ "{\"schema\":1,\"findings\":[{\"advice\":\"a\",\"bytes\":-1}]}", "\"bytes\"" },
 		{ "{\"schema\":1,\"findings\":[{\"verdict\":\"bad\"}]}", "\"verdict\"" },
+		{ "{\"schema\":1,\"findings\":[{\"note_codes\":[{}]}]}", "\"note_codes\"" },
 		{ "{\"schema\":1,\"findings\":[{\"notes\":[\"a\",1]}]}", "\"notes\"" },
 		{ "{\"schema\":1,\"findings\":[{\"subject\":{\"pid\":1e10}}]}", "\"pid\"" },
 		{ "{\"schema\":1,\"findings\":[{\"sites\":[{\"frames\":[{\"offset\":\"0xg\"}]}]}]}",

@@ -1,7 +1,9 @@
+#include "output/diff/diff.h"
 #include "output/phrase.h"
 #include "reports.h"
 
 #include <pty.h>
+#include <time.h>
 
 static char *incident_as(enum format format)
 {
@@ -166,7 +168,7 @@ Test(text, a_thousand_stable_subjects_are_a_table)
 		finding->subject.pid = i;
 		finding->subject.comm = strdup("sleep");
 		if (i % 2)
-			texts_add(&finding->blind_spots, "No allocator was found.");
+			REMARK(&finding->blind_spots, BARE_SENTENCE, "No allocator was found.");
 	}
 	text = report_printed(&report, FORMAT_TEXT);
 	cr_expect_eq(occurrences(text, "\nstable "), 1000);
@@ -182,6 +184,79 @@ Test(text, an_empty_report_says_what_was_looked_at)
 
 	cr_expect_str_eq(some, "No leak found in 42 subjects.\n");
 	expect_no_text(none, "No leak");
+}
+
+Test(text, an_all_clear_covers_only_what_was_judged)
+{
+	static const struct {
+		const char *findings;
+		uint64_t subjects, undecided;
+		bool incomplete;
+		const char *summary;
+	} cases[] = {
+		{ "", 3, 3, false, "No verdict yet on 3 subjects" },
+		{ "{},{}", 0, 0, false, "No verdict yet on 2 subjects" },
+		{ "{}", 10, 4, false,
+		  "No leak found in the 6 subjects judged so far; 4 undecided" },
+		{ "", 3, 0, true, "No all-clear for 3 subjects; this report is incomplete" },
+		{ "{'growing':true,'subject':{'name':'api'}}", 9, 2, false,
+		  "No all-clear for 9 subjects; 1 growing (api), 1 undecided" },
+		{ "{'verdict':'stable','subject':{'name':'job','ended':'oom_kill'}}", 1, 0, false,
+		  "No all-clear for 1 subject; 1 killed for lack of memory (job)" },
+	};
+
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		CLEARED(report) struct report report = report_of("%s", cases[i].findings);
+		struct phrase summary;
+
+		report.subjects = cases[i].subjects;
+		report.undecided = cases[i].undecided;
+		report.incomplete = cases[i].incomplete;
+		summary = phrase_summary(&report);
+		cr_expect_str_eq(summary.text, cases[i].summary);
+	}
+}
+
+Test(formats, a_name_in_the_summary_stays_text)
+{
+	CLEARED(report)
+	struct report report = report_of("{'growing':true,'subject':{'name':'<i>'}}");
+	AUTO(free) char *page = report_printed(&report, FORMAT_HTML);
+
+	expect_text(page, "1 growing (&#60;i&#62;)</title>");
+	expect_no_text(page, "<i>");
+}
+
+/* After a change that is meant, RECORD_GOLDEN=1 writes the files afresh. */
+static void expect_golden(const char *name, enum format format, const char *extension)
+{
+	AUTO(free) char *input = text_format("tests/data/golden/%s.in.json", name);
+	AUTO(free) char *path = text_format("tests/data/golden/%s.%s", name, extension);
+	AUTO(free) char *printed = NULL, *recorded = NULL;
+	CLEARED(report) struct report report = { 0 };
+
+	cr_assert_eq(diff_load(input, &report, NULL), 0);
+	printed = report_printed(&report, format);
+	if (getenv("RECORD_GOLDEN")) {
+		AUTO(fclose) FILE *out = fopen(path, "we");
+
+		fputs(printed, out);
+	}
+	cr_assert_eq(file_read(&recorded, MIB, "%s", path), 0);
+	cr_expect(strcmp(printed, recorded) == 0, "%s is now:\n%s", path, printed);
+}
+
+Test(formats, every_verdict_and_kind_prints_as_recorded)
+{
+	static const char *const names[] = { "kinds", "doubts" };
+
+	setenv("TZ", "UTC", 1);
+	tzset();
+	for (size_t i = 0; i < COUNT(names); i++) {
+		expect_golden(names[i], FORMAT_TEXT, "txt");
+		expect_golden(names[i], FORMAT_JSON, "json");
+		expect_golden(names[i], FORMAT_FOLDED, "folded");
+	}
 }
 
 static bool is_coloured_on_a_terminal(void)

@@ -128,13 +128,15 @@ static void draw_row(int row, const struct finding *finding, bool selected, size
 
 	if (finding->verdict == VERDICT_LEAK)
 		style |= A_BOLD | COLOR_PAIR(PAIR_LEAK);
-	else if (finding->verdict == VERDICT_UNDECIDED && finding->growth_bytes_per_second > 0)
+	else if (finding->growing)
 		style |= COLOR_PAIR(PAIR_UNDECIDED);
-	phrase_add(&line, "%-11s %12s %9s %10s  %s  %s", verdict_name(finding->verdict),
+	phrase_add(&line, "%-11s %12s %9s %10s  %s  %s", phrase_verdict(finding),
 		   phrase_growth(finding->growth_bytes_per_second).text,
 		   phrase_size(finding->bytes).text, phrase_time_left(finding).text,
 		   phrase_pad(phrase_sparkline(finding, chart_width).text, chart_width).text,
 		   phrase_subject(&finding->subject).text);
+	if (phrase_age(finding).text[0])
+		phrase_add(&line, ", as of %s", phrase_age(finding).text);
 	if (finding->site_count && finding->sites[0].role == ROLE_LEAK &&
 	    finding->sites[0].frame_count)
 		phrase_add(&line, " → %s", phrase_function(site_best_frame(finding->sites)).text);

@@ -22,6 +22,8 @@ static const char *doubt_about(const struct party *before, const struct finding 
 
 	if (after->suppressed)
 		return "it still grows, and suppressions accept that";
+	if (after->growing)
+		return "it is not called a leak now, but it still grows; give it longer";
 	if (after->verdict == VERDICT_UNDECIDED)
 		return "the later evidence is too little for a verdict; give it longer";
 	if (after->span_seconds < LONG_ENOUGH * leak->span_seconds &&
@@ -48,12 +50,22 @@ static const char *doubt_about_fix(const struct party *before, const struct part
 	return doubt;
 }
 
+/* For a party that did not leak before. Its members come worst first. */
+static enum result result_without_leak(const struct party *latest)
+{
+	if (leaks(latest))
+		return RESULT_NEW_LEAK;
+	if (latest->members[0]->growing)
+		return RESULT_GROWING;
+	return latest->members[0]->verdict == VERDICT_UNDECIDED ? RESULT_UNJUDGED : RESULT_NO_LEAK;
+}
+
 static void judge(struct comparison *comparison)
 {
 	const struct party *before = comparison->sides[BEFORE], *after = comparison->sides[AFTER];
 
 	if (!leaks(before)) {
-		comparison->result = leaks(after) ? RESULT_NEW_LEAK : RESULT_NO_LEAK;
+		comparison->result = result_without_leak(after ? after : before);
 	} else if (!leaks(after) || party_merely_ended(before, after)) {
 		comparison->doubt = doubt_about_fix(before, after);
 		comparison->result = comparison->doubt ? RESULT_UNDECIDED : RESULT_FIXED;
@@ -147,6 +159,7 @@ static int take_side(struct diff *diff, int side, const struct diff_side *from)
 	diff->names[side] = text_clean(from->name);
 	if (!diff->names[side] || report_copy_clean(from->report, &diff->reports[side]) < 0)
 		return -ENOMEM;
+	report_drop_command_lines(&diff->reports[side]);
 	extend_steady_spans(&diff->reports[side]);
 	report_sort_findings(&diff->reports[side]);
 	return parties_make(&diff->reports[side], &diff->parties[side], &diff->party_counts[side]);

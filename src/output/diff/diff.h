@@ -11,8 +11,10 @@ enum result {
 	RESULT_STILL_LEAKING,
 	RESULT_SLOWER,
 	RESULT_UNDECIDED, /* it leaked, and the later evidence cannot say whether it still does */
+	RESULT_GROWING,	  /* it did not leak, and now grows */
 	RESULT_FIXED,
-	RESULT_NO_LEAK, /* on either side */
+	RESULT_UNJUDGED, /* it did not leak, and has no verdict now */
+	RESULT_NO_LEAK,	 /* on either side */
 };
 
 /* The subjects of one report that go by the same names: a service's workers, say. */

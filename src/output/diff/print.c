@@ -15,6 +15,8 @@ static const struct {
 	[RESULT_STILL_LEAKING] = { "still_leaking", "NOT FIXED", "still leaking" },
 	[RESULT_SLOWER] = { "slower", "NOT FIXED", "leaking more slowly" },
 	[RESULT_UNDECIDED] = { "undecided", "CANNOT TELL", "undecided" },
+	[RESULT_GROWING] = { "growing", "GROWING", "growing" },
+	[RESULT_UNJUDGED] = { "no_verdict", "NO VERDICT", "with no verdict yet" },
 	[RESULT_FIXED] = { "fixed", "FIXED", "fixed" },
 	[RESULT_NO_LEAK] = { "no_leak", "NO LEAK FOUND", "with no leak found in either" },
 };
@@ -71,7 +73,7 @@ static void print_party(FILE *out, int side, const struct party *party)
 		fputs("not listed\n", out);
 		return;
 	}
-	fprintf(out, "%-11s %12s", verdict_name(worst->verdict),
+	fprintf(out, "%-11s %12s", phrase_verdict(worst),
 		phrase_growth(party->bytes_per_second).text);
 	if (worst->span_seconds > 0)
 		fprintf(out, " over %s", format_duration(worst->span_seconds).text);
@@ -82,6 +84,8 @@ static void print_party(FILE *out, int side, const struct party *party)
 		fprintf(out, " and %zu more", party->member_count - 1);
 	if (worst->subject.ended)
 		fprintf(out, ", %s", phrase_time_left(worst).text);
+	if (phrase_age(worst).text[0])
+		fprintf(out, ", as of %s", phrase_age(worst).text);
 	fputc('\n', out);
 }
 
@@ -133,7 +137,7 @@ static void print_text(const struct diff *diff, FILE *out)
 
 	for (size_t i = 0; i < diff->comparison_count; i++) {
 		counts[diff->comparisons[i].result]++;
-		if (diff->comparisons[i].result != RESULT_NO_LEAK || diff->comparison_count == 1)
+		if (diff->comparisons[i].result <= RESULT_FIXED || diff->comparison_count == 1)
 			print_comparison(out, &diff->comparisons[i]);
 	}
 	for (int side = BEFORE; side <= AFTER; side++) {
@@ -163,12 +167,14 @@ static json_t *party_to_json(const struct party *party)
 {
 	if (!party)
 		return NULL;
-	return json_pack("{so sI ss ss so so* so*}", "subject", subject_to_json(subject_of(party)),
-			 "subjects", (json_int_t)party->member_count, "verdict",
-			 verdict_name(party->members[0]->verdict), "kind",
-			 kind_name(party->members[0]->kind), "bytes", number_to_json(party->bytes),
-			 "growth_bytes_per_second", if_known(party->bytes_per_second),
-			 "span_seconds", if_known(party->members[0]->span_seconds));
+	return json_pack(
+		"{so sI ss sb so ss so so* so*}", "subject", subject_to_json(subject_of(party)),
+		"subjects", (json_int_t)party->member_count, "verdict",
+		verdict_name(party->members[0]->verdict), "growing", party->members[0]->growing,
+		"age_seconds", number_to_json(party->members[0]->age_seconds), "kind",
+		kind_name(party->members[0]->kind), "bytes", number_to_json(party->bytes),
+		"growth_bytes_per_second", if_known(party->bytes_per_second), "span_seconds",
+		if_known(party->members[0]->span_seconds));
 }
 
 static json_t *site_side_to_json(const struct site_change *change, int side)

@@ -28,5 +28,9 @@ const struct wording output_words[] = {
 				   "'ss -mp' shows which." },
 	{ "advice_processes", "Ever more processes are running: find the parent that starts "
 			      "them, and have it end them." },
+	{ "nothing_fits_filters", "{0:No subject that grew fits the filters; --all lists the "
+				  "others too.|No subject fits the filters.}" },
+	{ "store_is_stale",
+	  "The daemon last wrote to this store {0:duration} ago; is it still running?" },
 	{ 0 },
 };
