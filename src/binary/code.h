@@ -1,12 +1,15 @@
-/* What src/runtime learns from a module's machine code, for x86-64 and arm64. */
+/* What a module's machine code shows where its symbols do not, for x86-64 and arm64. */
 #pragma once
 
-#include "binary/modules.h"
+#include "binary/module.h"
 
 /* A compiler may move a function's rare paths far from the rest, and stripping takes the name of
  * that part. It is the unwind tables' entry that most of the function's outward jumps land in. */
 int machine_find_cold_part(struct module *module, const struct module_symbol *function,
 			   struct module_symbol *cold);
+
+/* By its symbols or, in a stripped file, by its unwind tables. */
+bool machine_starts_function(struct module *module, uint64_t address);
 
 #define MOST_VARIABLES 32
 

@@ -1,7 +1,8 @@
 #include "binary/debug.h"
 
-#include "binary/root.h"
+#include "proc/root.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <lzma.h>
 #include <string.h>
@@ -15,7 +16,7 @@
 
 /* What proves that a file is the one wanted: its build id or, for want of one, its checksum. */
 struct search {
-	int roots[2]; /* the target's and ours */
+	int root, own_root; /* `root` is that of the file whose links are being followed */
 	const char *build_id;
 	uint32_t checksum;
 	struct object *found;
@@ -34,41 +35,37 @@ static bool matches(const struct search *search, const struct object *candidate)
 	return same;
 }
 
-static bool has_section(const struct object *object, const char *name)
-{
-	Elf64_Shdr header;
-
-	return object_section(object, name, &header);
-}
-
 static bool has_dwarf(const struct object *object)
 {
-	return has_section(object, ".debug_info") || has_section(object, ".zdebug_info");
+	return object_has_section(object, ".debug_info") || object_has_section(object, ".zdebug_info");
 }
 
 /* Takes `new_path`. */
-static void try_path(struct search *search, char *new_path)
+static void try_path(struct search *search, int root, char *new_path)
 {
+	AUTO(object_free) struct object *candidate = NULL;
 	AUTO(free) char *path = new_path;
+	int fd = path && !search->found ? root_open_file(root, path) : -1;
 
-	for (size_t i = 0; path && !search->found && i < COUNT(search->roots); i++) {
-		AUTO(object_free) struct object *candidate = NULL;
-		int fd = root_open_file(search->roots[i], path);
-
-		if (fd >= 0 && object_open(fd, &candidate) == 0 && matches(search, candidate) &&
-		    (has_section(candidate, ".debug_str") || has_dwarf(candidate) ||
-		     has_section(candidate, ".symtab"))) {
-			search->found = TAKE(candidate);
-			search->path = TAKE(path);
-		}
+	if (fd >= 0 && object_open(fd, &candidate) == 0 && matches(search, candidate) &&
+	    (object_has_section(candidate, ".debug_str") || has_dwarf(candidate) ||
+	     object_has_section(candidate, ".symtab"))) {
+		search->found = TAKE(candidate);
+		search->path = TAKE(path);
+		search->root = root;
 	}
 }
 
+/* The only look outside the target's root. A target chooses hexadecimal digits here, not a path,
+ * among the files that the host's owner installed for the purpose. */
 static void try_build_id(struct search *search)
 {
-	if (search->build_id[0])
-		try_path(search, text_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug",
-					     search->build_id, search->build_id + 2));
+	const int roots[] = { search->root, search->own_root };
+
+	for (size_t i = 0; search->build_id[0] && i < COUNT(roots); i++)
+		try_path(search, roots[i],
+			 text_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", search->build_id,
+				     search->build_id + 2));
 }
 
 static int folder_length(const char *path)
@@ -89,17 +86,17 @@ static void find_separate(struct search *search, const struct object *object, co
 	if (!name || strchr(name, '/'))
 		return;
 	search->checksum = span_number(link, (strlen(name) + 4) / 4 * 4, 4);
-	try_path(search, text_format("%.*s/%s", length, path, name));
-	try_path(search, text_format("%.*s/.debug/%s", length, path, name));
-	try_path(search, text_format(DEBUG_FOLDER "%.*s/%s", length, path, name));
+	try_path(search, search->root, text_format("%.*s/%s", length, path, name));
+	try_path(search, search->root, text_format("%.*s/.debug/%s", length, path, name));
+	try_path(search, search->root, text_format(DEBUG_FOLDER "%.*s/%s", length, path, name));
 }
 
-static struct object *find_shared(const int roots[2], const struct object *object, const char *path)
+static struct object *find_shared(const struct search *linker, const struct object *object, const char *path)
 {
 	struct span link = object_section_contents(object, SHARED_LINK);
 	const char *name = span_text(link, 0);
 	char build_id[BUILD_ID_TEXT_SIZE];
-	struct search search = { { roots[0], roots[1] }, build_id };
+	struct search search = { linker->root, linker->own_root, build_id };
 
 	if (!name)
 		return NULL;
@@ -107,7 +104,7 @@ static struct object *find_shared(const int roots[2], const struct object *objec
 	if (!build_id[0])
 		return NULL;
 	try_build_id(&search);
-	try_path(&search,
+	try_path(&search, search.root,
 		 text_format("%.*s/%s", name[0] == '/' ? 0 : folder_length(path), path, name));
 	free(search.path);
 	return search.found;
@@ -116,12 +113,12 @@ static struct object *find_shared(const int roots[2], const struct object *objec
 void debug_find(struct debug *debug, const struct object *object, int root, const char *path)
 {
 	AUTO(close) int own_root = file_open(O_PATH | O_DIRECTORY, "/");
-	struct search search = { { root, own_root } };
+	struct search search = { root, own_root };
 
 	if (!has_dwarf(object))
 		find_separate(&search, object, path);
 	debug->separate = search.found;
-	debug->shared = find_shared(search.roots, search.found ?: object, search.path ?: path);
+	debug->shared = find_shared(&search, search.found ?: object, search.path ?: path);
 	free(search.path);
 	object_release_pages(debug->separate);
 	object_release_pages(debug->shared);
@@ -208,6 +205,18 @@ static uint64_t keep_needed_sections(const struct object *object)
 	return total;
 }
 
+/* If libdw still sees a link, the file was rewritten after its sections were hidden. */
+static Dwarf *begin_dwarf(const struct object *object)
+{
+	Dwarf *dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
+	const char *name;
+	const void *id;
+
+	if (dwarf && dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id) != 0)
+		dwarf_end(TAKE(dwarf));
+	return dwarf;
+}
+
 static void load_source(struct debug *debug, const struct object *object, uint64_t *allowance)
 {
 	uint64_t size = keep_needed_sections(object) + keep_needed_sections(debug->shared);
@@ -217,9 +226,9 @@ static void load_source(struct debug *debug, const struct object *object, uint64
 		return;
 	}
 	*allowance -= size;
-	debug->source.dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
+	debug->source.dwarf = begin_dwarf(object);
 	if (debug->source.dwarf && debug->shared)
-		debug->shared_dwarf = dwarf_begin_elf(debug->shared->elf, DWARF_C_READ, NULL);
+		debug->shared_dwarf = begin_dwarf(debug->shared);
 	if (debug->shared_dwarf)
 		dwarf_setalt(debug->source.dwarf, debug->shared_dwarf);
 }

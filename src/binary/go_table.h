@@ -1,7 +1,7 @@
 /* The table by which Go's runtime reads its own stacks (.gopclntab), from Go 1.16 on. */
 #pragma once
 
-#include "binary/modules.h"
+#include "binary/module.h"
 #include "binary/object.h"
 #include "binary/source.h"
 

@@ -1,7 +1,39 @@
-/* Questions about one module. */
-#include "binary/module.h"
+#include "binary/contents.h"
 
 #include <string.h>
+
+int module_new(struct object *object, const char *path, struct module **module)
+{
+	AUTO(object_free) struct object *owned = object;
+	AUTO(free) char *copy = strdup(path);
+	struct module *made = copy ? malloc(sizeof(*made)) : NULL;
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct module){ .path = TAKE(copy), .object = TAKE(owned), .start = UINT64_MAX };
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const Elf64_Phdr *segment = &object->segments[i];
+
+		made->start = MIN(made->start, segment->p_vaddr & -(uint64_t)getpagesize());
+		made->end = MAX(made->end, segment->p_vaddr + segment->p_memsz);
+	}
+	symbols_init(&made->dynamic, object, SHT_DYNSYM);
+	symbols_init(&made->full, object, SHT_SYMTAB);
+	*module = made;
+	return 0;
+}
+
+void module_forget_descriptions(struct module_caches *caches)
+{
+	struct description *description;
+
+	for (size_t cursor = 0; (description = table_next(&caches->descriptions, &cursor, NULL));) {
+		for (size_t i = 0; i < description->count; i++)
+			frame_clear(&description->frames[i]);
+		free(description->frames);
+	}
+	table_clear(&caches->descriptions);
+}
 
 void module_free(struct module *module)
 {
@@ -32,12 +64,6 @@ struct Elf *module_elf(const struct module *module)
 	return module->object->elf;
 }
 
-location_t module_location(const struct module *module, uint64_t address)
-{
-	return module->origin << LOCATION_ADDRESS_BITS |
-	       ((address - module->start) & LOCATION_ADDRESS_MASK);
-}
-
 bool module_is_intact(struct module *module)
 {
 	module->changed = module->changed || !object_is_intact(module->object);
@@ -54,6 +80,7 @@ void module_release_pages(const struct module *module)
 int module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol)
 {
 	struct symbols *tables[] = { &module->dynamic, &module->full };
+	struct go_function function;
 	int result = -ENOENT;
 
 	for (size_t i = 0; i < COUNT(tables) && result == -ENOENT; i++) {
@@ -63,17 +90,29 @@ int module_find_symbol(struct module *module, const char *name, struct module_sy
 		if (!indexed)
 			module_release_pages(module);
 	}
-	if (result == -ENOENT && module->full.count == 0)
-		return module_go_find_function(module, name, symbol);
-	return result;
+	if (result != -ENOENT || module->full.count > 0 ||
+	    go_function_named(module_go_table(module), name, &function) < 0)
+		return result;
+	*symbol = function.symbol;
+	return 0;
+}
+
+bool module_has_symbol(struct module *module, const char *name)
+{
+	return module_find_symbol(module, name, &(struct module_symbol){ 0 }) == 0;
 }
 
 int module_symbol_at(struct module *module, uint64_t address, struct module_symbol *symbol)
 {
+	struct go_function function;
+
 	if (symbols_at(&module->full, address, symbol) == 0 ||
 	    symbols_at(&module->dynamic, address, symbol) == 0)
 		return 0;
-	return module_go_function_at(module, address, symbol);
+	if (go_function_at(module_go_table(module), address, &function) < 0)
+		return -ENOENT;
+	*symbol = function.symbol;
+	return 0;
 }
 
 int module_function_at(struct module *module, uint64_t address, struct module_symbol *symbol)
@@ -85,7 +124,7 @@ int module_function_at(struct module *module, uint64_t address, struct module_sy
 
 struct source_map *module_source(struct module *module)
 {
-	return debug_source(&module->debug, module->object, &module->modules->debug_allowance);
+	return debug_source(&module->debug, module->object, &module->caches->debug_allowance);
 }
 
 const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t *size)
@@ -94,6 +133,30 @@ const uint8_t *module_bytes(const struct module *module, uint64_t address, size_
 
 	if (span.bytes)
 		*size = span.size;
+	return span.bytes;
+}
+
+int module_copy(const struct module *module, uint64_t address, void *buffer, size_t size)
+{
+	struct span span = object_bytes_at(module->object, address);
+
+	if (!span.bytes || span.size < size)
+		return -EFAULT;
+	memcpy(buffer, span.bytes, size);
+	return 0;
+}
+
+const uint8_t *module_section(struct module *module, const char *name, uint64_t *address,
+			      size_t *size)
+{
+	Elf64_Shdr header;
+	struct span span;
+
+	if (!object_section(module->object, name, &header) || !(header.sh_flags & SHF_ALLOC))
+		return NULL;
+	span = span_part(object_bytes_at(module->object, header.sh_addr), 0, header.sh_size);
+	*address = header.sh_addr;
+	*size = span.size;
 	return span.bytes;
 }
 
@@ -117,24 +180,4 @@ const struct go_table *module_go_table(struct module *module)
 bool module_is_go(struct module *module)
 {
 	return module_go_table(module)->layout;
-}
-
-int module_go_function_at(struct module *module, uint64_t address, struct module_symbol *function)
-{
-	struct go_function found;
-	int result = go_function_at(module_go_table(module), address, &found);
-
-	if (result == 0)
-		*function = found.symbol;
-	return result;
-}
-
-int module_go_find_function(struct module *module, const char *name, struct module_symbol *function)
-{
-	struct go_function found;
-	int result = go_function_named(module_go_table(module), name, &found);
-
-	if (result == 0)
-		*function = found.symbol;
-	return result;
 }

@@ -1,70 +1,35 @@
-/* What the files of this folder share about modules and locations. */
+/* One ELF file that a target maps, with its symbols. Everything read here is untrusted: a bad file
+ * gives a partial answer. Not thread-safe. */
 #pragma once
 
-#include "binary/debug.h"
-#include "binary/go_table.h"
-#include "proc/maps.h"
+#include "base/base.h"
 
-/* A location is the number of an origin, above an address in that origin's own terms. */
-#define LOCATION_ADDRESS_BITS 48
-#define LOCATION_ADDRESS_MASK ((1ULL << LOCATION_ADDRESS_BITS) - 1)
-#define ORIGIN_INTERNED 1 /* the address is an index into `interned` */
-#define ORIGIN_UNKNOWN 2  /* the address is all that is known */
-#define FIRST_ORIGIN 3
+struct module;
 
-struct module {
-	struct modules *modules;
-	uint64_t origin;
-	char *path; /* as the first process that mapped it would say it */
-	struct object *object;
-	uint64_t start, end; /* of its loaded segments */
-	struct symbols dynamic, full;
-	struct debug debug;
-	struct go_table go;
-	Dwarf_CFI *cfi;
-	bool go_searched, cfi_opened, changed;
+struct module_symbol {
+	const char *name;
+	uint64_t address, size; /* in the module's own terms: add a mapping's bias */
+	bool is_function;
 };
 
-/* One of the two is set. */
-struct origin {
-	struct module *module;
-	struct perf_map *perf_map;
-};
+const char *module_name(const struct module *module); /* its base name, without " (deleted)" */
+int module_fd(const struct module *module);
+struct Elf *module_elf(const struct module *module);
+/* A defined symbol, from the dynamic or the full table, without opening debug files. Go's table
+ * stands in for a stripped one. Names last as long as the module. */
+int module_find_symbol(struct module *module, const char *name, struct module_symbol *symbol);
+/* The symbol whose extent covers `address`; never a neighbour. */
+int module_symbol_at(struct module *module, uint64_t address, struct module_symbol *symbol);
+/* A new string: demangled, without parameters, versions or the suffixes of a compiler's clones. */
+char *name_demangle(const char *symbol);
+/* The file's bytes from `address` to the end of their segment, or NULL. */
+const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t *size);
+int module_file_offset(const struct module *module, uint64_t address, uint64_t *offset);
 
-struct modules {
-	struct origin *origins;
-	size_t origin_count;
-	struct table files; /* a hash of a file's identity, to its module */
-	struct frame *interned;
-	size_t interned_count;
-	struct table interned_indexes; /* a hash of a frame, to its index */
-	struct table descriptions;     /* a location, to a struct description */
-	struct table recipes;	       /* a location, to a struct recipe */
-	uint64_t debug_allowance;
-	struct heartbeat heartbeat;
-};
-
-struct description {
-	struct frame *frames;
-	size_t count;
-	bool caller_is_inferred;
-};
-
-/* The module of the file behind `handle`, which `thread` maps as `mapping`. */
-int modules_open(struct modules *modules, int handle, pid_t thread, const struct mapping *mapping,
-		 struct module **module);
-int modules_open_vdso(struct modules *modules, struct module **module);
-/* Takes `perf_map` if it succeeds, and returns the new origin's number. */
-int modules_add_perf_map(struct modules *modules, struct perf_map *perf_map);
-const struct origin *modules_origin(const struct modules *modules, location_t location);
-void modules_forget_descriptions(struct modules *modules);
-
-location_t module_location(const struct module *module, uint64_t address);
-const struct go_table *module_go_table(struct module *module);
-struct source_map *module_source(struct module *module);
-/* As module_symbol_at(), with the help of debug files. */
-int module_function_at(struct module *module, uint64_t address, struct module_symbol *symbol);
-bool module_is_intact(struct module *module);
-void module_release_pages(const struct module *module);
-void module_free(struct module *module);
-DEFINE_CLEANUP(struct module *, module_free)
+/* Copies the file's bytes at an address of the module. */
+int module_copy(const struct module *module, uint64_t address, void *buffer, size_t size);
+/* The bytes of a section that is loaded, and their address; or NULL. */
+const uint8_t *module_section(struct module *module, const char *name, uint64_t *address,
+			      size_t *size);
+bool module_has_symbol(struct module *module, const char *name);
+bool module_is_go(struct module *module); /* it has the tables of Go 1.16 or later */

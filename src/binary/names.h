@@ -1,7 +1,7 @@
 /* Names as people read them, and whose code they are. */
 #pragma once
 
-#include "binary/module.h"
+#include "binary/contents.h"
 
 /* Fills the function, file, line and `own` of a frame from a perf map's name for it. */
 int name_generated_frame(const char *name, struct frame *frame);

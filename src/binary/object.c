@@ -44,6 +44,10 @@ static void read_segments(struct object *object)
 			object->segments[object->segment_count++] = segment;
 		else if (segment.p_type == PT_DYNAMIC)
 			object->dynamic = segment;
+		else if (segment.p_type == PT_GNU_EH_FRAME)
+			object->unwind_index = segment;
+		else if (segment.p_type == PT_INTERP)
+			object->interpreter = segment;
 		else if (segment.p_type == PT_NOTE)
 			find_build_id(object,
 				      span_part(whole(object), segment.p_offset, segment.p_filesz));

@@ -17,7 +17,7 @@ struct object {
 	Elf64_Ehdr header;
 	Elf64_Phdr segments[OBJECT_MAX_SEGMENTS]; /* the loaded ones */
 	size_t segment_count;
-	Elf64_Phdr dynamic;
+	Elf64_Phdr dynamic, unwind_index, interpreter; /* zeros for one that it lacks */
 	char build_id[BUILD_ID_TEXT_SIZE]; /* in hexadecimal; "" if it has none */
 };
 
@@ -31,6 +31,10 @@ bool object_is_intact(const struct object *object);
 void object_release_pages(const struct object *object);
 
 Elf_Scn *object_section(const struct object *object, const char *name, Elf64_Shdr *header);
+static inline bool object_has_section(const struct object *object, const char *name)
+{
+	return object_section(object, name, &(Elf64_Shdr){ 0 });
+}
 struct span object_contents(const struct object *object, const Elf64_Shdr *header);
 struct span object_section_contents(const struct object *object, const char *name);
 struct span object_bytes_at(const struct object *object, uint64_t address); /* to a segment's end */

@@ -1,7 +1,7 @@
 /* One ELF symbol table, indexed by name or by address when first asked. */
 #pragma once
 
-#include "binary/modules.h"
+#include "binary/module.h"
 #include "binary/object.h"
 
 #define SYMBOLS_MAX (2 * 1024 * 1024)

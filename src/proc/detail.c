@@ -3,6 +3,7 @@
 #include "proc/fields.h"
 #include "proc/maps.h"
 #include "proc/process.h"
+#include "proc/root.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -117,8 +118,7 @@ int detail_read_holdings(pid_t pid, struct holdings *holdings)
 /* A target may have put anything over its mount point, so nothing but tmpfs itself is asked. */
 static uint64_t tmpfs_used(pid_t pid, const struct mount *mount)
 {
-	AUTO(close)
-	int fd = file_open(O_PATH | O_DIRECTORY | O_NOFOLLOW, "/proc/%d/root%s", pid, mount->point);
+	AUTO(close) int root = root_open(pid), fd = root_find(root, mount->point, O_NOFOLLOW);
 	struct statfs system;
 	struct statx status;
 

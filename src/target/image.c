@@ -1,11 +1,10 @@
-/* A process's mappings, and the modules that they are parts of. */
-#include "target/image_state.h"
+#include "target/image.h"
 
-#include "binary/root.h"
+#include "binary/contents.h"
 #include "target/perf_map.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #define MOST_THREADS_ASKED 4
@@ -16,29 +15,21 @@
 #define MAX_UNREADABLE 4
 #define MAX_REPEATS 256 /* mappings of code from one file */
 
+struct image {
+	struct modules *modules;
+	pid_t pid;
+	struct maps maps;
+	struct module *executable;
+	uint64_t next_refresh;
+	struct remarks unreadable;
+	struct perf_map *perf_map; /* made on the first sign of a JIT compiler */
+	uint64_t perf_map_origin;
+	bool lacks_frame_pointers; /* in generated code */
+};
+
 static bool is_same_file(const struct mapping *a, const struct mapping *b)
 {
 	return a->inode == b->inode && a->device == b->device;
-}
-
-/* map_files needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. A path does without, but may have come
- * to name another file. */
-static int find_file(pid_t thread, const struct mapping *mapping)
-{
-	int result = file_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
-			       mapping->start, mapping->end);
-	AUTO(close) int root = -1, handle = -1;
-	AUTO(free) char *path = NULL;
-	struct stat status;
-
-	if (result >= 0)
-		return result;
-	root = root_open(thread);
-	path = root_inner_path(thread, mapping->path);
-	handle = path ? root_find(root, path, 0) : -ENOMEM;
-	if (handle < 0 || fstat(handle, &status) < 0 || status.st_ino != mapping->inode)
-		return result;
-	return TAKE_FD(handle);
 }
 
 /* Segments can share a page of the file, so an executable one is preferred. */
@@ -59,28 +50,10 @@ static bool find_bias(const struct module *module, struct mapping *mapping)
 	return found;
 }
 
-static int open_module(struct image *image, pid_t thread, struct mapping *mapping)
-{
-	AUTO(close) int handle = -1;
-	struct module *module;
-	int result;
-
-	if (mapping->inode == 0) {
-		result = modules_open_vdso(image->modules, &module);
-	} else {
-		handle = find_file(thread, mapping);
-		result = handle < 0
-				 ? handle
-				 : modules_open(image->modules, handle, thread, mapping, &module);
-	}
-	if (result == 0 && find_bias(module, mapping))
-		mapping->module = module;
-	return result;
-}
-
 static void identify(struct image *image, pid_t thread, struct mapping *mapping)
 {
 	const struct mapping *old = maps_find(&image->maps, mapping->start);
+	struct module *module;
 	int result;
 
 	if (old && old->module && old->executable && is_same_file(old, mapping) &&
@@ -89,15 +62,13 @@ static void identify(struct image *image, pid_t thread, struct mapping *mapping)
 		mapping->bias = old->bias;
 		return;
 	}
-	result = open_module(image, thread, mapping);
+	result = modules_open(image->modules, thread, mapping, &module);
+	if (result == 0 && find_bias(module, mapping))
+		mapping->module = module;
 	/* JIT compilers map files that are not ELF, and a mapping may be gone by now. */
 	if (result < 0 && result != -ENOEXEC && result != -ENOENT && result != -ESRCH &&
 	    result != -EINVAL && image->unreadable.count < MAX_UNREADABLE)
-		texts_add(&image->unreadable,
-			  "cannot read %s (%s), so its frames have no names and stacks may stop "
-			  "there%s",
-			  mapping->path, strerror(-result),
-			  result == -EPERM ? ": give leakd CAP_SYS_ADMIN" : "");
+		REMARK(&image->unreadable, "file_unreadable", mapping->path, result, result == -EPERM);
 }
 
 /* Other memory can be mapped in the gaps between a module's segments. */
@@ -146,9 +117,7 @@ static bool is_repeated_too_often(struct image *image, struct table *repeats,
 	if (!count || ++*count <= MAX_REPEATS)
 		return false;
 	if (*count == MAX_REPEATS + 1 && image->unreadable.count < MAX_UNREADABLE)
-		texts_add(&image->unreadable,
-			  "%s is mapped as code over %d times; the rest were not read",
-			  mapping->path, MAX_REPEATS);
+		REMARK(&image->unreadable, "file_mapped_too_often", mapping->path, MAX_REPEATS);
 	return true;
 }
 
@@ -165,10 +134,7 @@ static void attach_modules(struct image *image, pid_t thread, struct maps *maps)
 		    is_repeated_too_often(image, &repeats, mapping))
 			continue;
 		if (++files > MAX_MODULES || symbols > MAX_SYMBOLS) {
-			texts_add(&image->unreadable,
-				  "the process maps over %s files of code or %s symbols; the rest "
-				  "were not read",
-				  format_count(MAX_MODULES).text, format_count(MAX_SYMBOLS).text);
+			REMARK(&image->unreadable, "too_many_files", MAX_MODULES, MAX_SYMBOLS);
 			return;
 		}
 		identify(image, thread, mapping);
@@ -211,6 +177,26 @@ static struct module *find_executable(const struct image *image, pid_t thread)
 	return NULL;
 }
 
+enum compiler { COMPILER_OTHER, COMPILER_V8, COMPILER_JVM, COMPILER_DOTNET, COMPILER_ERLANG };
+
+/* The runtimes that can be told to write a perf map. */
+static enum compiler find_compiler(const struct image *image)
+{
+	static const char *const names[] = { [COMPILER_V8] = "@(node|nodejs|libnode.so*)",
+					     [COMPILER_JVM] = "libjvm.so",
+					     [COMPILER_DOTNET] = "libcoreclr.so",
+					     [COMPILER_ERLANG] = "beam.smp" };
+
+	for (size_t i = 0; i < image->maps.count; i++) {
+		const struct mapping *mapping = &image->maps.items[i];
+
+		for (size_t j = 1; mapping->executable && mapping->module && j < COUNT(names); j++)
+			if (fnmatch(names[j], module_name(mapping->module), FNM_EXTMATCH) == 0)
+				return (enum compiler)j;
+	}
+	return COMPILER_OTHER;
+}
+
 static void add_perf_map(struct image *image)
 {
 	AUTO(perf_map_free) struct perf_map *perf_map = NULL;
@@ -234,7 +220,7 @@ static pid_t read_through_a_thread(struct image *image, pid_t thread, struct map
 		pid_t asked = thread;
 		int result = maps_open(asked, "maps", &reader);
 
-		*maps = (struct maps){ .heartbeat = image->modules->heartbeat };
+		*maps = (struct maps){ .heartbeat = modules_heartbeat(image->modules) };
 		if (result == 0)
 			result = maps_read(&reader, maps);
 		if (result == 0)
@@ -269,7 +255,7 @@ int image_refresh(struct image *image)
 		image->executable = find_executable(image, thread);
 	if (image->perf_map)
 		perf_map_hold(image->perf_map);
-	else if (result != 0 && image_perf_map_remedy(image))
+	else if (result != 0 && find_compiler(image) != COMPILER_OTHER)
 		add_perf_map(image);
 	if (maps.count > MANY_MAPPINGS)
 		image->next_refresh = started + REST_FACTOR * (clock_now() - started);
@@ -297,7 +283,7 @@ void image_free(struct image *image)
 	if (!image)
 		return;
 	maps_clear(&image->maps);
-	texts_clear(&image->unreadable);
+	remarks_clear(&image->unreadable);
 	free(image);
 }
 
@@ -342,4 +328,40 @@ location_t image_locate(struct image *image, uint64_t address)
 	return (image->perf_map ? image->perf_map_origin : ORIGIN_UNKNOWN)
 		       << LOCATION_ADDRESS_BITS |
 	       (address & LOCATION_ADDRESS_MASK);
+}
+
+void image_note_missing_frame_pointer(struct image *image)
+{
+	image->lacks_frame_pointers = true;
+}
+
+static int add_for_module(struct module *module, struct remarks *blind_spots)
+{
+	if (!module_is_intact(module))
+		return REMARK(blind_spots, "file_overwritten", module->path);
+	if (module->full.count == SYMBOLS_MAX || module->dynamic.count == SYMBOLS_MAX)
+		return REMARK(blind_spots, "too_many_symbols", module_name(module), SYMBOLS_MAX);
+	if (module->debug.refused_bytes > 0)
+		return REMARK(blind_spots, "debug_information_too_large", module_name(module),
+			      module->debug.refused_bytes);
+	return 0;
+}
+
+int image_add_blind_spots(const struct image *image, struct remarks *blind_spots)
+{
+	enum perf_map_state state = image->perf_map ? perf_map_state(image->perf_map) : PERF_MAP_READ;
+	int result = remarks_add_all(blind_spots, &image->unreadable);
+
+	for (size_t i = 0; i < image->maps.count && result >= 0; i++)
+		if (image->maps.items[i].executable && image->maps.items[i].module)
+			result = add_for_module(image->maps.items[i].module, blind_spots);
+	if (image->maps.omitted > 0 && result >= 0)
+		result = REMARK(blind_spots, "too_many_mappings",
+				image->maps.count + image->maps.omitted, MAPS_MAX_DATA);
+	if (image->lacks_frame_pointers && result >= 0)
+		result = REMARK(blind_spots, "no_frame_pointers");
+	if (state != PERF_MAP_READ && result >= 0)
+		result = REMARK(blind_spots, "no_perf_map", perf_map_name(image->perf_map), state,
+				find_compiler(image));
+	return MIN(result, 0);
 }

@@ -1,9 +1,8 @@
 /* The mappings of one process, and the modules that they are parts of. */
 #pragma once
 
-#include "binary/modules.h"
-#include "proc/maps.h"
 #include "target/memory.h"
+#include "target/modules.h"
 
 /* One process's address space, as last read. */
 struct image;
@@ -25,3 +24,7 @@ struct module *image_executable(const struct image *image);
 /* Adds what could not be read, and what would help: unreadable files, limits, no perf map. */
 int image_add_blind_spots(const struct image *image, struct remarks *blind_spots);
 location_t image_locate(struct image *image, uint64_t address);
+/* Whether a lookup address is in the kernel's page for probes: a return probe has taken the place
+ * of a return address, which only the kernel now knows. */
+bool image_is_probe_code(const struct image *image, uint64_t address);
+void image_note_missing_frame_pointer(struct image *image); /* in generated code */

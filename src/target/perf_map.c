@@ -1,8 +1,8 @@
 /* Only the ranges are kept in memory; a name is read from its line when it is asked for. */
 #include "target/perf_map.h"
 
-#include "binary/root.h"
 #include "proc/process.h"
+#include "proc/root.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -24,7 +24,7 @@ struct perf_map {
 	char name[32];
 	uid_t owner;
 	double started_at;
-	const char *problem;
+	enum perf_map_state state;
 	struct stat status; /* when it was last read */
 	struct entry *entries;
 	size_t count;
@@ -65,10 +65,9 @@ int perf_map_new(pid_t pid, struct perf_map **map)
 		result = perf_map_from_file(-1, map);
 	if (result < 0)
 		return result;
-	(*map)->folder = root_find(root, "/tmp", O_DIRECTORY);
+	(*map)->folder = root_find(root, "/tmp", 0);
 	(*map)->owner = identity.owner;
 	(*map)->started_at = start_time_of(pid);
-	(*map)->problem = "does not exist";
 	snprintf((*map)->name, sizeof((*map)->name), "perf-%d.map", identity.inner_pid);
 	perf_map_hold(*map);
 	return 0;
@@ -93,15 +92,15 @@ static void start_again(struct perf_map *map)
 }
 
 /* Anyone may write to /tmp, and PIDs are used again. */
-static const char *objection_to(const struct perf_map *map, const struct stat *status)
+static enum perf_map_state examine(const struct perf_map *map, const struct stat *status)
 {
 	if (!S_ISREG(status->st_mode))
-		return "is not a regular file";
+		return PERF_MAP_IRREGULAR;
 	if (status->st_uid != map->owner && status->st_uid != 0)
-		return "belongs to another user";
+		return PERF_MAP_FOREIGN;
 	if ((double)status->st_mtime + CLOCK_SLACK_SECONDS < map->started_at)
-		return "is older than the process";
-	return NULL;
+		return PERF_MAP_STALE;
+	return PERF_MAP_READ;
 }
 
 void perf_map_hold(struct perf_map *map)
@@ -110,15 +109,17 @@ void perf_map_hold(struct perf_map *map)
 	struct stat status;
 	int fd;
 
+	if (handle < 0)
+		map->state = handle == -ENOENT ? PERF_MAP_MISSING : PERF_MAP_UNREADABLE;
 	if (handle < 0 || fstat(handle, &status) < 0 ||
 	    (map->fd >= 0 && status.st_ino == map->status.st_ino))
 		return;
-	map->problem = objection_to(map, &status);
-	if (map->problem)
+	map->state = examine(map, &status);
+	if (map->state != PERF_MAP_READ)
 		return;
 	fd = root_open_handle(handle);
 	if (fd < 0) {
-		map->problem = "cannot be opened";
+		map->state = PERF_MAP_UNREADABLE;
 		return;
 	}
 	close_cleanup(&map->fd);
@@ -232,10 +233,10 @@ const char *perf_map_name(const struct perf_map *map)
 	return map->name;
 }
 
-const char *perf_map_problem(struct perf_map *map)
+enum perf_map_state perf_map_state(struct perf_map *map)
 {
 	catch_up(map);
 	if (map->fd < 0)
-		return map->problem;
-	return map->cut ? "is too long to read in full" : NULL;
+		return map->state;
+	return map->cut ? PERF_MAP_CUT : PERF_MAP_READ;
 }

@@ -18,5 +18,16 @@ void perf_map_hold(struct perf_map *map);
 /* The name in the latest line that covers `address`. */
 int perf_map_find(struct perf_map *map, uint64_t address, char name[PERF_MAP_LINE_SIZE]);
 const char *perf_map_name(const struct perf_map *map);
-/* Why names are missing, to follow the file's name: "does not exist". NULL if all is well. */
-const char *perf_map_problem(struct perf_map *map);
+
+/* The order is that of the choices in the remark "no_perf_map". */
+enum perf_map_state {
+	PERF_MAP_MISSING,
+	PERF_MAP_IRREGULAR,
+	PERF_MAP_FOREIGN,
+	PERF_MAP_STALE,
+	PERF_MAP_UNREADABLE,
+	PERF_MAP_CUT,
+	PERF_MAP_READ,
+};
+
+enum perf_map_state perf_map_state(struct perf_map *map);

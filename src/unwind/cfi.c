@@ -12,10 +12,9 @@ struct whereabouts {
 static bool has_debug_frame(const struct module *module)
 {
 	const struct object *object = module->debug.separate ?: module->object;
-	Elf64_Shdr header;
 
-	return object_section(object, ".debug_frame", &header) ||
-	       object_section(object, ".zdebug_frame", &header);
+	return object_has_section(object, ".debug_frame") ||
+	       object_has_section(object, ".zdebug_frame");
 }
 
 static Dwarf_Frame *find_frame(struct module *module, uint64_t address)

@@ -4,7 +4,7 @@
  * unrelated code, so paths through fewer calls go first, and frames must be aligned at calls. */
 #include "unwind/infer.h"
 
-#include "unwind/effects.h"
+#include "binary/instruction.h"
 
 #define MAX_STEPS 20000 /* for one rule */
 #define MAX_PENDING 128
@@ -31,8 +31,7 @@ enum confidence { UNFOUNDED, DOUBTFUL, SOUND };
 
 struct inference {
 	const struct code *code;
-	const struct decoder *decoder;
-	void *state;
+	struct decoder decoder;
 	uint64_t goal; /* the lookup address; like every pc here, an offset into the code */
 	unsigned steps;
 	struct table visited;
@@ -44,7 +43,7 @@ struct inference {
 
 /* Looks at a path before each instruction. Returns whether it ends there. */
 typedef bool judge_t(struct inference *inference, const struct path *path,
-		     const struct effects *effects);
+		     const struct instruction *instruction);
 
 static const struct value unknown = { UNTRACKED };
 
@@ -139,25 +138,33 @@ static struct path take_next(struct inference *inference)
 
 static void follow(struct inference *inference, struct path path, judge_t *judge)
 {
-	struct effects effects;
+	struct instruction instruction;
 
 	while (inference->steps++ < MAX_STEPS && !table_find(&inference->visited, path.pc + 1) &&
 	       table_insert(&inference->visited, path.pc + 1) &&
-	       inference->decoder->decode(inference->state, inference->code->bytes, path.pc,
-					  &effects) &&
-	       !judge(inference, &path, &effects)) {
-		for (size_t i = 0; i < effects.count; i++)
-			apply(&path, &effects.items[i]);
-		path.pc = effects.flow == FLOW_JUMP ? effects.target : path.pc + effects.size;
-		if (effects.flow == FLOW_BRANCH)
-			postpone(inference, &path, effects.target);
-		if (effects.flow == FLOW_CALL) {
+	       decoder_read(&inference->decoder, inference->code->bytes, 0, path.pc, &instruction) &&
+	       !judge(inference, &path, &instruction)) {
+		for (size_t i = 0; i < instruction.effect_count; i++)
+			apply(&path, &instruction.effects[i]);
+		path.pc += instruction.size;
+		switch (instruction.kind) {
+		case INSTRUCTION_PLAIN:
+		case INSTRUCTION_PADDING:
+		case INSTRUCTION_FILLER:
+			break;
+		case INSTRUCTION_JUMP:
+			path.pc = instruction.target;
+			break;
+		case INSTRUCTION_BRANCH:
+			postpone(inference, &path, instruction.target);
+			break;
+		case INSTRUCTION_CALL:
 			pass_call(&path);
 			postpone(inference, &path, path.pc);
-		}
-		if (effects.flow != FLOW_NEXT && effects.flow != FLOW_JUMP &&
-		    effects.flow != FLOW_BRANCH)
 			return;
+		default:
+			return;
+		}
 	}
 }
 
@@ -199,7 +206,7 @@ static bool find_source(const struct path *path, enum tracked which, struct valu
 }
 
 static bool judge_return(struct inference *inference, const struct path *path,
-			 const struct effects *effects)
+			 const struct instruction *instruction)
 {
 	struct value cfa = moved(path->registers[TRACKED_SP], pushed_by_call(inference));
 	struct unwind_rule rule = { (int32_t)cfa.offset, -(int32_t)pushed_by_call(inference), 0,
@@ -208,7 +215,8 @@ static bool judge_return(struct inference *inference, const struct path *path,
 	int64_t size = cfa.offset - (called ? path->sp_at_call.offset : 0);
 	bool aligned = size > 0 && size % 16 == 0;
 
-	if (effects->flow != FLOW_RETURN && effects->flow != FLOW_INDIRECT)
+	if (instruction->kind != INSTRUCTION_RETURN && instruction->kind != INSTRUCTION_JUMP_SLOT &&
+ instruction->kind != INSTRUCTION_JUMP_UNKNOWN)
 		return false;
 	if (!is_address(cfa) || cfa.base == TRACKED_LR || cfa.offset < pushed_by_call(inference) ||
 	    !find_source(path, TRACKED_FP, cfa, &rule.fp_offset) ||
@@ -217,8 +225,10 @@ static bool judge_return(struct inference *inference, const struct path *path,
 	/* Past a call that never returns, the next function comes and goes without a trace. */
 	if (called && size <= pushed_by_call(inference) && path->pc != inference->goal + 1)
 		return true;
-	/* Without a frame taken down before it, an indirect jump is most likely a switch. */
-	if (effects->flow == FLOW_INDIRECT)
+	/* Without a frame taken down before it, an indirect jump is most likely a switch. One
+	 * through x86-64's global offset table is a tail call. */
+	if (instruction->kind == INSTRUCTION_JUMP_UNKNOWN ||
+	    (instruction->kind == INSTRUCTION_JUMP_SLOT && !pushed_by_call(inference)))
 		propose(inference, rule, aligned ? SOUND : DOUBTFUL);
 	else
 		propose(inference, rule, aligned || !called ? SOUND : DOUBTFUL);
@@ -226,9 +236,9 @@ static bool judge_return(struct inference *inference, const struct path *path,
 }
 
 static bool is_at_goal(const struct inference *inference, const struct path *path,
-		       const struct effects *effects)
+		       const struct instruction *instruction)
 {
-	return inference->goal - path->pc < effects->size;
+	return inference->goal - path->pc < instruction->size;
 }
 
 /* Where a register's first value still lies on the stack, from the CFA; or 0. */
@@ -268,11 +278,11 @@ static void prefer_frame_pointer(const struct path *path, struct unwind_rule *ru
 }
 
 static bool judge_from_start(struct inference *inference, const struct path *path,
-			     const struct effects *effects)
+			     const struct instruction *instruction)
 {
 	struct unwind_rule rule;
 
-	if (!is_at_goal(inference, path, effects))
+	if (!is_at_goal(inference, path, instruction))
 		return false;
 	if (rule_since_start(inference, path, &rule)) {
 		prefer_frame_pointer(path, &rule, pushed_by_call(inference));
@@ -283,25 +293,25 @@ static bool judge_from_start(struct inference *inference, const struct path *pat
 
 /* As judge_from_start(), where the start is a guess. */
 static bool judge_from_guess(struct inference *inference, const struct path *path,
-			     const struct effects *effects)
+			     const struct instruction *instruction)
 {
 	struct value sp = path->registers[TRACKED_SP];
 	int64_t size = pushed_by_call(inference) - sp.offset;
 	bool framed = !is_address(sp) || (size > 0 && size % 16 == 0);
-	bool calls = effects->flow == FLOW_CALL;
+	bool calls = instruction->kind == INSTRUCTION_CALL;
 
-	if (is_at_goal(inference, path, effects) && framed &&
+	if (is_at_goal(inference, path, instruction) && framed &&
 	    (pushed_by_call(inference) || is_address(path->saved_at[TRACKED_LR])))
-		return judge_from_start(inference, path, effects);
-	return is_at_goal(inference, path, effects) || (calls && !framed) ||
+		return judge_from_start(inference, path, instruction);
+	return is_at_goal(inference, path, instruction) || (calls && !framed) ||
 	       (is_address(sp) && sp.offset > 0) ||
 	       path->pc - (inference->goal - MAX_FUNCTION_REACH) > 2 * MAX_FUNCTION_REACH;
 }
 
 static bool judge_from_entry(struct inference *inference, const struct path *path,
-			     const struct effects *effects)
+			     const struct instruction *instruction)
 {
-	if (is_at_goal(inference, path, effects))
+	if (is_at_goal(inference, path, instruction))
 		propose(inference, (struct unwind_rule){ .kind = UNWIND_OUTERMOST }, SOUND);
 	return path->pc > inference->goal;
 }
@@ -312,7 +322,7 @@ static bool explore_onwards(struct inference *inference, enum pc_kind kind)
 
 	if (kind == PC_IN_CALL ||
 	    (kind == PC_EITHER &&
-	     inference->decoder->follows_call(inference->code->bytes, inference->goal + 1))) {
+	     inference->decoder.set->follows_call(inference->code->bytes, inference->goal + 1))) {
 		path.pc++;
 		pass_call(&path);
 	}
@@ -335,33 +345,25 @@ static void search(struct inference *inference, enum pc_kind kind)
 	    explore(inference, path_from(entry), judge_from_entry))
 		return;
 	for (uint64_t back = 1; back <= MIN(goal, MAX_FUNCTION_REACH); back++)
-		if ((back == goal || inference->decoder->follows_end(code->bytes, goal - back)) &&
+		if ((back == goal || inference->decoder.set->follows_end(code->bytes, goal - back)) &&
 		    explore(inference, path_from(goal - back), judge_from_guess))
 			return;
-}
-
-static const struct decoder *decoder_for(const struct code *code)
-{
-	return code->machine->elf_machine == EM_AARCH64 ? decoder_arm64() : decoder_x86_64();
 }
 
 int infer_rule(const struct code *code, uint64_t address, enum pc_kind kind,
 	       struct unwind_rule *rule)
 {
 	AUTO(free) struct inference *inference = calloc(1, sizeof(*inference));
-	const struct decoder *decoder = decoder_for(code);
 
-	if (!inference || (decoder->open && decoder->open(&inference->state) < 0))
+	if (!inference || decoder_open(&inference->decoder, code->machine->elf_machine) < 0)
 		return -ENOMEM;
 	inference->code = code;
-	inference->decoder = decoder;
 	inference->goal = address - code->start;
 	table_init(&inference->visited, 0, MAX_STEPS);
 	if (inference->goal < code->bytes.size)
 		search(inference, kind);
 	table_clear(&inference->visited);
-	if (decoder->close)
-		decoder->close(inference->state);
+	decoder_close(&inference->decoder);
 	if (inference->confidence == UNFOUNDED)
 		return -ENOENT;
 	*rule = inference->rule;
@@ -370,7 +372,7 @@ int infer_rule(const struct code *code, uint64_t address, enum pc_kind kind,
 
 bool infer_follows_call(const struct code *code, uint64_t address)
 {
-	return decoder_for(code)->follows_call(code->bytes, address - code->start);
+	return instruction_set_of(code->machine->elf_machine)->follows_call(code->bytes, address - code->start);
 }
 
 struct code code_around(const struct object *object, uint64_t address)

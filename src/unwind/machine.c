@@ -1,6 +1,6 @@
 #include "unwind/machine.h"
 
-#include <elf.h>
+#include "binary/instruction.h"
 
 /* Slots in the kernel's struct rt_sigframe. */
 #define X86(index) (40 + 8 * (index))
@@ -53,9 +53,5 @@ const struct machine *machine_of(uint16_t elf_machine)
 
 const struct machine *machine_native(void)
 {
-#ifdef __aarch64__
-	return &arm64;
-#else
-	return &x86_64;
-#endif
+	return machine_of(NATIVE_MACHINE);
 }

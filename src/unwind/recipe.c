@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define MAX_RECIPES (12 * 1024)
+
 static struct recipe recipe_of_kind(enum unwind_kind kind)
 {
 	return (struct recipe){ .rule.kind = kind };
@@ -92,7 +94,7 @@ static bool from_v8(struct module *module, uint64_t address, struct recipe *reci
 {
 	struct module_symbol symbol;
 
-	if (module_find_symbol(module, "_ZN2v87Isolate10GetCurrentEv", &symbol) < 0)
+	if (!module_has_symbol(module, "_ZN2v87Isolate10GetCurrentEv"))
 		return false;
 	/* Where V8 is linked with musl, the C library has no tables either. */
 	if (module_symbol_at(module, address, &symbol) == 0 &&
@@ -128,7 +130,7 @@ static bool is_usable(struct module *module)
 
 struct recipe recipe_for(struct module *module, uint64_t address, enum pc_kind kind)
 {
-	struct table *known = &module->modules->recipes;
+	struct table *known = &module->caches->recipes;
 	location_t location = module_location(module, address);
 	struct recipe recipe, *slot = table_find(known, location);
 
@@ -138,8 +140,10 @@ struct recipe recipe_for(struct module *module, uint64_t address, enum pc_kind k
 		return recipe_of_kind(UNWIND_IMPOSSIBLE);
 	if (!from_tables(module, address, &recipe))
 		recipe = from_code(module, address, kind);
-	if (known->count == known->limit)
+	if (known->count == known->limit) { /* full, or not yet set up */
 		table_clear(known);
+		table_init(known, sizeof(recipe), MAX_RECIPES);
+	}
 	slot = table_insert(known, location);
 	if (slot)
 		*slot = recipe;

@@ -1,7 +1,8 @@
 /* How to unwind one frame: BPF's rule, and what user space knows besides. */
 #pragma once
 
-#include "binary/module.h"
+#include "binary/contents.h"
+#include "target/modules.h"
 #include "unwind/machine.h"
 
 enum basis {

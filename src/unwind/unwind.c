@@ -1,6 +1,5 @@
 /* Walks a snapshot as BPF would walk the stack, and notes each frame's rule on the way. */
 #include "unwind/unwind.h"
-#include "target/image_state.h"
 #include "unwind/infer.h"
 
 #include <string.h>
@@ -223,7 +222,7 @@ void image_unwind(struct image *image, const struct snapshot *snapshot, struct u
 		if (outcome == REFUTED && (generated || recipe.basis == BASIS_INFERENCE))
 			recipe.rule = (struct unwind_rule){ .kind = UNWIND_IMPOSSIBLE };
 		if (outcome == REFUTED && generated && in_call)
-			image->lacks_frame_pointers = true;
+			image_note_missing_frame_pointer(image);
 		unwound->addresses[unwound->count] = pc;
 		unwound->rules[unwound->count++] = recipe.rule;
 	}

@@ -1,4 +1,4 @@
-/* From a copy of a stack to the addresses of its frames. */
+/* From a copy of a stack to the addresses of its frames, and on to their names. */
 #pragma once
 
 #include "target/image.h"
@@ -23,3 +23,7 @@ struct unwound {
 };
 
 void image_unwind(struct image *image, const struct snapshot *snapshot, struct unwound *unwound);
+/* Appends the frames of a stack to `site`, inlined callers included. This is the call that loads
+ * debug information. */
+int modules_describe(struct modules *modules, const location_t *locations, size_t count,
+		     struct site *site);

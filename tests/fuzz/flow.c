@@ -3,17 +3,9 @@
 
 #define BASE 0x10000
 
-struct input {
-	const uint8_t *data;
-	size_t size;
-};
-
-static const uint8_t *input_bytes(void *context, uint64_t address, size_t *size)
+static struct span input_bytes(void *input, uint64_t address)
 {
-	const struct input *input = context;
-
-	*size = input->size - (address - BASE);
-	return address - BASE < input->size ? input->data + (address - BASE) : NULL;
+	return span_from(*(const struct span *)input, address - BASE);
 }
 
 static bool starts_function(void *context, uint64_t address)
@@ -34,11 +26,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct point point = { POINT_RESIZE, 2, 1, 0 };
 	struct decoder decoder;
-	struct code code = { &decoder, &(struct input){ data, size }, input_bytes, starts_function,
+	struct code code = { &decoder, &(struct span){ data, size }, input_bytes, starts_function,
 			     resolve };
 	struct flow flow;
 
-	if (decoder_open(&decoder, size % 2 ? ARCHITECTURE_X86_64 : ARCHITECTURE_ARM64) < 0)
+	if (decoder_open(&decoder, size % 2 ? EM_X86_64 : EM_AARCH64) < 0)
 		abort();
 	if (flow_follow(&code, BASE, point, &flow) == 0 && flow.entry.address - BASE >= size)
 		abort();

@@ -8,10 +8,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -189,6 +193,60 @@ Test(describe, a_debug_file_inside_the_targets_root)
 	parked_unwind(&parked);
 	end_target();
 	expect_lines(parked_describe(&parked));
+}
+
+/* Each link leads to a file that is on the host, and not in the target's root. */
+Test(describe, no_path_that_a_target_names_is_opened_on_the_host)
+{
+	static const char script[] =
+		"printf '%s\\0%020d' $1/secret 1 >$1/link && mkdir -p $1/root$1 && "
+		"objcopy $2 $0 $1/root$1/app && exec chroot $1/root $1/app inline parked";
+	AUTO(free) char *shared = text_format("--add-section .gnu_debugaltlink=%s/link", scratch_folder());
+	const char *secret = scratch_copy(TARGET("paths-static"), "secret");
+	AUTO(free) char *separate = text_format("--strip-debug --add-gnu-debuglink=%s", secret);
+	AUTO(close) int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	const char *const links[] = { shared, separate };
+	char events[4096];
+
+	if (geteuid() != 0)
+		cr_skip_test("chroot needs root");
+	for (size_t i = 0; i < COUNT(links); i++) {
+		int watched;
+
+		parked.child = child_start_ready(WORDS("sh", "-c", script, TARGET("paths-static"), scratch_folder(), links[i]));
+		watched = inotify_add_watch(watch, secret, IN_OPEN);
+		cr_assert_geq(watched, 0);
+		cr_assert_eq(modules_new(&parked.modules), 0);
+		cr_assert_eq(image_new(parked.modules, parked.child.pid, &parked.image), 0);
+		parked_unwind(&parked);
+		expect_frames(parked_describe(&parked), WORDS("go_inline", "main"));
+		cr_expect_eq(read(watch, events, sizeof(events)), -1, "%s", links[i]);
+		inotify_rm_watch(watch, watched);
+		cr_assert_gt(read(watch, events, sizeof(events)), 0);
+		end_target();
+		clear();
+	}
+}
+
+/* As systemd's RestrictSUIDSGID does. */
+static void refuse_openat2(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat2, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog filter = { COUNT(code), code };
+
+	cr_assert_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+	cr_assert_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
+
+Test(describe, a_debug_file_is_found_without_openat2)
+{
+	refuse_openat2();
+	expect_lines(parked_stack(&parked, TARGET("paths-linked"), "inline"));
 }
 
 Test(describe, a_file_truncated_while_held)
@@ -485,6 +543,14 @@ Test(perf_map, generated_code_is_walked_by_frame_pointers)
 	cr_assert_eq(parked.unwound.rules[0].kind, UNWIND_FROM_FP);
 	cr_assert_eq(parked.unwound.rules[1].kind, UNWIND_IMPOSSIBLE);
 	cr_assert(has_blind_spot("PreserveFramePointer"));
+}
+
+Test(perf_map, is_read_without_openat2)
+{
+	refuse_openat2();
+	announce(jit.path, "w", 0, "10 named\n");
+	cr_assert_str_eq(frame_at(jit.code)->function ?: "", "named");
+	cr_assert_not(has_blind_spot("JIT"));
 }
 
 Test(perf_map, may_be_written_anew)

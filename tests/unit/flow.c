@@ -11,27 +11,24 @@
 #define FREE ((struct point){ POINT_FREE, NONE, NONE, 0 })
 
 struct snippet {
-	enum architecture architecture;
+	unsigned architecture;
 	const void *bytes;
 	size_t size;
 	uint64_t next_function; /* this and the rest are offsets; 0 for none */
 	uint64_t slot, slot_leads_to;
 };
 
-#define X86(text) .architecture = ARCHITECTURE_X86_64, .bytes = (text), .size = sizeof(text) - 1
+#define X86(text) .architecture = EM_X86_64, .bytes = (text), .size = sizeof(text) - 1
 #define ARM64(...)                                                                                 \
-	.architecture = ARCHITECTURE_ARM64, .bytes = (const uint32_t[]){ __VA_ARGS__ },            \
+	.architecture = EM_AARCH64, .bytes = (const uint32_t[]){ __VA_ARGS__ },            \
 	.size = sizeof((const uint32_t[]){ __VA_ARGS__ })
 #define SNIPPET(...) (&(struct snippet){ __VA_ARGS__ })
 
-static const uint8_t *snippet_bytes(void *context, uint64_t address, size_t *size)
+static struct span snippet_bytes(void *context, uint64_t address)
 {
 	const struct snippet *snippet = context;
 
-	if (address - BASE >= snippet->size)
-		return NULL;
-	*size = snippet->size - (address - BASE);
-	return (const uint8_t *)snippet->bytes + (address - BASE);
+	return span_from((struct span){ snippet->bytes, snippet->size }, address - BASE);
 }
 
 static bool snippet_starts_function(void *context, uint64_t address)
@@ -298,7 +295,7 @@ Test(flow, random_bytes_give_spots_inside_the_code_or_none)
 {
 	for (uint64_t seed = 1; seed <= 1000; seed++) {
 		uint64_t words[16];
-		struct snippet snippet = { (enum architecture)(seed % 2), words, sizeof(words) };
+		struct snippet snippet = { seed % 2 ? EM_AARCH64 : EM_X86_64, words, sizeof(words) };
 		struct seen seen;
 
 		for (size_t i = 0; i < COUNT(words); i++)

@@ -1,7 +1,7 @@
 /* Stacks of real processes, unwound from snapshots. */
 #include "stacks.h"
 
-#include "unwind/effects.h"
+#include "binary/instruction.h"
 #include "unwind/infer.h"
 
 #include <fcntl.h>
@@ -197,12 +197,10 @@ Test(unwind, stripped_go)
 /* glibc has tables, which say what the answer should be when they are not used. */
 Test(unwind, inferred_rules_agree_with_tables)
 {
-	const struct decoder *decoder =
-		machine_native()->has_link_register ? decoder_arm64() : decoder_x86_64();
 	unsigned calls = 0, compared = 0, agreed = 0, unfound = 0;
 	struct module *library;
-	struct effects effects;
-	void *state = NULL;
+	struct instruction instruction;
+	struct decoder decoder;
 	struct code code;
 	uint64_t address;
 
@@ -210,20 +208,20 @@ Test(unwind, inferred_rules_agree_with_tables)
 	library = modules_resolve(parked.modules, parked.locations[2], &address);
 	cr_assert_str_eq(module_name(library), "libc.so.6");
 	code = code_around(library->object, address);
-	cr_assert(!decoder->open || decoder->open(&state) == 0);
-	for (uint64_t at = address + 1; compared < 300; at += effects.size) {
+	cr_assert_eq(decoder_open(&decoder, NATIVE_MACHINE), 0);
+	for (uint64_t at = address + 1; compared < 300; at += instruction.size) {
 		struct module_symbol callee = { "" };
 		struct recipe table;
 		struct unwind_rule rule;
 
 		cr_assert(at - code.start < code.bytes.size);
-		if (!decoder->decode(state, code.bytes, at - code.start, &effects))
-			effects = (struct effects){ 1 };
-		address = at + effects.size - 1;
-		if (effects.flow != FLOW_CALL || calls++ % 5 != 0)
+		if (!decoder_read(&decoder, code.bytes, code.start, at, &instruction))
+			instruction.size = 1;
+		address = at + instruction.size - 1;
+		if (instruction.kind != INSTRUCTION_CALL || calls++ % 5 != 0)
 			continue;
 		/* No allocation's path leads through a failed assertion. */
-		module_symbol_at(library, code.start + effects.target, &callee);
+		module_symbol_at(library, instruction.target, &callee);
 		if (text_ends_with(callee.name, "_fail") ||
 		    cfi_recipe(library, address, &table) < 0 || table.rule.kind != UNWIND_FROM_SP)
 			continue;
@@ -240,8 +238,7 @@ Test(unwind, inferred_rules_agree_with_tables)
 		}
 		agreed += memcmp(&rule, &table.rule, sizeof(rule)) == 0;
 	}
-	if (decoder->close)
-		decoder->close(state);
+	decoder_close(&decoder);
 	/* On arm64, clean-up code that only an exception reaches gives no rule, and none is wrong.
 	 */
 	cr_assert_leq(unfound, 30);

@@ -79,7 +79,7 @@ static const struct method {
 	[UPROBE_PERF] = { BATCH_OF_ONE, open_perf, prepare_perf },
 };
 
-static bool batch_has(const struct batch *batch, struct place place)
+static bool batch_has(const struct batch *batch, struct probe_place place)
 {
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->places[i].file == place.file && batch->places[i].offset == place.offset)
@@ -90,7 +90,7 @@ static bool batch_has(const struct batch *batch, struct place place)
 static int add_place(struct batches *batches, const struct uprobe *uprobe, bool returns)
 {
 	const struct method *method = &methods[batches->method];
-	struct place place = { module_fd(uprobe->module), uprobe->file_offset }, *added;
+	struct probe_place place = { module_fd(uprobe->module), uprobe->file_offset }, *added;
 	struct batch *batch = NULL;
 
 	for (size_t i = 0; i < batches->count; i++) {

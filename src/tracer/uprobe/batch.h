@@ -6,7 +6,7 @@
 #include "tracer/uprobe/uprobe.h"
 
 struct batch {
-	struct place *places;
+	struct probe_place *places;
 	size_t count;
 	bool returns; /* its probes are return probes, or sessions, which see the entry too */
 	struct tracefs_event event;

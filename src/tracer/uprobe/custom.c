@@ -1,5 +1,5 @@
 /* Reads the description of a program's own allocator. */
-#include "tracer/uprobe/instruction.h"
+#include "binary/instruction.h"
 #include "tracer/uprobe/uprobe.h"
 
 #include <string.h>

@@ -2,7 +2,6 @@
 
 #include "tracer/uprobe/allocators.h"
 
-#include <elf.h>
 #include <string.h>
 
 #define MOST_REFERENCES 500000
@@ -199,12 +198,7 @@ static int add_custom(struct search *search, const struct custom_allocator *cust
 	/* With only half of the pair, every block would look leaked. */
 	for (size_t i = 0; i < COUNT(names); i++)
 		if (!add_custom_function(search, names[i], NULL))
-			return texts_add(
-				&search->plan->blind_spots,
-				"no loaded file has a C function named %s, so the allocator "
-				"%s is not traced: check the name, and that the file is not "
-				"stripped",
-				names[i], custom->allocate);
+			return REMARK(&search->plan->blind_spots, "no_such_allocator", names[i], custom->allocate);
 	if (add_custom_function(search, custom->allocate, &allocate) < 0 ||
 	    add_custom_function(search, custom->release, &release) < 0)
 		return -ENOMEM;
@@ -241,7 +235,7 @@ static bool lacks_allocator(const struct linkage *linkage, const struct entries 
 		if (module_is_go(linkage->modules[i].module))
 			return false;
 		linking |=
-			linkage->count <= 2 && loaded_has_segment(&linkage->modules[i], PT_INTERP);
+			linkage->count <= 2 && linkage->modules[i].module->object->interpreter.p_type;
 	}
 	return !entries->count && !linking;
 }
@@ -263,8 +257,5 @@ int entries_find(const struct linkage *linkage, const struct plan_options *optio
 	skip_forwarders(linkage, entries);
 	if (!lacks_allocator(linkage, entries))
 		return 0;
-	return texts_add(
-		&plan->blind_spots,
-		"no allocator was found, so only mappings and page faults are traced: run a "
-		"build that keeps its symbols, or name its functions with --allocator");
+	return REMARK(&plan->blind_spots, "no_allocator");
 }

@@ -16,10 +16,7 @@ struct walk {
 
 static bool read_at(const struct code *code, uint64_t address, struct instruction *instruction)
 {
-	size_t size = 0;
-	const uint8_t *bytes = code->bytes(code->context, address, &size);
-
-	return decoder_read(code->decoder, bytes, size, address, instruction);
+	return decoder_read(code->decoder, code->bytes(code->context, address), address, address, instruction);
 }
 
 static bool goes_straight_on(const struct instruction *instruction)
@@ -193,7 +190,7 @@ static int choose_entry(const struct walk *walk, uint64_t address, struct point 
 		struct point moved = point;
 
 		if ((i > 0 && is_jumped_to(walk, address)) || !prologue_keeps(&prologue, &moved) ||
-		    instruction.kind == INSTRUCTION_STOP)
+		    instruction.kind == INSTRUCTION_STOP || instruction.kind == INSTRUCTION_FILLER)
 			break;
 		if (instruction.emulated || (result < 0 && !instruction.refused)) {
 			*spot = (struct spot){ address, moved, instruction.emulated };

@@ -1,8 +1,7 @@
 /* Follows a function's control flow, to find where to probe its entry and its returns. */
 #pragma once
 
-#include "point.h"
-#include "tracer/uprobe/instruction.h"
+#include "binary/instruction.h"
 
 /* Stands for memset and its like, which return their first argument. */
 #define CODE_RETURNS_ARGUMENT UINT64_MAX
@@ -11,7 +10,7 @@
 struct code {
 	struct decoder *decoder;
 	void *context;
-	const uint8_t *(*bytes)(void *context, uint64_t address, size_t *size);
+	struct span (*bytes)(void *context, uint64_t address);
 	bool (*starts_function)(void *context, uint64_t address);
 	/* Where a jump to `address`, or through the slot there, leads: an address,
 	 * CODE_RETURNS_ARGUMENT, or 0 if that is unknown. */

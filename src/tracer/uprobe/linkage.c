@@ -1,10 +1,10 @@
 #include "tracer/uprobe/linkage.h"
 
-#include <gelf.h>
+#include "binary/code.h"
+
 #include <string.h>
 
 /* Limits on the work that a hostile file can cause. */
-#define MOST_SEGMENTS 64
 #define MOST_RELOCATIONS (4 * 1000 * 1000)     /* in one file */
 #define MOST_SLOTS_SEARCHED (20 * 1000 * 1000) /* for one plan */
 
@@ -85,21 +85,6 @@ uint64_t loaded_function(const struct loaded *loaded, const char *name)
 	return symbol.address + loaded->bias;
 }
 
-static bool find_segment(struct module *module, uint32_t type, GElf_Phdr *segment)
-{
-	for (int i = 0; i < MOST_SEGMENTS && gelf_getphdr(module_elf(module), i, segment); i++)
-		if (segment->p_type == type)
-			return true;
-	return false;
-}
-
-bool loaded_has_segment(const struct loaded *loaded, uint32_t type)
-{
-	GElf_Phdr segment;
-
-	return find_segment(loaded->module, type, &segment);
-}
-
 const struct loaded *linkage_provider(const struct linkage *linkage, const struct loaded *user,
 				      const char *name)
 {
@@ -132,57 +117,21 @@ static bool loaded_at(const struct linkage *linkage, uint64_t address, struct lo
 	return true;
 }
 
-static const uint8_t *code_bytes(void *linkage, uint64_t address, size_t *size)
+static struct span code_bytes(void *linkage, uint64_t address)
 {
 	struct loaded loaded;
 
 	if (!loaded_at(linkage, address, &loaded))
-		return NULL;
-	return module_bytes(loaded.module, address - loaded.bias, size);
-}
-
-/* .eh_frame_hdr lists where functions start, even in a stripped file. */
-static bool has_unwind_entry(struct module *module, uint64_t address)
-{
-	static const uint8_t usual_encodings[] = { 1, 0x1b, 0x03, 0x3b };
-	const size_t header_size = 12, entry_size = 8;
-	const uint8_t *bytes;
-	GElf_Phdr segment;
-	size_t size, low = 0, high;
-
-	if (!find_segment(module, PT_GNU_EH_FRAME, &segment))
-		return false;
-	bytes = module_bytes(module, segment.p_vaddr, &size);
-	if (!bytes || MIN(size, segment.p_filesz) < header_size ||
-	    memcmp(bytes, usual_encodings, sizeof(usual_encodings)) != 0)
-		return false;
-	high = (MIN(size, segment.p_filesz) - header_size) / entry_size;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		int32_t start;
-
-		memcpy(&start, bytes + header_size + middle * entry_size, sizeof(start));
-		if (segment.p_vaddr + start == address)
-			return true;
-		if (segment.p_vaddr + start < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return false;
+		return (struct span){ 0 };
+	return object_bytes_at(loaded.module->object, address - loaded.bias);
 }
 
 static bool code_starts_function(void *linkage, uint64_t address)
 {
-	struct module_symbol symbol;
 	struct loaded loaded;
 
-	if (!loaded_at(linkage, address, &loaded))
-		return true;
-	address -= loaded.bias;
-	if (has_unwind_entry(loaded.module, address))
-		return true;
-	return module_symbol_at(loaded.module, address, &symbol) == 0 && symbol.address == address;
+	return !loaded_at(linkage, address, &loaded) ||
+	       machine_starts_function(loaded.module, address - loaded.bias);
 }
 
 static bool returns_its_argument(const struct loaded *loaded, uint64_t address)
@@ -271,7 +220,7 @@ int linkage_open(struct linkage *linkage, struct image *image, pid_t pid)
 	for (size_t i = 0; i < count; i++)
 		if (mappings[i].module && add_module(linkage, &mappings[i]) < 0)
 			return -ENOMEM;
-	return decoder_open(&linkage->decoder, ARCHITECTURE_NATIVE);
+	return decoder_open(&linkage->decoder, NATIVE_MACHINE);
 }
 
 void linkage_close(struct linkage *linkage)

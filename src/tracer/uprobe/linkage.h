@@ -2,8 +2,9 @@
  * addresses here are the target's. */
 #pragma once
 
+#include "binary/contents.h"
+#include "target/image.h"
 #include "tracer/uprobe/flow.h"
-#include "unwind/unwind.h"
 
 struct loaded {
 	struct module *module;
@@ -24,7 +25,6 @@ int linkage_open(struct linkage *linkage, struct image *image, pid_t pid);
 void linkage_close(struct linkage *linkage);
 
 uint64_t loaded_function(const struct loaded *loaded, const char *name); /* 0 if it has none */
-bool loaded_has_segment(const struct loaded *loaded, uint32_t type);
 /* Adds the hash of each name that the module's relocations refer to. -ENODATA if they cannot be
  * listed. */
 int loaded_list_references(const struct loaded *loaded, struct table *names);

@@ -1,8 +1,6 @@
 /* Turns an image's allocation functions into probes. */
 #include "tracer/uprobe/entries.h"
 
-#include <elf.h>
-
 struct planner {
 	struct linkage linkage;
 	const struct plan_options *options;
@@ -64,10 +62,7 @@ static int add_allocating(struct planner *planner, const struct entry *entry,
 		result = add_uprobe(planner, &flow->entry, entry->name, return_probe);
 	if (result < 0 || return_probe || !flow->loses_returns)
 		return result;
-	return texts_add(
-		&planner->plan->blind_spots,
-		"not every return from %s could be probed, so some of its blocks may be missed",
-		entry->name);
+	return REMARK(&planner->plan->blind_spots, "returns_not_probed", entry->name);
 }
 
 static int add_entry(struct planner *planner, const struct entry *entry)
@@ -94,17 +89,10 @@ static int add_entries(struct planner *planner, const struct entries *entries)
 		if (result == -ENOEXEC && entry->point.action == POINT_FREE) {
 			plan->count = 0;
 			texts_clear(&plan->allocators);
-			return texts_add(
-				&plan->blind_spots,
-				"%s cannot be probed, so only mappings and page faults are "
-				"traced: uprobes need code that is mapped read-only from its "
-				"file, not copied to huge pages or unpacked",
-				entry->name);
+			return REMARK(&plan->blind_spots, "free_not_probed", entry->name);
 		}
 		if (result == -ENOEXEC)
-			result = texts_add(&plan->blind_spots,
-					   "%s cannot be probed, so its blocks may be missed",
-					   entry->name);
+			result = REMARK(&plan->blind_spots, "allocation_not_probed", entry->name);
 		if (result < 0)
 			return result;
 	}
@@ -122,8 +110,7 @@ static int add_loader(struct planner *planner)
 						POINT_NO_ARGUMENT } };
 		int result;
 
-		if (!loaded_has_segment(loaded, PT_DYNAMIC) ||
-		    loaded_has_segment(loaded, PT_INTERP))
+		if (!loaded->module->object->dynamic.p_type || loaded->module->object->interpreter.p_type)
 			continue;
 		spot.address = loaded_function(loaded, hook);
 		result = spot.address ? add_uprobe(planner, &spot, hook, false) : -ENOEXEC;

@@ -124,7 +124,7 @@ static int check_whole(struct tracefs tracefs, const struct tracefs_event *event
 	return count ? -EAGAIN : 0;
 }
 
-static int define_once(struct tracefs tracefs, const struct place *places, size_t count,
+static int define_once(struct tracefs tracefs, const struct probe_place *places, size_t count,
 		       bool returns, int program, struct tracefs_event *event)
 {
 	int result = 0;
@@ -148,7 +148,7 @@ static int define_once(struct tracefs tracefs, const struct place *places, size_
 	return result;
 }
 
-int tracefs_define(struct tracefs tracefs, const struct place *places, size_t count, bool returns,
+int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count, bool returns,
 		   int program, struct tracefs_event *event)
 {
 	int result = -EAGAIN;

@@ -5,7 +5,8 @@
 
 /* Each returns a descriptor. A handle (O_PATH) names a file without opening it. */
 int root_open(pid_t thread); /* a handle on its root folder */
-/* A handle on `path`, with symbolic links and ".." kept inside `root`. `flags` add to O_PATH. */
+/* A handle on `path`, with symbolic links and ".." kept inside `root`. `flags` is 0 or
+ * O_NOFOLLOW. A `root` that is an error is passed through. */
 int root_find(int root, const char *path, int flags);
 int root_open_handle(int handle); /* -EINVAL if it is not a regular file */
 int root_open_file(int root, const char *path);

@@ -2,6 +2,7 @@
 #include "binary/names.h"
 #include "target/perf_map.h"
 #include "unwind/recipe.h"
+#include "unwind/unwind.h"
 
 #include <limits.h>
 #include <string.h>
@@ -69,11 +70,11 @@ static int build_description(struct module *module, uint64_t address,
 
 static const struct description *description_of(struct module *module, uint64_t address)
 {
-	struct table *known = &module->modules->descriptions;
+	struct table *known = &module->caches->descriptions;
 	struct description *description;
 
 	if (known->count == known->limit)
-		modules_forget_descriptions(module->modules);
+		module_forget_descriptions(module->caches);
 	description = table_insert(known, module_location(module, address));
 	if (description && !description->frames &&
 	    build_description(module, address, description) < 0)
@@ -93,7 +94,7 @@ static int append_frames(struct site *site, const struct frame *frames, size_t c
 	return 0;
 }
 
-static int append_generated(struct site *site, const struct origin *origin, uint64_t address,
+static int append_generated(struct site *site, struct perf_map *perf_map, uint64_t address,
 			    bool inferred)
 {
 	struct frame *frame = ARRAY_APPEND(site->frames, site->frame_count);
@@ -101,10 +102,10 @@ static int append_generated(struct site *site, const struct origin *origin, uint
 
 	if (!frame)
 		return -ENOMEM;
-	*frame = (struct frame){ .module = strdup(origin ? "[jit]" : "[unknown]"),
+	*frame = (struct frame){ .module = strdup(perf_map ? "[jit]" : "[unknown]"),
 				 .offset = address,
 				 .inferred = inferred };
-	if (origin && perf_map_find(origin->perf_map, address, name) == 0)
+	if (perf_map && perf_map_find(perf_map, address, name) == 0)
 		return name_generated_frame(name, frame);
 	return 0;
 }
@@ -118,6 +119,7 @@ int modules_describe(struct modules *modules, const location_t *locations, size_
 	for (size_t i = 0; i < count && result == 0; i++) {
 		uint64_t address = locations[i] & LOCATION_ADDRESS_MASK;
 		struct module *module = modules_resolve(modules, locations[i], &address);
+		const struct frame *interned = modules_interned_frame(modules, locations[i]);
 
 		if (module) {
 			const struct description *description = description_of(module, address);
@@ -127,11 +129,10 @@ int modules_describe(struct modules *modules, const location_t *locations, size_
 			result = append_frames(site, description->frames, description->count,
 					       inferred);
 			inferred = description->caller_is_inferred;
-		} else if (locations[i] >> LOCATION_ADDRESS_BITS == ORIGIN_INTERNED &&
-			   address < modules->interned_count) {
-			result = append_frames(site, &modules->interned[address], 1, false);
+		} else if (interned) {
+			result = append_frames(site, interned, 1, false);
 		} else {
-			result = append_generated(site, modules_origin(modules, locations[i]),
+			result = append_generated(site, modules_perf_map(modules, locations[i]),
 						  address, TAKE_AND_SET(inferred, false));
 		}
 	}

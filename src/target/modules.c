@@ -1,17 +1,37 @@
-/* The set of open modules, and the locations that refer to them. */
-#include "binary/module.h"
-#include "binary/root.h"
-#include "target/perf_map.h"
-#include "unwind/recipe.h"
+#include "target/modules.h"
 
+#include "binary/contents.h"
+#include "proc/root.h"
+#include "target/perf_map.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/auxv.h>
 
+#define ORIGIN_INTERNED 1 /* the address is an index into `interned` */
+#define FIRST_ORIGIN 3
 #define MAX_ORIGINS ((1U << (64 - LOCATION_ADDRESS_BITS)) - FIRST_ORIGIN)
 #define MAX_INTERNED (256 * 1024)
 #define MAX_DESCRIPTIONS (32 * 1024)
-#define MAX_RECIPES (12 * 1024)
 #define VDSO_KEY 1
+
+/* One of the two is set. */
+struct origin {
+	struct module *module;
+	struct perf_map *perf_map;
+};
+
+struct modules {
+	struct origin *origins;
+	size_t origin_count;
+	struct table files; /* a hash of a file's identity, to its module */
+	struct frame *interned;
+	size_t interned_count;
+	struct table interned_indexes; /* a hash of a frame, to its index */
+	struct module_caches caches;
+	struct heartbeat heartbeat;
+};
 
 int modules_new(struct modules **modules)
 {
@@ -21,16 +41,15 @@ int modules_new(struct modules **modules)
 		return -ENOMEM;
 	table_init(&made->files, sizeof(struct module *), MAX_ORIGINS);
 	table_init(&made->interned_indexes, sizeof(size_t), MAX_INTERNED);
-	table_init(&made->descriptions, sizeof(struct description), MAX_DESCRIPTIONS);
-	table_init(&made->recipes, sizeof(struct recipe), MAX_RECIPES);
-	made->debug_allowance = 512 * MIB;
+	table_init(&made->caches.descriptions, sizeof(struct description), MAX_DESCRIPTIONS);
+	made->caches.debug_allowance = 512 * MIB;
 	*modules = made;
 	return 0;
 }
 
 void modules_limit_debug_memory(struct modules *modules, uint64_t bytes)
 {
-	modules->debug_allowance = bytes;
+	modules->caches.debug_allowance = bytes;
 }
 
 void modules_set_heartbeat(struct modules *modules, struct heartbeat heartbeat)
@@ -38,20 +57,9 @@ void modules_set_heartbeat(struct modules *modules, struct heartbeat heartbeat)
 	modules->heartbeat = heartbeat;
 }
 
-static void free_frames(struct frame *frames, size_t count)
+struct heartbeat modules_heartbeat(const struct modules *modules)
 {
-	for (size_t i = 0; i < count; i++)
-		frame_clear(&frames[i]);
-	free(frames);
-}
-
-void modules_forget_descriptions(struct modules *modules)
-{
-	struct description *description;
-
-	for (size_t cursor = 0; (description = table_next(&modules->descriptions, &cursor, NULL));)
-		free_frames(description->frames, description->count);
-	table_clear(&modules->descriptions);
+	return modules->heartbeat;
 }
 
 void modules_free(struct modules *modules)
@@ -63,11 +71,13 @@ void modules_free(struct modules *modules)
 		module_free(modules->origins[i].module);
 		perf_map_free(modules->origins[i].perf_map);
 	}
-	modules_forget_descriptions(modules);
-	free_frames(modules->interned, modules->interned_count);
+	for (size_t i = 0; i < modules->interned_count; i++)
+		frame_clear(&modules->interned[i]);
+	free(modules->interned);
+	module_forget_descriptions(&modules->caches);
 	table_clear(&modules->files);
 	table_clear(&modules->interned_indexes);
-	table_clear(&modules->recipes);
+	table_clear(&modules->caches.recipes);
 	free(modules->origins);
 	free(modules);
 }
@@ -94,28 +104,16 @@ int modules_add_perf_map(struct modules *modules, struct perf_map *perf_map)
 static int add_module(struct modules *modules, uint64_t key, struct object *object,
 		      const char *path, struct module **module)
 {
-	AUTO(module_free) struct module *made = calloc(1, sizeof(*made));
+	AUTO(module_free) struct module *made = NULL;
+	int origin = module_new(object, path, &made);
 	struct module **slot;
-	int origin;
 
-	if (!made) {
-		object_free(object);
-		return -ENOMEM;
-	}
-	*made = (struct module){ .modules = modules, .object = object, .start = UINT64_MAX };
-	made->path = strdup(path);
-	origin = made->path ? add_origin(modules, (struct origin){ .module = made }) : -ENOMEM;
+	if (origin == 0)
+		origin = add_origin(modules, (struct origin){ .module = made });
 	if (origin < 0)
 		return origin;
 	made->origin = (uint64_t)origin;
-	for (size_t i = 0; i < object->segment_count; i++) {
-		const Elf64_Phdr *segment = &object->segments[i];
-
-		made->start = MIN(made->start, segment->p_vaddr & -(uint64_t)getpagesize());
-		made->end = MAX(made->end, segment->p_vaddr + segment->p_memsz);
-	}
-	symbols_init(&made->dynamic, object, SHT_DYNSYM);
-	symbols_init(&made->full, object, SHT_SYMTAB);
+	made->caches = &modules->caches;
 	slot = table_insert(&modules->files, key);
 	if (slot)
 		*slot = made;
@@ -133,38 +131,8 @@ static bool find_module(const struct modules *modules, uint64_t key, struct modu
 	return true;
 }
 
-int modules_open(struct modules *modules, int handle, pid_t thread, const struct mapping *mapping,
-		 struct module **module)
-{
-	AUTO(free) char *path = NULL;
-	AUTO(close) int root = -1;
-	struct object *object;
-	struct stat status;
-	uint64_t key;
-	int result;
-
-	if (fstat(handle, &status) < 0)
-		return -errno;
-	/* A file that is held open keeps its inode number. */
-	key = hash_bytes(hash_word(status.st_dev), &status.st_ino, sizeof(status.st_ino));
-	if (find_module(modules, key, module))
-		return 0;
-	path = root_inner_path(thread, mapping->path);
-	result = path ? root_open_handle(handle) : -ENOMEM;
-	if (result >= 0)
-		result = object_open(result, &object);
-	if (result == 0)
-		result = add_module(modules, key, object, path, module);
-	if (result < 0)
-		return result;
-	root = root_open(thread);
-	debug_find(&(*module)->debug, object, root, path);
-	object_release_pages(object);
-	return 0;
-}
-
 /* Every 64-bit process has the same one, so ours will do. Its section headers come last. */
-int modules_open_vdso(struct modules *modules, struct module **module)
+static int open_vdso(struct modules *modules, struct module **module)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	struct object *object;
@@ -181,7 +149,63 @@ int modules_open_vdso(struct modules *modules, struct module **module)
 	return result < 0 ? result : add_module(modules, VDSO_KEY, object, "[vdso]", module);
 }
 
-const struct origin *modules_origin(const struct modules *modules, location_t location)
+/* map_files needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. A path does without, but may have come
+ * to name another file. */
+static int find_file(pid_t thread, const struct mapping *mapping, int root, const char *path)
+{
+	int result = file_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
+			       mapping->start, mapping->end);
+	AUTO(close) int handle = -1;
+	struct stat status;
+
+	if (result >= 0)
+		return result;
+	handle = root_find(root, path, 0);
+	if (handle < 0 || fstat(handle, &status) < 0 || status.st_ino != mapping->inode)
+		return result;
+	return TAKE_FD(handle);
+}
+
+int modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping,
+		 struct module **module)
+{
+	AUTO(free) char *path = root_inner_path(thread, mapping->path);
+	AUTO(close) int root = root_open(thread), handle = -1;
+	struct object *object;
+	struct stat status;
+	uint64_t key;
+	int result;
+
+	if (mapping->inode == 0)
+		return open_vdso(modules, module);
+	handle = path ? find_file(thread, mapping, root, path) : -ENOMEM;
+	if (handle < 0)
+		return handle;
+	if (fstat(handle, &status) < 0)
+		return -errno;
+	/* A file that is held open keeps its inode number. */
+	key = hash_bytes(hash_word(status.st_dev), &status.st_ino, sizeof(status.st_ino));
+	if (find_module(modules, key, module))
+		return 0;
+	result = root_open_handle(handle);
+	if (result >= 0)
+		result = object_open(result, &object);
+	if (result == 0)
+		result = add_module(modules, key, object, path, module);
+	if (result < 0)
+		return result;
+	debug_find(&(*module)->debug, object, root, path);
+	object_release_pages(object);
+	return 0;
+}
+
+location_t module_location(const struct module *module, uint64_t address)
+{
+	return module->origin << LOCATION_ADDRESS_BITS |
+	       ((address - module->start) & LOCATION_ADDRESS_MASK);
+}
+
+static const struct origin *modules_origin(const struct modules *modules, location_t location)
 {
 	uint64_t index = (location >> LOCATION_ADDRESS_BITS) - FIRST_ORIGIN;
 
@@ -198,6 +222,20 @@ struct module *modules_resolve(const struct modules *modules, location_t locatio
 	if (address)
 		*address = origin->module->start + (location & LOCATION_ADDRESS_MASK);
 	return origin->module;
+}
+
+struct perf_map *modules_perf_map(const struct modules *modules, location_t location)
+{
+	const struct origin *origin = modules_origin(modules, location);
+
+	return origin ? origin->perf_map : NULL;
+}
+
+const struct frame *modules_interned_frame(const struct modules *modules, location_t location)
+{
+	uint64_t index = location - ((uint64_t)ORIGIN_INTERNED << LOCATION_ADDRESS_BITS);
+
+	return index < modules->interned_count ? &modules->interned[index] : NULL;
 }
 
 static uint64_t hash_frame(const struct frame *frame)
