@@ -71,7 +71,8 @@ double clock_seconds(clockid_t clock); /* 0 if it cannot be read */
 
 /* Each parser takes the whole text, or returns -EINVAL or -ERANGE. */
 int parse_duration(const char *text, double *seconds); /* 500ms, 30s, 10m, 2h, 7d; to 10 years */
-int parse_size(const char *text, uint64_t *bytes);     /* 512, 4K, 16MiB, 2G: powers of 1,024 */
+/* 512, 4K, 16Mi and 2 GiB go by powers of 1,024; kB, MB, GB and TB by powers of 1,000. */
+int parse_size(const char *text, uint64_t *bytes);
 int parse_percent(const char *text, double *share);    /* 5 or 5%, above 0 and up to 100 */
 int parse_count(const char *text, uint64_t *count);
 

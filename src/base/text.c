@@ -1,5 +1,6 @@
 #include "base/base.h"
 
+#include <iconv.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@ static bool is_harmless(uint32_t code)
 		{ 0x0000, 0x001f }, { 0x007f, 0x009f }, /* controls */
 		{ 0x061c, 0x061c }, { 0x200e, 0x200f }, /* direction marks */
 		{ 0x2028, 0x202e }, { 0x2066, 0x2069 }, /* separators and direction overrides */
-		{ 0xd800, 0xdfff }, { 0xfffe, 0xffff }, /* not characters */
+		{ 0xfffe, 0xffff }, /* not characters */
 	};
 
 	for (size_t i = 0; i < COUNT(refused); i++)
@@ -21,43 +22,32 @@ static bool is_harmless(uint32_t code)
 }
 
 /* The length of the harmless UTF-8 character at `text`, or 0. */
-static size_t harmless_length(const unsigned char *text)
+static size_t harmless_length(iconv_t decoder, const char *text)
 {
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = (size_t)__builtin_clz(~((uint32_t)text[0] << 24));
-	uint32_t code;
+	size_t left = strnlen(text, 4), room = sizeof(wchar_t);
+	char *next = (char *)text;
+	wchar_t code = 0;
 
-	if (length == 0)
-		return is_harmless(text[0]);
-	if (length == 1 || length > 4)
-		return 0;
-	code = text[0] & (0x7fU >> length);
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	return code >= least[length] && is_harmless(code) ? length : 0;
+	iconv(decoder, &next, &left, &(char *){ (char *)&code }, &room);
+	return is_harmless((uint32_t)code) ? (size_t)(next - text) : 0;
 }
 
 char *text_clean(const char *text)
 {
-	const unsigned char *next = (const unsigned char *)text;
-	char *clean = malloc(4 * strlen(text) + 1);
-	char *end = clean;
+	iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+	char *clean, *end;
 
-	if (!clean)
+	if ((intptr_t)decoder == -1)
 		return NULL;
-	while (*next) {
-		size_t length = harmless_length(next);
-
+	clean = end = calloc(4 * strlen(text) + 1, 1);
+	for (size_t length; clean && *text; text += MAX(length, 1)) {
+		length = *text >= ' ' && *text <= '~' ? 1 : harmless_length(decoder, text);
 		if (length > 0)
-			end = mempcpy(end, next, length);
+			end = mempcpy(end, text, length);
 		else
-			end += snprintf(end, 5, "\\x%02x", *next);
-		next += MAX(length, 1);
+			end += snprintf(end, 5, "\\x%02x", (unsigned char)*text);
 	}
-	*end = '\0';
+	iconv_close(decoder);
 	return clean;
 }
 

@@ -1,10 +1,13 @@
 /* Quantities as people type and read them. */
 #include "base/base.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
+
+#define DIGITS "0123456789."
 
 struct unit {
 	const char *suffix;
@@ -14,7 +17,7 @@ struct unit {
 /* Plain decimals only: strtod alone would take signs, hexadecimal, "inf" and "nan". */
 static int parse_quantity(const char *text, const struct unit *units, double most, double *value)
 {
-	size_t digits = strspn(text, "0123456789.");
+	size_t digits = strspn(text, DIGITS);
 	char *end;
 	double number = strtod(text, &end);
 
@@ -40,30 +43,30 @@ int parse_duration(const char *text, double *seconds)
 	return parse_quantity(text, units, 3650.0 * 86400, seconds);
 }
 
+/* What a unit such as M, Mi, MiB or MB multiplies by; 0 if it is none. */
+static double size_factor(const char *unit)
+{
+	static const char letters[] = "KMGT";
+	const char *letter = *unit ? strchr(letters, toupper((unsigned char)*unit)) : NULL;
+	const char *rest = letter ? unit + 1 : unit;
+	double power = letter ? (double)(letter - letters + 1) : 0;
+
+	if (strcasecmp(rest, "B") == 0)
+		return pow(1000, power);
+	if (!*rest || (letter && (strcasecmp(rest, "i") == 0 || strcasecmp(rest, "iB") == 0)))
+		return pow(1024, power);
+	return 0;
+}
+
 int parse_size(const char *text, uint64_t *bytes)
 {
-	static const struct unit units[] = {
-		{ "", 1 },
-		{ "B", 1 },
-		{ "K", KIB },
-		{ "KB", KIB },
-		{ "KiB", KIB },
-		{ "M", MIB },
-		{ "MB", MIB },
-		{ "MiB", MIB },
-		{ "G", GIB },
-		{ "GB", GIB },
-		{ "GiB", GIB },
-		{ "T", 1024 * GIB },
-		{ "TB", 1024 * GIB },
-		{ "TiB", 1024 * GIB },
-		{ 0 },
-	};
+	const char *suffix = text + strspn(text, DIGITS);
+	const struct unit units[] = { { suffix, size_factor(suffix + (*suffix == ' ')) }, { 0 } };
 	double value;
-	int result = parse_quantity(text, units, 0x1p53, &value);
+	int result = units->factor > 0 ? parse_quantity(text, units, 0x1p53, &value) : -EINVAL;
 
 	if (result == 0)
-		*bytes = (uint64_t)value;
+		*bytes = (uint64_t)round(value);
 	return result;
 }
 

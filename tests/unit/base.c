@@ -17,6 +17,13 @@ Test(units, durations_sizes_and_percentages_are_read_whole)
 	cr_expect(parse_duration("1.5h", &number) == 0 && number == 5400);
 	cr_expect_eq(parse_duration("9999d", &number), -ERANGE);
 	cr_expect(parse_size("16MiB", &bytes) == 0 && bytes == 16 * MIB);
+	cr_expect(parse_size("16M", &bytes) == 0 && bytes == 16 * MIB);
+	cr_expect(parse_size("2 Gi", &bytes) == 0 && bytes == 2 * GIB);
+	cr_expect(parse_size("16MB", &bytes) == 0 && bytes == 16000000);
+	cr_expect(parse_size("4.1kb", &bytes) == 0 && bytes == 4100);
+	cr_expect_eq(parse_size("1iB", &bytes), -EINVAL);
+	cr_expect_eq(parse_size("MB", &bytes), -EINVAL);
+	cr_expect_eq(parse_size("9999T", &bytes), -ERANGE);
 	cr_expect(parse_percent("5%", &number) == 0 && number == 0.05);
 	cr_expect_eq(parse_percent("0", &number), -ERANGE);
 	cr_expect_eq(parse_count("1.5", &bytes), -EINVAL);
