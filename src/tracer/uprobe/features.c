@@ -1,5 +1,6 @@
 /* Each feature is found by making the real call. Where success would cost a grace period, the call
  * is given an argument that fails only after everything else has been accepted. */
+#include "proc/root.h"
 #include "tracer/uprobe/kernel.h"
 #include "tracer/uprobe/seccomp.h"
 #include "tracer/uprobe/tracefs.h"
@@ -51,6 +52,14 @@ static bool try_kernel_reads(void)
 static bool try_btf(void)
 {
 	return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+}
+
+/* Through a symbolic link, as a target's perf map and debug files are opened. */
+static bool try_target_files(void)
+{
+	AUTO(close) int root = root_open(getpid());
+
+	return opened(root_open_file(root, "/proc/self/stat"));
 }
 
 static bool try_ring_buffer(void)
@@ -143,6 +152,9 @@ static const struct feature {
 	{ FEATURE(btf), NOTHING, try_btf, true, "reading kernel structures on any version",
 	  "/sys/kernel/btf/vmlinux is missing; mount /sys, or boot Linux 5.10 or later built with "
 	  "CONFIG_DEBUG_INFO_BTF" },
+	{ FEATURE(target_files), NOTHING, try_target_files, true,
+	  "opening programs, debug files and perf maps in a target's root",
+	  "files cannot be opened through /proc/PID/root; mount this PID namespace's /proc" },
 	{ FEATURE(ring_buffer), FIELD(privileges), try_ring_buffer, true,
 	  "sending events from the kernel",
 	  "a BPF ring buffer cannot be made; boot Linux 5.10 or later, and raise ulimit -l" },

@@ -56,7 +56,7 @@ enum uprobe_method { UPROBE_SESSION, UPROBE_MULTI, UPROBE_TRACEFS, UPROBE_PERF }
 /* What this kernel and these privileges allow, each found by trying it. LEAKD_DISABLE, a list of
  * names such as "sessions,kprobes", turns features off to force their fallbacks. */
 struct features {
-	bool privileges, btf, ring_buffer, task_iterator;
+	bool privileges, btf, target_files, ring_buffer, task_iterator;
 	bool sessions, uprobe_multi, tracefs, perf_uprobes;
 	bool return_probes; /* false where they would kill a target under seccomp */
 	bool kprobes, tracepoints, perf_faults;
