@@ -3,7 +3,10 @@
 #include "binary/contents.h"
 #include "binary/instruction.h"
 
+#include <string.h>
+
 #define LARGEST_FUNCTION MIB
+#define CALL_REACH (128 * MIB) /* arm64's */
 #define LEAST_JUMPS 8		   /* a tail call makes one or two */
 #define USUAL_ENCODINGS 0x3b031b01 /* of .eh_frame_hdr: pairs of 32-bit offsets from its start */
 #define INDEX_HEADER 12
@@ -73,6 +76,28 @@ int machine_find_cold_part(struct module *module, const struct module_symbol *fu
 	table_clear(&votes);
 	decoder_close(&decoder);
 	return most >= LEAST_JUMPS ? 0 : -ENOENT;
+}
+
+uint64_t machine_next_call(struct module *module, uint64_t callee, uint64_t after)
+{
+	bool arm64 = module->object->header.e_machine == EM_AARCH64;
+	uint64_t start = MAX(after + 1, callee - MIN(callee, CALL_REACH));
+	Elf64_Shdr text;
+	struct span code;
+
+	if (!object_section(module->object, ".text", &text))
+		return 0;
+	start = MAX(start, text.sh_addr);
+	code = span_part(span_from(object_contents(module->object, &text), start - text.sh_addr), 0, 2 * CALL_REACH);
+	for (size_t i = 0; i + 4 <= code.size; i++) {
+		uint32_t word, distance = (uint32_t)(callee - start - i);
+
+		memcpy(&word, code.bytes + i, sizeof(word));
+		if (arm64 ? distance % 4 == 0 && (word & 0x7fffffff) == (0x14000000 | (distance / 4 & 0x3ffffff))
+			  : word == distance - 4)
+			return start + i;
+	}
+	return 0;
 }
 
 static void add_variable(struct variables *variables, uint64_t address)

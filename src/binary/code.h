@@ -11,6 +11,10 @@ int machine_find_cold_part(struct module *module, const struct module_symbol *fu
 /* By its symbols or, in a stripped file, by its unwind tables. */
 bool machine_starts_function(struct module *module, uint64_t address);
 
+/* An address within the next call or far jump to `callee` that lies past `after`; or 0. It matches
+ * bytes, since decoding a whole program takes seconds. */
+uint64_t machine_next_call(struct module *module, uint64_t callee, uint64_t after);
+
 #define MOST_VARIABLES 32
 
 struct variables {

@@ -141,3 +141,24 @@ Test(plan, takes_both_halves_of_a_custom_allocator_or_neither)
 	cr_assert_eq(plan->blind_spots.count, 1);
 	cr_expect(strstr(phrase_remarks(&plan->blind_spots.items[0], 1).text, "pool_gift"));
 }
+
+Test(plan, sees_an_allocator_that_is_inlined_into_its_wrappers)
+{
+	const struct plan *plan = PLAN(WORDS(TARGET("inliner")));
+	struct module_symbol part;
+
+	cr_assert(entry(plan, "je_malloc_with_usize") && entry(plan, "je_free_with_usize") &&
+		  entry(plan, "zmalloc") && entry(plan, "zfree"));
+	cr_assert_eq(module_symbol_at(image_executable(made.image), entry(plan, "zfree")->address -
+		image_mapping_at(made.image, entry(plan, "zfree")->address)->bias, &part), 0);
+	cr_expect_str_eq(part.name, "zfree.part.0");
+	cr_assert_eq(plan->blind_spots.count, 1);
+	cr_expect_str_eq(plan->blind_spots.items[0].code, "free_inlined");
+	cr_expect_str_eq(plan->blind_spots.items[0].arguments[0].text, "expire_entry");
+}
+
+Test(plan, passes_over_the_mimalloc_that_cpython_keeps_to_itself)
+{
+	expect_only(PLAN(WORDS(TARGET("embedder"))), "glibc");
+	cr_expect_not(entry(&made.plan, "mi_free"));
+}

@@ -4,12 +4,15 @@
 #define TCMALLOC (API_STANDARD | API_OPERATORS | API_TCMALLOC)
 #define MIMALLOC (API_STANDARD | API_OPERATORS | API_MIMALLOC)
 #define REPLACEMENT (API_STANDARD | API_OPERATORS)
+/* From 3.13 it carries mimalloc, for objects alone, and only if asked. Its malloc is the usual one. */
+#define CPYTHON "_PyRuntime"
 
 const struct allocator allocators[] = {
 	{ "jemalloc", "je_", { "je_malloc", "je_mallocx" }, "libjemalloc", JEMALLOC },
 	{ "jemalloc", "_rjem_", { "_rjem_malloc", "_rjem_mallocx" }, "libjemalloc", JEMALLOC },
+	{ "jemalloc", "z", { "je_malloc_with_usize" }, NULL, API_REDIS, .slow_free = "je_free_default" },
 	{ "tcmalloc", "tc_", { "tc_malloc" }, "libtcmalloc", TCMALLOC },
-	{ "mimalloc", "mi_", { "mi_free" }, "libmimalloc", MIMALLOC },
+	{ "mimalloc", "mi_", { "mi_free" }, "libmimalloc", MIMALLOC, .private_to = CPYTHON },
 
 	{ "jemalloc", "", { "mallocx", "mallctl" }, "libjemalloc", JEMALLOC },
 	{ "tcmalloc", "", { "tc_malloc", "TCMallocInternalMalloc" }, "libtcmalloc", REPLACEMENT },
@@ -20,7 +23,7 @@ const struct allocator allocators[] = {
 	  API_STANDARD,
 	  .is_libc = true,
 	  .has_glibc_layout = true },
-	{ "mimalloc", "", { "mi_free" }, "libmimalloc", REPLACEMENT },
+	{ "mimalloc", "", { "mi_free" }, "libmimalloc", REPLACEMENT, .private_to = CPYTHON },
 	{ "musl",
 	  "",
 	  { "__dls3", "__libc_malloc_impl", "__simple_malloc" },
@@ -87,6 +90,28 @@ const struct allocator_function allocator_functions[] = {
 	{ "rallocx", API_JEMALLOC, RESIZE(0, 1) },
 	{ "dallocx", API_JEMALLOC, FREE },
 	{ "sdallocx", API_JEMALLOC | API_TCMALLOC, FREE },
+
+	/* Redis 8 adds these to jemalloc, and its build inlines them into its own wrappers. */
+	{ "malloc_with_usize", API_JEMALLOC, ALLOCATE(0) },
+	{ "calloc_with_usize", API_JEMALLOC, ALLOCATE_ARRAY(0, 1) },
+	{ "realloc_with_usize", API_JEMALLOC, RESIZE(0, 1) },
+	{ "free_with_usize", API_JEMALLOC, FREE },
+	{ "malloc", API_REDIS, ALLOCATE(0) },
+	{ "malloc_usable", API_REDIS, ALLOCATE(0) },
+	{ "trymalloc", API_REDIS, ALLOCATE(0) },
+	{ "trymalloc_usable", API_REDIS, ALLOCATE(0) },
+	{ "calloc", API_REDIS, ALLOCATE(0) },
+	{ "calloc_num", API_REDIS, ALLOCATE_ARRAY(0, 1) },
+	{ "calloc_usable", API_REDIS, ALLOCATE(0) },
+	{ "trycalloc", API_REDIS, ALLOCATE(0) },
+	{ "trycalloc_usable", API_REDIS, ALLOCATE(0) },
+	{ "realloc", API_REDIS, RESIZE(0, 1) },
+	{ "realloc_usable", API_REDIS, RESIZE(0, 1) },
+	{ "tryrealloc", API_REDIS, RESIZE(0, 1) },
+	{ "tryrealloc_usable", API_REDIS, RESIZE(0, 1) },
+	{ "tryrealloc_usable_internal.lto_priv.0", API_REDIS, RESIZE(0, 1) },
+	{ "free", API_REDIS, FREE, .part = "zfree.part.0" },
+	{ "free_usable", API_REDIS, FREE },
 
 	{ "malloc_skip_new_handler", API_TCMALLOC, ALLOCATE(0), RARE },
 	{ "new", API_TCMALLOC | API_MIMALLOC, ALLOCATE(0), NEW },

@@ -10,6 +10,7 @@
 #define API_JEMALLOC 4U
 #define API_TCMALLOC 8U
 #define API_MIMALLOC 16U
+#define API_REDIS 32U
 
 #define FUNCTION_THROWS 1U
 /* In an allocator's own shared library, it is probed only if another module refers to it. */
@@ -20,6 +21,7 @@ struct allocator_function {
 	unsigned api;
 	struct point point;
 	unsigned flags;
+	const char *part; /* what a compiler may split off, and callers then call directly */
 };
 
 struct allocator {
@@ -28,6 +30,8 @@ struct allocator {
 	const char *markers[3]; /* a module that defines one of these holds this allocator */
 	const char *library;	/* how the name of its own shared library starts */
 	unsigned apis;
+	const char *private_to; /* a module that defines this keeps the allocator to itself */
+	const char *slow_free;	/* what the fast path of free calls, wherever that is inlined */
 	bool is_libc; /* any other allocator may be interposed on it */
 	bool has_glibc_layout;
 	bool is_unknown; /* nothing says that a return probe is safe on it */

@@ -1,11 +1,13 @@
 #include "tracer/uprobe/entries.h"
 
+#include "binary/code.h"
 #include "tracer/uprobe/allocators.h"
 
 #include <string.h>
 
 #define MOST_REFERENCES 500000
 #define LONGEST_FORWARDING 8
+#define MOST_INLINERS 8
 
 struct search {
 	const struct linkage *linkage;
@@ -49,6 +51,8 @@ static int add_entry(struct entries *entries, const struct entry *found)
 
 static bool holds_allocator(const struct loaded *loaded, const struct allocator *allocator)
 {
+	if (allocator->private_to && module_has_symbol(loaded->module, allocator->private_to))
+		return false;
 	for (size_t i = 0; i < COUNT(allocator->markers) && allocator->markers[i]; i++)
 		if (loaded_function(loaded, allocator->markers[i]))
 			return true;
@@ -113,6 +117,8 @@ static int add_function(struct search *search, const struct instance *instance,
 	    (instance->interposer && loaded_function(instance->interposer, name)))
 		return 0;
 	entry.name = symbol.name;
+	if (function->part)
+		module_find_symbol(instance->loaded->module, function->part, &symbol);
 	entry.address = symbol.address + instance->loaded->bias;
 	if (function->flags & FUNCTION_THROWS)
 		entry.safety = RETURN_PROBE_UNSAFE;
@@ -122,6 +128,22 @@ static int add_function(struct search *search, const struct instance *instance,
 		entry.wanted = table_find(&instance->references, linkage_name_hash(name));
 	result = add_entry(search->entries, &entry);
 	return result < 0 ? result : entry.wanted;
+}
+
+/* No probe sees a free that was inlined into a function of the program's own. */
+static int admit_inlined_frees(struct search *search, const struct loaded *loaded, const char *slow_free)
+{
+	struct module_symbol callee, caller;
+	int result = 0;
+
+	if (!slow_free || module_find_symbol(loaded->module, slow_free, &callee) < 0)
+		return 0;
+	for (uint64_t call = 0; result == 0 && search->plan->blind_spots.count < MOST_INLINERS &&
+				(call = machine_next_call(loaded->module, callee.address, call));)
+		if (module_symbol_at(loaded->module, call, &caller) == 0 &&
+		    !entry_at(search->entries, caller.address + loaded->bias))
+			result = REMARK(&search->plan->blind_spots, "free_inlined", caller.name);
+	return result;
 }
 
 static int add_allocator(struct search *search, const struct loaded *loaded,
@@ -141,6 +163,8 @@ static int add_allocator(struct search *search, const struct loaded *loaded,
 		}
 	}
 	table_clear(&instance.references);
+	if (result >= 0)
+		result = admit_inlined_frees(search, loaded, allocator->slow_free);
 	if (result < 0 || !in_use)
 		return MIN(result, 0);
 	if (allocator->has_glibc_layout)
