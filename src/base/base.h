@@ -73,7 +73,7 @@ double clock_seconds(clockid_t clock); /* 0 if it cannot be read */
 int parse_duration(const char *text, double *seconds); /* 500ms, 30s, 10m, 2h, 7d; to 10 years */
 /* 512, 4K, 16Mi and 2 GiB go by powers of 1,024; kB, MB, GB and TB by powers of 1,000. */
 int parse_size(const char *text, uint64_t *bytes);
-int parse_percent(const char *text, double *share);    /* 5 or 5%, above 0 and up to 100 */
+int parse_percent(const char *text, double *share); /* 5 or 5%, above 0 and up to 100 */
 int parse_count(const char *text, uint64_t *count);
 
 /* A short text returned by value: `printf("%s", format_bytes(size).text)`. */

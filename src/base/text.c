@@ -12,7 +12,7 @@ static bool is_harmless(uint32_t code)
 		{ 0x0000, 0x001f }, { 0x007f, 0x009f }, /* controls */
 		{ 0x061c, 0x061c }, { 0x200e, 0x200f }, /* direction marks */
 		{ 0x2028, 0x202e }, { 0x2066, 0x2069 }, /* separators and direction overrides */
-		{ 0xfffe, 0xffff }, /* not characters */
+		{ 0xfffe, 0xffff },			/* not characters */
 	};
 
 	for (size_t i = 0; i < COUNT(refused); i++)

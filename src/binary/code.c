@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define LARGEST_FUNCTION MIB
-#define CALL_REACH (128 * MIB) /* arm64's */
+#define CALL_REACH (128 * MIB)	   /* arm64's */
 #define LEAST_JUMPS 8		   /* a tail call makes one or two */
 #define USUAL_ENCODINGS 0x3b031b01 /* of .eh_frame_hdr: pairs of 32-bit offsets from its start */
 #define INDEX_HEADER 12
@@ -61,12 +61,15 @@ int machine_find_cold_part(struct module *module, const struct module_symbol *fu
 		struct module_symbol entry;
 		unsigned *count;
 
-		if (!decoder_read(&decoder, code, function->address, function->address + offset, &jump) ||
+		if (!decoder_read(&decoder, code, function->address, function->address + offset,
+				  &jump) ||
 		    (jump.kind != INSTRUCTION_JUMP && jump.kind != INSTRUCTION_BRANCH) ||
 		    jump.target - function->address < function->size)
 			continue;
 		entry = unwind_entry_at(module->object, jump.target);
-		count = entry.size && entry.address != jump.target ? table_insert(&votes, entry.address) : NULL;
+		count = entry.size && entry.address != jump.target
+				? table_insert(&votes, entry.address)
+				: NULL;
 		if (count && ++*count > most) {
 			most = *count;
 			*cold = entry;
@@ -88,12 +91,14 @@ uint64_t machine_next_call(struct module *module, uint64_t callee, uint64_t afte
 	if (!object_section(module->object, ".text", &text))
 		return 0;
 	start = MAX(start, text.sh_addr);
-	code = span_part(span_from(object_contents(module->object, &text), start - text.sh_addr), 0, 2 * CALL_REACH);
+	code = span_part(span_from(object_contents(module->object, &text), start - text.sh_addr), 0,
+			 2 * CALL_REACH);
 	for (size_t i = 0; i + 4 <= code.size; i++) {
 		uint32_t word, distance = (uint32_t)(callee - start - i);
 
 		memcpy(&word, code.bytes + i, sizeof(word));
-		if (arm64 ? distance % 4 == 0 && (word & 0x7fffffff) == (0x14000000 | (distance / 4 & 0x3ffffff))
+		if (arm64 ? distance % 4 == 0 &&
+				    (word & 0x7fffffff) == (0x14000000 | (distance / 4 & 0x3ffffff))
 			  : word == distance - 4)
 			return start + i;
 	}

@@ -37,7 +37,8 @@ static bool matches(const struct search *search, const struct object *candidate)
 
 static bool has_dwarf(const struct object *object)
 {
-	return object_has_section(object, ".debug_info") || object_has_section(object, ".zdebug_info");
+	return object_has_section(object, ".debug_info") ||
+	       object_has_section(object, ".zdebug_info");
 }
 
 /* Takes `new_path`. */
@@ -91,7 +92,8 @@ static void find_separate(struct search *search, const struct object *object, co
 	try_path(search, search->root, text_format(DEBUG_FOLDER "%.*s/%s", length, path, name));
 }
 
-static struct object *find_shared(const struct search *linker, const struct object *object, const char *path)
+static struct object *find_shared(const struct search *linker, const struct object *object,
+				  const char *path)
 {
 	struct span link = object_section_contents(object, SHARED_LINK);
 	const char *name = span_text(link, 0);

@@ -14,12 +14,12 @@ static const struct pattern {
 	uint8_t offset_shift, offset_bits;
 	bool emulated, refused, signs;
 } patterns[] = {
-	{ 0xfc000000, 0x14000000, INSTRUCTION_JUMP, 0, 0, 26, true },		 /* b */
-	{ 0xff000010, 0x54000000, INSTRUCTION_BRANCH, 0, 5, 19, true },		 /* b.cond */
+	{ 0xfc000000, 0x14000000, INSTRUCTION_JUMP, 0, 0, 26, true },		   /* b */
+	{ 0xff000010, 0x54000000, INSTRUCTION_BRANCH, 0, 5, 19, true },		   /* b.cond */
 	{ 0xff000010, 0x54000010, INSTRUCTION_BRANCH, 0, 5, 19, .refused = true }, /* bc.cond */
-	{ 0x7e000000, 0x34000000, INSTRUCTION_BRANCH, 0, 5, 19, true },		 /* cbz, cbnz */
-	{ 0x7e000000, 0x36000000, INSTRUCTION_BRANCH, 0, 5, 14, true },		 /* tbz, tbnz */
-	{ 0xfc000000, 0x94000000, INSTRUCTION_CALL, REGISTER_ALL, 0, 26, true }, /* bl */
+	{ 0x7e000000, 0x34000000, INSTRUCTION_BRANCH, 0, 5, 19, true },		   /* cbz, cbnz */
+	{ 0x7e000000, 0x36000000, INSTRUCTION_BRANCH, 0, 5, 14, true },		   /* tbz, tbnz */
+	{ 0xfc000000, 0x94000000, INSTRUCTION_CALL, REGISTER_ALL, 0, 26, true },   /* bl */
 	{ 0xfffffc1f, 0xd63f0000, INSTRUCTION_CALL, REGISTER_ALL, .emulated = true }, /* blr */
 	{ 0xfffffc1f, 0xd61f0000, INSTRUCTION_JUMP_UNKNOWN, .emulated = true },	      /* br */
 	{ 0xfffffc1f, 0xd65f0000, INSTRUCTION_RETURN, .emulated = true },	      /* ret */
@@ -27,7 +27,7 @@ static const struct pattern {
 	{ 0xfefff800, 0xd61f0800, INSTRUCTION_JUMP_UNKNOWN, .refused = true },	      /* braa */
 	{ 0xfefff800, 0xd63f0800, INSTRUCTION_CALL, REGISTER_ALL, .refused = true },  /* blraa */
 	{ 0xffffff9f, 0xd503231f, INSTRUCTION_PLAIN, REGISTER_FRAME, .signs = true }, /* paciasp */
-	{ 0xffffffff, NOP, INSTRUCTION_PADDING },			      /* nop */
+	{ 0xffffffff, NOP, INSTRUCTION_PADDING },				      /* nop */
 	{ 0xffffff3f, 0xd503241f, INSTRUCTION_PADDING },			      /* bti */
 	{ 0xfffff01f, 0xd503201f, INSTRUCTION_PLAIN, REGISTER_FRAME }, /* other hints */
 	{ 0xffe0001f, 0xd4200000, INSTRUCTION_STOP, .refused = true }, /* brk */
@@ -154,19 +154,20 @@ static struct effect adjust_by_register(uint32_t word, struct span code, uint64_
 	return effect;
 }
 
-static void find_effects(uint32_t word, struct span code, uint64_t offset, struct instruction *instruction)
+static void find_effects(uint32_t word, struct span code, uint64_t offset,
+			 struct instruction *instruction)
 {
 	if ((word & 0xbf800000) == 0x91000000) { /* add or sub, immediate */
 		int64_t amount = (int64_t)bits(word, 10, 12) << 12 * bits(word, 22, 1);
 
 		effect_add(instruction, (struct effect){ EFFECT_SET, base_register(word, 0),
-						      base_register(word, 5),
-						      bits(word, 30, 1) ? -amount : amount });
+							 base_register(word, 5),
+							 bits(word, 30, 1) ? -amount : amount });
 	} else if ((word & 0xbfe00000) == 0x8b200000) { /* add or sub, extended register */
 		effect_add(instruction, adjust_by_register(word, code, offset));
 	} else if ((word & 0xff800000) == 0x92000000) { /* and, which can align sp */
 		effect_add(instruction,
-			    (struct effect){ EFFECT_SET, base_register(word, 0), UNTRACKED });
+			   (struct effect){ EFFECT_SET, base_register(word, 0), UNTRACKED });
 	} else if ((word & 0xfa000000) == 0xa8000000 || (word & 0xfe000000) == 0x6c000000) {
 		int64_t scale = bits(word, 26, 1) && bits(word, 31, 1) ? 16 : 8; /* ldp, stp */
 
@@ -219,13 +220,16 @@ static bool read_instruction(struct decoder *decoder, struct span code, uint64_t
 		instruction->refused = pattern->refused;
 		instruction->signs_return_address = pattern->signs;
 		if (pattern->offset_bits)
-			instruction->target = address + WORD * signed_bits(word, pattern->offset_shift, pattern->offset_bits);
+			instruction->target =
+				address + WORD * signed_bits(word, pattern->offset_shift,
+							     pattern->offset_bits);
 	} else if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
 		instruction->emulated = true;
 		instruction->writes = number_bit(word & 31);
 		if (bits(word, 31, 1))
 			read_page_address(word, rest, instruction);
-	} else if (cs_disasm_iter(decoder->handle, &rest.bytes, &rest.size, &address, decoder->decoded)) {
+	} else if (cs_disasm_iter(decoder->handle, &rest.bytes, &rest.size, &address,
+				  decoder->decoded)) {
 		instruction->writes = registers_written(decoder->decoded);
 		instruction->copy_to = word & 31;
 		instruction->copy_from = word >> 16 & 31;
@@ -257,4 +261,5 @@ static bool follows_end(struct span code, uint64_t offset)
 	return kind != INSTRUCTION_PLAIN && kind != INSTRUCTION_BRANCH;
 }
 
-const struct instruction_set arm64_instructions = { CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, read_instruction, follows_call, follows_end };
+const struct instruction_set arm64_instructions = { CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN,
+						    read_instruction, follows_call, follows_end };

@@ -162,7 +162,8 @@ static void find_effects(const cs_insn *decoded, struct instruction *instruction
 
 	if (detail->op_count > 0 && to->type == X86_OP_REG && to->reg == X86_REG_EBP) {
 		if (to->access & CS_AC_WRITE)
-			effect_add(instruction, (struct effect){ EFFECT_SET, TRACKED_FP, UNTRACKED });
+			effect_add(instruction,
+				   (struct effect){ EFFECT_SET, TRACKED_FP, UNTRACKED });
 		return;
 	}
 	switch (decoded->id) {
@@ -292,4 +293,5 @@ static bool follows_end(struct span code, uint64_t offset)
 	       follows_near(code, offset, 0xe8) || follows_near(code, offset, 0xe9);
 }
 
-const struct instruction_set x86_64_instructions = { CS_ARCH_X86, CS_MODE_64, read_instruction, follows_call, follows_end };
+const struct instruction_set x86_64_instructions = { CS_ARCH_X86, CS_MODE_64, read_instruction,
+						     follows_call, follows_end };

@@ -18,7 +18,7 @@ struct object {
 	Elf64_Phdr segments[OBJECT_MAX_SEGMENTS]; /* the loaded ones */
 	size_t segment_count;
 	Elf64_Phdr dynamic, unwind_index, interpreter; /* zeros for one that it lacks */
-	char build_id[BUILD_ID_TEXT_SIZE]; /* in hexadecimal; "" if it has none */
+	char build_id[BUILD_ID_TEXT_SIZE];	       /* in hexadecimal; "" if it has none */
 };
 
 int object_open(int fd, struct object **object); /* takes `fd`, even if it fails */

@@ -68,7 +68,8 @@ static void identify(struct image *image, pid_t thread, struct mapping *mapping)
 	/* JIT compilers map files that are not ELF, and a mapping may be gone by now. */
 	if (result < 0 && result != -ENOEXEC && result != -ENOENT && result != -ESRCH &&
 	    result != -EINVAL && image->unreadable.count < MAX_UNREADABLE)
-		REMARK(&image->unreadable, "file_unreadable", mapping->path, result, result == -EPERM);
+		REMARK(&image->unreadable, "file_unreadable", mapping->path, result,
+		       result == -EPERM);
 }
 
 /* Other memory can be mapped in the gaps between a module's segments. */
@@ -349,7 +350,8 @@ static int add_for_module(struct module *module, struct remarks *blind_spots)
 
 int image_add_blind_spots(const struct image *image, struct remarks *blind_spots)
 {
-	enum perf_map_state state = image->perf_map ? perf_map_state(image->perf_map) : PERF_MAP_READ;
+	enum perf_map_state state =
+		image->perf_map ? perf_map_state(image->perf_map) : PERF_MAP_READ;
 	int result = remarks_add_all(blind_spots, &image->unreadable);
 
 	for (size_t i = 0; i < image->maps.count && result >= 0; i++)

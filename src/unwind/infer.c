@@ -142,7 +142,8 @@ static void follow(struct inference *inference, struct path path, judge_t *judge
 
 	while (inference->steps++ < MAX_STEPS && !table_find(&inference->visited, path.pc + 1) &&
 	       table_insert(&inference->visited, path.pc + 1) &&
-	       decoder_read(&inference->decoder, inference->code->bytes, 0, path.pc, &instruction) &&
+	       decoder_read(&inference->decoder, inference->code->bytes, 0, path.pc,
+			    &instruction) &&
 	       !judge(inference, &path, &instruction)) {
 		for (size_t i = 0; i < instruction.effect_count; i++)
 			apply(&path, &instruction.effects[i]);
@@ -216,7 +217,7 @@ static bool judge_return(struct inference *inference, const struct path *path,
 	bool aligned = size > 0 && size % 16 == 0;
 
 	if (instruction->kind != INSTRUCTION_RETURN && instruction->kind != INSTRUCTION_JUMP_SLOT &&
- instruction->kind != INSTRUCTION_JUMP_UNKNOWN)
+	    instruction->kind != INSTRUCTION_JUMP_UNKNOWN)
 		return false;
 	if (!is_address(cfa) || cfa.base == TRACKED_LR || cfa.offset < pushed_by_call(inference) ||
 	    !find_source(path, TRACKED_FP, cfa, &rule.fp_offset) ||
@@ -345,7 +346,8 @@ static void search(struct inference *inference, enum pc_kind kind)
 	    explore(inference, path_from(entry), judge_from_entry))
 		return;
 	for (uint64_t back = 1; back <= MIN(goal, MAX_FUNCTION_REACH); back++)
-		if ((back == goal || inference->decoder.set->follows_end(code->bytes, goal - back)) &&
+		if ((back == goal ||
+		     inference->decoder.set->follows_end(code->bytes, goal - back)) &&
 		    explore(inference, path_from(goal - back), judge_from_guess))
 			return;
 }
@@ -372,7 +374,8 @@ int infer_rule(const struct code *code, uint64_t address, enum pc_kind kind,
 
 bool infer_follows_call(const struct code *code, uint64_t address)
 {
-	return instruction_set_of(code->machine->elf_machine)->follows_call(code->bytes, address - code->start);
+	return instruction_set_of(code->machine->elf_machine)
+		->follows_call(code->bytes, address - code->start);
 }
 
 struct code code_around(const struct object *object, uint64_t address)

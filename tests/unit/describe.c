@@ -201,7 +201,8 @@ Test(describe, no_path_that_a_target_names_is_opened_on_the_host)
 	static const char script[] =
 		"printf '%s\\0%020d' $1/secret 1 >$1/link && mkdir -p $1/root$1 && "
 		"objcopy $2 $0 $1/root$1/app && exec chroot $1/root $1/app inline parked";
-	AUTO(free) char *shared = text_format("--add-section .gnu_debugaltlink=%s/link", scratch_folder());
+	AUTO(free)
+	char *shared = text_format("--add-section .gnu_debugaltlink=%s/link", scratch_folder());
 	const char *secret = scratch_copy(TARGET("paths-static"), "secret");
 	AUTO(free) char *separate = text_format("--strip-debug --add-gnu-debuglink=%s", secret);
 	AUTO(close) int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -213,7 +214,8 @@ Test(describe, no_path_that_a_target_names_is_opened_on_the_host)
 	for (size_t i = 0; i < COUNT(links); i++) {
 		int watched;
 
-		parked.child = child_start_ready(WORDS("sh", "-c", script, TARGET("paths-static"), scratch_folder(), links[i]));
+		parked.child = child_start_ready(WORDS("sh", "-c", script, TARGET("paths-static"),
+						       scratch_folder(), links[i]));
 		watched = inotify_add_watch(watch, secret, IN_OPEN);
 		cr_assert_geq(watched, 0);
 		cr_assert_eq(modules_new(&parked.modules), 0);

@@ -20,7 +20,7 @@ struct snippet {
 
 #define X86(text) .architecture = EM_X86_64, .bytes = (text), .size = sizeof(text) - 1
 #define ARM64(...)                                                                                 \
-	.architecture = EM_AARCH64, .bytes = (const uint32_t[]){ __VA_ARGS__ },            \
+	.architecture = EM_AARCH64, .bytes = (const uint32_t[]){ __VA_ARGS__ },                    \
 	.size = sizeof((const uint32_t[]){ __VA_ARGS__ })
 #define SNIPPET(...) (&(struct snippet){ __VA_ARGS__ })
 
@@ -295,7 +295,8 @@ Test(flow, random_bytes_give_spots_inside_the_code_or_none)
 {
 	for (uint64_t seed = 1; seed <= 1000; seed++) {
 		uint64_t words[16];
-		struct snippet snippet = { seed % 2 ? EM_AARCH64 : EM_X86_64, words, sizeof(words) };
+		struct snippet snippet = { seed % 2 ? EM_AARCH64 : EM_X86_64, words,
+					   sizeof(words) };
 		struct seen seen;
 
 		for (size_t i = 0; i < COUNT(words); i++)

@@ -149,8 +149,13 @@ Test(plan, sees_an_allocator_that_is_inlined_into_its_wrappers)
 
 	cr_assert(entry(plan, "je_malloc_with_usize") && entry(plan, "je_free_with_usize") &&
 		  entry(plan, "zmalloc") && entry(plan, "zfree"));
-	cr_assert_eq(module_symbol_at(image_executable(made.image), entry(plan, "zfree")->address -
-		image_mapping_at(made.image, entry(plan, "zfree")->address)->bias, &part), 0);
+	cr_assert_eq(
+		module_symbol_at(
+			image_executable(made.image),
+			entry(plan, "zfree")->address -
+				image_mapping_at(made.image, entry(plan, "zfree")->address)->bias,
+			&part),
+		0);
 	cr_expect_str_eq(part.name, "zfree.part.0");
 	cr_assert_eq(plan->blind_spots.count, 1);
 	cr_expect_str_eq(plan->blind_spots.items[0].code, "free_inlined");

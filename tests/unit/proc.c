@@ -31,7 +31,8 @@ Test(root, links_and_dots_stay_inside)
 	cr_assert(mkdirat(top, "root", 0700) == 0 && mkdirat(top, "root/a", 0700) == 0 &&
 		  mknodat(top, "root/a/kept", S_IFREG | 0600, 0) == 0);
 	root = openat(top, "root", O_PATH | O_CLOEXEC);
-	cr_assert(symlinkat("/a", root, "a/absolute") == 0 && symlinkat("../../..", root, "a/up") == 0 &&
+	cr_assert(symlinkat("/a", root, "a/absolute") == 0 &&
+		  symlinkat("../../..", root, "a/up") == 0 &&
 		  symlinkat(outside, root, "escape") == 0 && symlinkat("loop", root, "loop") == 0);
 	kept = inode_at(root, "a/kept", 0);
 	cr_expect_eq(inode_at(root, "/../a/./absolute//kept", 0), kept);
@@ -82,15 +83,18 @@ Test(maps, a_tmpfs_is_shared_memory_wherever_it_is_mounted)
 {
 	if (geteuid() != 0)
 		cr_skip_test("mounting needs root");
-	cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+	cr_assert(unshare(CLONE_NEWNS) == 0 &&
+		  mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
 	cr_assert_eq(mount("pool", "/mnt", "tmpfs", 0, NULL), 0);
 	cr_expect(maps_as_shared_memory(file_open(O_RDWR | O_TMPFILE, "/mnt")));
 }
 
 Test(maps, a_path_past_the_limit_is_cut_and_the_next_entry_is_read)
 {
-	AUTO(free) char *text = text_format("1000-2000 rw-p 0 0:0 7 /%09000d\nSwap: 4 kB\nVmFlags: rd\n"
-		"2000-3000 r-xp 0 0:0 0\nPss: 8 kB\nSwapPss: 4 kB\nVmFlags: dc\n", 0);
+	AUTO(free)
+	char *text = text_format("1000-2000 rw-p 0 0:0 7 /%09000d\nSwap: 4 kB\nVmFlags: rd\n"
+				 "2000-3000 r-xp 0 0:0 0\nPss: 8 kB\nSwapPss: 4 kB\nVmFlags: dc\n",
+				 0);
 	AUTO(maps_close) struct maps_reader reader = { fmemopen(text, strlen(text), "r") };
 	struct mapping_usage usage;
 	struct mapping mapping;
@@ -98,6 +102,7 @@ Test(maps, a_path_past_the_limit_is_cut_and_the_next_entry_is_read)
 	cr_assert(smaps_next(&reader, &mapping, &usage));
 	cr_expect(mapping.inode == 7 && usage.swap == 4 * KIB && !usage.not_inherited);
 	cr_assert(smaps_next(&reader, &mapping, &usage));
-	cr_expect(mapping.executable && usage.proportional == 8 * KIB && usage.swap == 0 && usage.not_inherited);
+	cr_expect(mapping.executable && usage.proportional == 8 * KIB && usage.swap == 0 &&
+		  usage.not_inherited);
 	cr_expect_not(smaps_next(&reader, &mapping, &usage));
 }

@@ -4,13 +4,19 @@
 #define TCMALLOC (API_STANDARD | API_OPERATORS | API_TCMALLOC)
 #define MIMALLOC (API_STANDARD | API_OPERATORS | API_MIMALLOC)
 #define REPLACEMENT (API_STANDARD | API_OPERATORS)
-/* From 3.13 it carries mimalloc, for objects alone, and only if asked. Its malloc is the usual one. */
+/* From 3.13 it carries mimalloc, for objects alone, and only if asked. Its malloc is the usual one.
+ */
 #define CPYTHON "_PyRuntime"
 
 const struct allocator allocators[] = {
 	{ "jemalloc", "je_", { "je_malloc", "je_mallocx" }, "libjemalloc", JEMALLOC },
 	{ "jemalloc", "_rjem_", { "_rjem_malloc", "_rjem_mallocx" }, "libjemalloc", JEMALLOC },
-	{ "jemalloc", "z", { "je_malloc_with_usize" }, NULL, API_REDIS, .slow_free = "je_free_default" },
+	{ "jemalloc",
+	  "z",
+	  { "je_malloc_with_usize" },
+	  NULL,
+	  API_REDIS,
+	  .slow_free = "je_free_default" },
 	{ "tcmalloc", "tc_", { "tc_malloc" }, "libtcmalloc", TCMALLOC },
 	{ "mimalloc", "mi_", { "mi_free" }, "libmimalloc", MIMALLOC, .private_to = CPYTHON },
 

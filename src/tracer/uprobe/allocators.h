@@ -32,7 +32,7 @@ struct allocator {
 	unsigned apis;
 	const char *private_to; /* a module that defines this keeps the allocator to itself */
 	const char *slow_free;	/* what the fast path of free calls, wherever that is inlined */
-	bool is_libc; /* any other allocator may be interposed on it */
+	bool is_libc;		/* any other allocator may be interposed on it */
 	bool has_glibc_layout;
 	bool is_unknown; /* nothing says that a return probe is safe on it */
 };

@@ -131,7 +131,8 @@ static int add_function(struct search *search, const struct instance *instance,
 }
 
 /* No probe sees a free that was inlined into a function of the program's own. */
-static int admit_inlined_frees(struct search *search, const struct loaded *loaded, const char *slow_free)
+static int admit_inlined_frees(struct search *search, const struct loaded *loaded,
+			       const char *slow_free)
 {
 	struct module_symbol callee, caller;
 	int result = 0;
@@ -222,7 +223,8 @@ static int add_custom(struct search *search, const struct custom_allocator *cust
 	/* With only half of the pair, every block would look leaked. */
 	for (size_t i = 0; i < COUNT(names); i++)
 		if (!add_custom_function(search, names[i], NULL))
-			return REMARK(&search->plan->blind_spots, "no_such_allocator", names[i], custom->allocate);
+			return REMARK(&search->plan->blind_spots, "no_such_allocator", names[i],
+				      custom->allocate);
 	if (add_custom_function(search, custom->allocate, &allocate) < 0 ||
 	    add_custom_function(search, custom->release, &release) < 0)
 		return -ENOMEM;
@@ -258,8 +260,8 @@ static bool lacks_allocator(const struct linkage *linkage, const struct entries 
 	for (size_t i = 0; i < linkage->count; i++) {
 		if (module_is_go(linkage->modules[i].module))
 			return false;
-		linking |=
-			linkage->count <= 2 && linkage->modules[i].module->object->interpreter.p_type;
+		linking |= linkage->count <= 2 &&
+			   linkage->modules[i].module->object->interpreter.p_type;
 	}
 	return !entries->count && !linking;
 }

@@ -16,7 +16,8 @@ struct walk {
 
 static bool read_at(const struct code *code, uint64_t address, struct instruction *instruction)
 {
-	return decoder_read(code->decoder, code->bytes(code->context, address), address, address, instruction);
+	return decoder_read(code->decoder, code->bytes(code->context, address), address, address,
+			    instruction);
 }
 
 static bool goes_straight_on(const struct instruction *instruction)

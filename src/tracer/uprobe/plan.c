@@ -110,7 +110,8 @@ static int add_loader(struct planner *planner)
 						POINT_NO_ARGUMENT } };
 		int result;
 
-		if (!loaded->module->object->dynamic.p_type || loaded->module->object->interpreter.p_type)
+		if (!loaded->module->object->dynamic.p_type ||
+		    loaded->module->object->interpreter.p_type)
 			continue;
 		spot.address = loaded_function(loaded, hook);
 		result = spot.address ? add_uprobe(planner, &spot, hook, false) : -ENOEXEC;

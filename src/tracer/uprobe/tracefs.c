@@ -148,8 +148,8 @@ static int define_once(struct tracefs tracefs, const struct probe_place *places,
 	return result;
 }
 
-int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count, bool returns,
-		   int program, struct tracefs_event *event)
+int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count,
+		   bool returns, int program, struct tracefs_event *event)
 {
 	int result = -EAGAIN;
 

@@ -30,8 +30,8 @@ int tracefs_open(struct tracefs *tracefs);
 /* Removes the definitions that killed tracers left. They hold their files' mounts busy. */
 void tracefs_sweep(struct tracefs tracefs);
 /* `program` may be -1. */
-int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count, bool returns,
-		   int program, struct tracefs_event *event);
+int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count,
+		   bool returns, int program, struct tracefs_event *event);
 void tracefs_remove(struct tracefs tracefs, struct tracefs_event *event);
 /* Puts the traps in a thread's address space until the fd that it returns is closed. */
 int tracefs_switch_on(const struct tracefs_event *event, pid_t thread);

@@ -29,7 +29,8 @@ int warmer_new(struct tracefs tracefs, struct warmer **warmer)
 	file = memfd_create("leakd-warmer", MFD_CLOEXEC);
 	if (file < 0 || ftruncate(file, getpagesize()) < 0)
 		return -errno;
-	result = tracefs_define(made->tracefs, &(struct probe_place){ file }, 1, false, -1, &made->event);
+	result = tracefs_define(made->tracefs, &(struct probe_place){ file }, 1, false, -1,
+				&made->event);
 	if (result == 0)
 		*warmer = TAKE(made);
 	return result;
