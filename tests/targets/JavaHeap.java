@@ -1,0 +1,71 @@
+import java.lang.ref.*;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.ByteBuffer;
+import java.util.*;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Holds a known number of objects in each way that Java can, and then waits or makes garbage. */
+public class JavaHeap {
+    static final int COUNT = 1000;
+
+    static class Item { final byte[] payload = new byte[1000]; }
+    static class Order extends Item {}
+    static class Audit extends Item {}
+    static class Job extends Item {}
+    static class Weak extends Item {}
+    static class Link extends Item { Link previous; }
+    static class Worker { final ArrayDeque<Job> backlog = new ArrayDeque<>(); }
+    static class Registry { final List<ByteBuffer> buffers = new LinkedList<>(); }
+
+    public static class Plugin implements Runnable {
+        static final ThreadLocal<Plugin> ACTIVE = new ThreadLocal<>();
+        static final byte[] STATE = new byte[50_000];
+        public void run() { ACTIVE.set(this); }
+    }
+
+    static final Map<String, Order> openOrders = new ConcurrentHashMap<>();
+    static final ThreadLocal<List<Audit>> audit = ThreadLocal.withInitial(ArrayList::new);
+    static final List<Reference<Weak>> loosely = new ArrayList<>();
+    static final Registry registry = new Registry();
+    static Link latest;
+    static volatile Object garbage;
+
+    static void deploy(URL code) throws Exception {
+        try (URLClassLoader loader = new URLClassLoader(new URL[] {code}, null)) {
+            ((Runnable) loader.loadClass("JavaHeap$Plugin").getConstructor().newInstance()).run();
+        }
+    }
+
+    static void fill(Worker worker) throws Exception {
+        for (int i = 0; i < COUNT; i++) {
+            Link link = new Link();
+
+            openOrders.put("hunter2-" + i, new Order());
+            audit.get().add(new Audit());
+            worker.backlog.add(new Job());
+            loosely.add(i % 2 == 0 ? new WeakReference<>(new Weak()) : new SoftReference<>(new Weak()));
+            registry.buffers.add(ByteBuffer.allocateDirect(2000));
+            link.previous = latest;
+            latest = link;
+        }
+        for (int i = 0; i < 20; i++)
+            deploy(JavaHeap.class.getProtectionDomain().getCodeSource().getLocation());
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        Worker worker = new Worker();
+        boolean busy = arguments[0].equals("busy");
+
+        Thread.currentThread().setName("worker-17 for hunter2");
+        fill(worker);
+        System.gc();
+        System.out.println("ready");
+        for (int beat = 0; beat < 30_000; beat++) {
+            for (int i = 0; busy && i < 20; i++)
+                garbage = new byte[10_000];
+            Thread.sleep(10);
+        }
+        Reference.reachabilityFence(worker);
+    }
+}
