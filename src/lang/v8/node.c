@@ -1,9 +1,10 @@
 /* Node, and other programs that embed V8. */
 #include "lang/heap_split.h"
+#include "lang/v8/heap.h"
+#include "lang/v8/layout.h"
 
 #include <string.h>
 
-#define V8_PAGE (256 * KIB)
 #define V8_HINT_LIMIT (1ULL << 46)
 
 /* V8 aligns its pages, and asks for them at random addresses far below those that the kernel
@@ -66,6 +67,7 @@ const struct language node_language = {
 	.detect = node_detect,
 	.clear = heap_split_clear,
 	.maps_pools = node_maps_pools,
+	.open_heap = v8_heap_open,
 	.sample = heap_split_sample,
 	.add_evidence = node_add_evidence,
 	.unscanned = "javascript_holders_unseen",
