@@ -194,8 +194,9 @@ Test(tracefs, a_sweep_takes_only_definitions_whose_keeper_is_gone)
 	struct tracefs_event living, dead;
 	struct tracefs tracefs;
 
-	if (tracefs_open(&tracefs) < 0)
-		cr_skip_test("tracefs cannot be had here");
+	if (!kernel_has_tracefs())
+		cr_skip_test("this kernel has no tracefs");
+	cr_assert_eq(tracefs_open(&tracefs), 0);
 	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), false, -1, &living), 0);
 	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), true, -1, &dead), 0);
 	close(dead.keeper);

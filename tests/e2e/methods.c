@@ -16,8 +16,11 @@ static void force(enum uprobe_method method)
 	AUTO(free) char *wanted = text_format("probes with %s", uprobe_method_name(method));
 
 	setenv("LEAKD_DISABLE", disabled[method] ? disabled[method] : "", 1);
-	if (!strstr(leakd_run("doctor").out, wanted))
-		cr_skip_test("this kernel has no %s", uprobe_method_name(method));
+	if ((method == UPROBE_SESSION && kernel_is_before("6.13")) ||
+	    (method == UPROBE_MULTI && kernel_is_before("6.10")) ||
+	    (method == UPROBE_TRACEFS && !kernel_has_tracefs()))
+		cr_skip_test("this kernel need not have %s", uprobe_method_name(method));
+	cr_assert(strstr(leakd_run("doctor").out, wanted), "doctor does not say: %s", wanted);
 }
 
 static void check_method(enum uprobe_method method)

@@ -26,10 +26,12 @@ static struct cpython identify(void)
 /* The interpreter is asked, so that leakd's refusal of a good one fails the tests. */
 static bool should_have_frames(void)
 {
-	static const char ask[] = "import sys; exit('t' in sys.abiflags or "
-				  "not (3, 8) <= sys.version_info < (3, 15))";
+	static const char ask[] = "import sys; print('t' not in sys.abiflags and "
+				  "(3, 8) <= sys.version_info < (3, 15))";
+	struct outcome answer = run_program(WORDS(python(), "-c", ask));
 
-	return run_program(WORDS(python(), "-c", ask)).status == 0;
+	cr_assert_eq(answer.status, 0, "%s", answer.err);
+	return text_starts_with(answer.out, "True");
 }
 
 static void require_frames(void)

@@ -99,8 +99,10 @@ Test(targets, a_32_bit_program)
 	snprintf(link, sizeof(link), "/proc/%d/exe", child.pid);
 	WAIT_FOR(!child_is_alive(&child) ||
 		 (readlink(link, running, sizeof(running) - 1) > 0 && strstr(running, "narrow")));
-	if (!child_is_alive(&child))
+	if (!child_is_alive(&child)) { /* execvp() hands what the kernel refuses to a shell */
+		cr_assert_lt(child_finish(&child).status, 128, "it ran, and crashed");
 		cr_skip_test("this kernel does not run 32-bit x86 programs");
+	}
 	expect_refusal(leakd_run("trace", "-p", child.pid_text.text), 1, "32-bit");
 }
 

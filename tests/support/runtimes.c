@@ -10,8 +10,7 @@ const char *installed_program(const char *variable, const char *usual)
 {
 	const char *program = getenv(variable) ?: usual;
 
-	if (access(program, X_OK) != 0)
-		cr_skip_test("%s is not installed", program);
+	cr_assert_eq(access(program, X_OK), 0, "%s is not installed", program);
 	return program;
 }
 

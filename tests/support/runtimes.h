@@ -3,7 +3,7 @@
 
 #include "support.h"
 
-/* The program that `variable` names, or else `usual`. Skips the test if it is not there. */
+/* The program that `variable` names, or else `usual`. Fails the test if it is not there. */
 const char *installed_program(const char *variable, const char *usual);
 
 /* The first finding that `enough` accepts, among reports made each second. `flag` may be NULL. */

@@ -35,6 +35,10 @@ bool child_is_alive(const struct child *child);
 struct outcome child_finish(struct child *child); /* waits for it to end */
 struct outcome run_program(const char *const *words);
 
+/* Asked of the kernel and not of leakd, whose failure to find a feature must fail a test. */
+bool kernel_is_before(const char *release);
+bool kernel_has_tracefs(void);
+
 const char *leakd_path(void); /* $LEAKD, or the one that was built */
 #define leakd_start(...) child_start(WORDS(leakd_path(), __VA_ARGS__))
 #define leakd_run(...) run_program(WORDS(leakd_path(), __VA_ARGS__))

@@ -61,7 +61,7 @@ const struct mapping *globals_mapping(const struct image *image, uint64_t addres
 	return NULL;
 }
 
-static int add(struct areas *areas, struct area area)
+int areas_add(struct areas *areas, struct area area)
 {
 	struct area *added;
 
@@ -104,7 +104,7 @@ static int add_module(struct census *census, const struct mapping *mapping)
 		if (segment.p_type == PT_TLS)
 			census->storage_size += MIN(segment.p_memsz + segment.p_align, 64 * MIB);
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W)
-			result = add(&census->roots, (struct area){ start, start + segment.p_memsz,
+			result = areas_add(&census->roots, (struct area){ start, start + segment.p_memsz,
 								    kind, 0, has_allocator });
 	}
 	return result;
@@ -183,17 +183,17 @@ static int add_thread(struct census *census, pid_t pid, pid_t thread)
 	struct area storage = syscall(SYS_get_robust_list, thread, &head, &size) == 0
 				      ? find_storage(census, thread, head)
 				      : (struct area){ 0 };
-	int result = add(&census->roots, storage);
+	int result = areas_add(&census->roots, storage);
 	uint64_t bottom = recorded_stack(census->reader, head, pointer), top;
 
 	if (result < 0 || !stack || !(bottom || is_stack(census->image, stack)))
 		return result;
 
 	top = storage.start < stack->end && storage.end > pointer ? storage.start : stack->end;
-	result = add(&census->roots,
+	result = areas_add(&census->roots,
 		     (struct area){ MAX(bottom, stack->start), pointer, AREA_IGNORED });
 	return result < 0 ? result
-			  : add(&census->roots, (struct area){ pointer, top, AREA_STACK, thread });
+			  : areas_add(&census->roots, (struct area){ pointer, top, AREA_STACK, thread });
 }
 
 static int add_threads(struct census *census, pid_t pid)
@@ -230,13 +230,13 @@ static int add_between_roots(struct areas *areas, struct area area, const struct
 		struct area root = roots->items[*next];
 		uint64_t covered = areas->count ? areas->items[areas->count - 1].end : 0;
 
-		result = add(areas,
+		result = areas_add(areas,
 			     (struct area){ MAX(area.start, covered), root.start, area.kind });
 		root.start = MAX(root.start, covered);
-		result = result ?: add(areas, root);
+		result = result ?: areas_add(areas, root);
 	}
 	area.start = MAX(area.start, areas->count ? areas->items[areas->count - 1].end : 0);
-	return result ?: add(areas, area);
+	return result ?: areas_add(areas, area);
 }
 
 static bool may_hold_pointers(const struct mapping *mapping)

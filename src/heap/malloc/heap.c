@@ -137,16 +137,6 @@ static uint64_t map_chain(struct heap *heap, const struct area *area, uint64_t c
 	return chunk;
 }
 
-static int add_unknown(struct heap *heap, uint64_t start, uint64_t end)
-{
-	struct area *area =
-		start < end ? ARRAY_APPEND(heap->unknown.items, heap->unknown.count) : NULL;
-
-	if (area)
-		*area = (struct area){ start, end, AREA_OTHER };
-	return area || start >= end ? 0 : -ENOMEM;
-}
-
 /* Other allocators use the program break too. If glibc has it, a ledger's blocks are its chunks. */
 static bool ledger_disagrees(struct heap *heap, const struct area *area)
 {
@@ -175,7 +165,7 @@ static int map_area(struct heap *heap, const struct area *area)
 				 : 0;
 
 	while (chunk) {
-		int result = add_unknown(heap, mapped, chunk);
+		int result = areas_add(&heap->unknown, (struct area){ mapped, chunk, AREA_OTHER });
 
 		if (result < 0)
 			return result;
@@ -184,7 +174,7 @@ static int map_area(struct heap *heap, const struct area *area)
 			break;
 		chunk = find_chain(heap, area, mapped, 16 * FIRST_CHUNK_WITHIN);
 	}
-	return add_unknown(heap, mapped, area->end);
+	return areas_add(&heap->unknown, (struct area){ mapped, area->end, AREA_OTHER });
 }
 
 int heap_map(struct heap *heap)

@@ -6,10 +6,8 @@
 
 #include <string.h>
 
-#define MOST_SITES 256
 #define SAMPLES_PER_SITE 64
 #define SECONDS_BETWEEN_SCANS 0.3
-#define LARGEST_TRIED 8
 
 enum vote {
 	VOTE_ABSENT,
@@ -23,13 +21,9 @@ enum vote {
 };
 
 struct poll {
-	const struct scan_target *target;
-	struct owner_block *blocks;
-	size_t block_count;
+	struct scan scan;
 	struct sampled *first, *second;
 	size_t sample_count;
-	uint64_t unrooted[MOST_SITES + LARGEST_TRIED];
-	size_t unrooted_count;
 	enum scan_end end;
 };
 
@@ -57,17 +51,15 @@ static int compare_size(const void *left, const void *right)
 }
 
 /* Samples come from the older three quarters of a site's blocks: the young may still be in use. */
-static void choose_samples(struct poll *poll, size_t site_count)
+static void choose_samples(struct poll *poll, struct owner_block *blocks, size_t site_count)
 {
-	struct owner_block *blocks = poll->blocks;
-
-	qsort(blocks, poll->block_count, sizeof(*blocks), compare_site_and_age);
+	qsort(blocks, poll->scan.block_count, sizeof(*blocks), compare_site_and_age);
 	for (size_t first = 0, end = 0;
-	     first < poll->block_count && blocks[first].site < MIN(site_count, MOST_SITES);
+	     first < poll->scan.block_count && blocks[first].site < MIN(site_count, MOST_POLLED_SITES);
 	     first = end) {
 		size_t old, count;
 
-		while (end < poll->block_count && blocks[end].site == blocks[first].site)
+		while (end < poll->scan.block_count && blocks[end].site == blocks[first].site)
 			end++;
 		old = end - first - (end - first) / 4;
 		count = MIN(old, SAMPLES_PER_SITE);
@@ -79,27 +71,24 @@ static void choose_samples(struct poll *poll, size_t site_count)
 				blocks[first].site
 			};
 		}
-		poll->unrooted[poll->unrooted_count++] = blocks[end - 1].address;
+		poll->scan.unrooted[poll->scan.unrooted_count++] = blocks[end - 1].address;
 	}
-	qsort(blocks, poll->block_count, sizeof(*blocks), compare_size);
-	for (size_t i = 0; i < MIN(poll->block_count, LARGEST_TRIED); i++)
-		poll->unrooted[poll->unrooted_count++] = blocks[i].address;
-	qsort(blocks, poll->block_count, sizeof(*blocks), compare_starts);
+	qsort(blocks, poll->scan.block_count, sizeof(*blocks), compare_size);
+	for (size_t i = 0; i < MIN(poll->scan.block_count, LARGEST_TRIED); i++)
+		poll->scan.unrooted[poll->scan.unrooted_count++] = blocks[i].address;
+	qsort(blocks, poll->scan.block_count, sizeof(*blocks), compare_starts);
 	qsort(poll->first, poll->sample_count, sizeof(*poll->first), compare_starts);
 	memcpy(poll->second, poll->first, poll->sample_count * sizeof(*poll->first));
 }
 
 static int scan_twice(struct poll *poll)
 {
-	const struct scan_target *target = poll->target;
-	const struct scan scan = { target, poll->blocks, poll->block_count, poll->unrooted,
-				   poll->unrooted_count };
-	int first = scan_run(&scan, poll->first, poll->sample_count), second;
+	int first = scan_run(&poll->scan, poll->first, poll->sample_count), second;
 
 	if (first < 0)
 		return first;
-	reader_wait(target->reader, SECONDS_BETWEEN_SCANS);
-	second = scan_run(&scan, poll->second, poll->sample_count);
+	reader_wait(poll->scan.target->reader, SECONDS_BETWEEN_SCANS);
+	second = scan_run(&poll->scan, poll->second, poll->sample_count);
 	if (second < 0)
 		return second;
 	poll->end = MAX(first, second);
@@ -112,7 +101,7 @@ static bool is_allocator_root(const struct poll *poll, struct root root)
 	static const char *const prefixes[] = { "je_",	"_rjem_",	"mi_",
 						"_mi_", "_ZN8tcmalloc", "__malloc_context" };
 	const struct mapping *mapping =
-		root.kind == ROOT_GLOBAL ? globals_mapping(poll->target->image, root.value) : NULL;
+		root.kind == ROOT_GLOBAL ? globals_mapping(poll->scan.target->image, root.value) : NULL;
 	struct module_symbol symbol;
 
 	if (!mapping || module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) < 0)
@@ -274,7 +263,7 @@ static int poll_site(const struct poll *poll, size_t index, struct trace_evidenc
 		if (vote == VOTE_HELD)
 			result =
 				join_party(parties, &party_count, poll->second[i].root,
-					   name_root(poll->target, poll->second[i].root, evidence));
+					   name_root(poll->scan.target, poll->second[i].root, evidence));
 	}
 	for (enum vote vote = VOTE_LOST; vote < VOTE_COUNT; vote++)
 		winner = tally[vote] >= tally[winner] ? vote : winner;
@@ -299,7 +288,7 @@ static int poll_sites(const struct poll *poll, struct trace_evidence *evidence)
 	bool all_known = true;
 	int result = 0;
 
-	for (size_t i = 0; result == 0 && i < MIN(evidence->site_count, MOST_SITES); i++)
+	for (size_t i = 0; result == 0 && i < MIN(evidence->site_count, MOST_POLLED_SITES); i++)
 		result = poll_site(poll, i, evidence);
 	for (size_t i = 0; i < poll->sample_count; i++)
 		all_known &=
@@ -313,17 +302,17 @@ static int poll_sites(const struct poll *poll, struct trace_evidence *evidence)
 int owners_find(const struct scan_target *target, const struct owner_block *blocks, size_t count,
 		struct trace_evidence *evidence)
 {
-	size_t most = MIN(count, (size_t)MOST_SITES * SAMPLES_PER_SITE);
+	size_t most = MIN(count, (size_t)MOST_POLLED_SITES * SAMPLES_PER_SITE);
 	AUTO(free) struct owner_block *sorted = count ? calloc(count, sizeof(*sorted)) : NULL;
 	AUTO(free) struct sampled *samples = count ? calloc(2 * most, sizeof(*samples)) : NULL;
-	struct poll poll = { target, sorted, count, samples };
+	struct poll poll = { { target, sorted, count }, samples };
 	int result;
 
 	if (!sorted || !samples)
 		return count ? -ENOMEM : 0;
 	poll.second = samples + most;
 	memcpy(sorted, blocks, count * sizeof(*blocks));
-	choose_samples(&poll, evidence->site_count);
+	choose_samples(&poll, sorted, evidence->site_count);
 	if (!poll.sample_count)
 		return 0;
 	result = scan_twice(&poll);

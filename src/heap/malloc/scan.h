@@ -5,6 +5,8 @@
 #include "target/image.h"
 
 #define MOST_CONTAINERS 10
+#define MOST_POLLED_SITES 256
+#define LARGEST_TRIED 8
 #define OWNER_NO_SITE SIZE_MAX
 
 struct scan_target {
@@ -50,7 +52,7 @@ struct scan {
 	const struct scan_target *target;
 	const struct owner_block *blocks; /* sorted by address */
 	size_t block_count;
-	const uint64_t *unrooted; /* blocks to start from when all else is done */
+	uint64_t unrooted[MOST_POLLED_SITES + LARGEST_TRIED]; /* blocks to start from when all else is done */
 	size_t unrooted_count;
 };
 
