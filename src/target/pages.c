@@ -3,6 +3,7 @@
 #define GROUP_BYTES (PAGES_IN_GROUP * PAGE_BYTES)
 /* A page that is swapped out in this time would be read back, so it is kept short. */
 #define RESIDENCY_LIFE (50 * MILLISECOND)
+#define INDEX_PER_SLOT 32
 
 /* What the pagemap said of one group: a bit for each page. */
 struct residency {
@@ -12,17 +13,19 @@ struct residency {
 struct pages *pages_new(struct memory *memory, size_t size)
 {
 	size_t count = 1ULL << (63 - __builtin_clzll(MAX(size / PAGE_BYTES, PAGES_IN_GROUP)));
-	size_t slots = count + PAGES_IN_GROUP;
-	size_t tables = sizeof(struct pages) + slots * (sizeof(struct residency) + 8);
-	struct pages *pages = malloc(tables + slots * PAGE_BYTES);
+	size_t places = count * INDEX_PER_SLOT;
+	size_t tables = sizeof(struct pages) + count * (sizeof(struct residency) + 8) + 4 * (places + PAGES_IN_GROUP);
+	struct pages *pages = malloc(tables + count * PAGE_BYTES);
 
 	if (!pages)
 		return NULL;
 	memset(pages, 0, tables);
 	pages->memory = memory;
-	pages->mask = count - 1;
+	pages->count = count;
+	pages->shift = (unsigned)__builtin_clzll(places) + 1;
 	pages->numbers = (uint64_t *)(pages + 1);
-	pages->residency = (struct residency *)(pages->numbers + slots);
+	pages->residency = (struct residency *)(pages->numbers + count);
+	pages->index = (uint32_t *)(pages->residency + count);
 	pages->bytes = (uint8_t *)pages + tables;
 	pages_forget(pages);
 	return pages;
@@ -30,14 +33,15 @@ struct pages *pages_new(struct memory *memory, size_t size)
 
 void pages_forget(struct pages *pages)
 {
-	memset(pages->numbers, 0xff, (pages->mask + PAGES_IN_GROUP) * sizeof(*pages->numbers));
+	memset(pages->numbers, 0xff, pages->count * sizeof(*pages->numbers));
+	pages->next = 0;
 	pages->forgotten_at = clock_now();
 }
 
 static struct residency *find_residency(struct pages *pages, uint64_t number)
 {
 	uint64_t group = number / PAGES_IN_GROUP, now = clock_now(), entries[PAGES_IN_GROUP];
-	struct residency *known = &pages->residency[hash_word(group) & pages->mask];
+	struct residency *known = &pages->residency[hash_word(group) & (pages->count - 1)];
 	size_t per_entry = (size_t)getpagesize() / PAGE_BYTES;
 	int result = -ESRCH;
 
@@ -59,7 +63,7 @@ static struct residency *find_residency(struct pages *pages, uint64_t number)
 
 static bool is_cached(const struct pages *pages, uint64_t number)
 {
-	return pages->numbers[pages_slot(pages, number)] == number;
+	return pages->numbers[*pages_slot(pages, number)] == number;
 }
 
 /* Reads as many pages as are cached just before this one. So each of several sweeps that take turns
@@ -67,23 +71,26 @@ static bool is_cached(const struct pages *pages, uint64_t number)
 static bool load(struct pages *pages, uint64_t number)
 {
 	struct residency *residency = find_residency(pages, number);
-	size_t index = number % PAGES_IN_GROUP, slot = pages_slot(pages, number), count = 1;
+	size_t index = number % PAGES_IN_GROUP, slot = pages->next, count = 1;
 	uint64_t present = residency->present >> index;
 	ssize_t got;
 
 	pages->met_swap |= residency->swapped >> index & 1;
 	if (!(present & 1))
 		return false;
-	while (count < MIN(PAGES_IN_GROUP, pages->mask / 8) && present >> count & 1 &&
+	while (count < MIN(PAGES_IN_GROUP, MIN(pages->count / 8, pages->count - slot)) && present >> count & 1 &&
 	       is_cached(pages, number - count - 1) && is_cached(pages, number - count) &&
 	       !is_cached(pages, number + count))
 		count++;
 	pages->reads++;
 	got = memory_read_present(pages->memory, number * PAGE_BYTES,
 				  pages->bytes + slot * PAGE_BYTES, count * PAGE_BYTES);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		pages->numbers[slot + i] =
 			got >= (ssize_t)((i + 1) * PAGE_BYTES) ? number + i : UINT64_MAX;
+		*pages_slot(pages, number + i) = (uint32_t)(slot + i);
+	}
+	pages->next = (slot + count) % pages->count;
 	pages->ended |= got == -ESRCH;
 	if (got < (ssize_t)PAGE_BYTES)
 		residency->present &= ~(1ULL << index);
@@ -96,7 +103,7 @@ static const uint8_t *find_bytes(struct pages *pages, uint64_t address)
 
 	if (!is_cached(pages, number) && !load(pages, number))
 		return NULL;
-	return pages->bytes + pages_slot(pages, number) * PAGE_BYTES + address % PAGE_BYTES;
+	return pages->bytes + *pages_slot(pages, number) * PAGE_BYTES + address % PAGE_BYTES;
 }
 
 int pages_read(struct pages *pages, uint64_t address, void *buffer, size_t size)

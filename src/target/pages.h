@@ -16,7 +16,10 @@ struct pages {
 	bool met_swap;	/* a page that was asked for is in swap; the user may reset this */
 	uint64_t reads; /* system calls so far */
 	struct memory *memory;
-	uint64_t mask, forgotten_at;
+	uint64_t forgotten_at;
+	size_t count, next; /* of slots, which are filled in turn */
+	unsigned shift;
+	uint32_t *index;   /* the slot that a page was last put in; far larger, so few pages collide */
 	uint64_t *numbers; /* of the page in each slot */
 	struct residency *residency;
 	uint8_t *bytes;
@@ -34,12 +37,10 @@ int pages_read(struct pages *pages, uint64_t address, void *buffer, size_t size)
 uint64_t pages_skip_absent(struct pages *pages, uint64_t address);
 const void *pages_borrow_missed(struct pages *pages, uint64_t address, size_t size);
 
-/* A group's pages have neighbouring slots, so that one read fills several. Groups are scattered,
- * since heaps align their regions to large powers of two. */
-static inline size_t pages_slot(const struct pages *pages, uint64_t number)
+/* Groups are scattered, since heaps align their regions to large powers of two. */
+static inline uint32_t *pages_slot(const struct pages *pages, uint64_t number)
 {
-	return ((number / PAGES_IN_GROUP * 0x9e3779b97f4a7c15ULL) >> 40 & pages->mask) +
-	       number % PAGES_IN_GROUP;
+	return &pages->index[(number / PAGES_IN_GROUP * 0x9e3779b97f4a7c15ULL >> pages->shift) + number % PAGES_IN_GROUP];
 }
 
 /* Up to PAGE_BYTES in place, aligned as `address` is, until the next call on this cache. NULL if
@@ -47,7 +48,7 @@ static inline size_t pages_slot(const struct pages *pages, uint64_t number)
 static inline const void *pages_borrow(struct pages *pages, uint64_t address, size_t size)
 {
 	uint64_t number = address / PAGE_BYTES, offset = address % PAGE_BYTES;
-	size_t slot = pages_slot(pages, number);
+	size_t slot = *pages_slot(pages, number);
 
 	if (__builtin_expect(pages->numbers[slot] == number && size <= PAGE_BYTES - offset, 1))
 		return pages->bytes + slot * PAGE_BYTES + offset;

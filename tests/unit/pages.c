@@ -62,6 +62,13 @@ Test(pages, a_sweep_reads_ahead_but_brings_no_page_in)
 	cr_expect_not(resident & 1);
 }
 
+Test(pages, what_fits_is_read_once)
+{
+	for (uint64_t i = 0; i < 20000; i++)
+		pages_read_word(pages, start + hash_word(i) % (MIB / 2) / 8 * 8);
+	cr_expect_lt(pages->reads, 2 * MIB / PAGE_BYTES);
+}
+
 Test(pages, a_change_shows_once_it_forgets)
 {
 	cr_expect_eq(pages_read_word(pages, start), 1);
