@@ -14,7 +14,8 @@ struct pages *pages_new(struct memory *memory, size_t size)
 {
 	size_t count = 1ULL << (63 - __builtin_clzll(MAX(size / PAGE_BYTES, PAGES_IN_GROUP)));
 	size_t places = count * INDEX_PER_SLOT;
-	size_t tables = sizeof(struct pages) + count * (sizeof(struct residency) + 8) + 4 * (places + PAGES_IN_GROUP);
+	size_t tables = sizeof(struct pages) + count * (sizeof(struct residency) + 8) +
+			4 * (places + PAGES_IN_GROUP);
 	struct pages *pages = malloc(tables + count * PAGE_BYTES);
 
 	if (!pages)
@@ -78,9 +79,9 @@ static bool load(struct pages *pages, uint64_t number)
 	pages->met_swap |= residency->swapped >> index & 1;
 	if (!(present & 1))
 		return false;
-	while (count < MIN(PAGES_IN_GROUP, MIN(pages->count / 8, pages->count - slot)) && present >> count & 1 &&
-	       is_cached(pages, number - count - 1) && is_cached(pages, number - count) &&
-	       !is_cached(pages, number + count))
+	while (count < MIN(PAGES_IN_GROUP, MIN(pages->count / 8, pages->count - slot)) &&
+	       present >> count & 1 && is_cached(pages, number - count - 1) &&
+	       is_cached(pages, number - count) && !is_cached(pages, number + count))
 		count++;
 	pages->reads++;
 	got = memory_read_present(pages->memory, number * PAGE_BYTES,

@@ -19,7 +19,8 @@ struct pages {
 	uint64_t forgotten_at;
 	size_t count, next; /* of slots, which are filled in turn */
 	unsigned shift;
-	uint32_t *index;   /* the slot that a page was last put in; far larger, so few pages collide */
+	uint32_t
+		*index; /* the slot that a page was last put in; far larger, so few pages collide */
 	uint64_t *numbers; /* of the page in each slot */
 	struct residency *residency;
 	uint8_t *bytes;
@@ -40,7 +41,8 @@ const void *pages_borrow_missed(struct pages *pages, uint64_t address, size_t si
 /* Groups are scattered, since heaps align their regions to large powers of two. */
 static inline uint32_t *pages_slot(const struct pages *pages, uint64_t number)
 {
-	return &pages->index[(number / PAGES_IN_GROUP * 0x9e3779b97f4a7c15ULL >> pages->shift) + number % PAGES_IN_GROUP];
+	return &pages->index[(number / PAGES_IN_GROUP * 0x9e3779b97f4a7c15ULL >> pages->shift) +
+			     number % PAGES_IN_GROUP];
 }
 
 /* Up to PAGE_BYTES in place, aligned as `address` is, until the next call on this cache. NULL if

@@ -190,7 +190,7 @@ static bool is_defined(int root, const struct tracefs_event *event)
 Test(tracefs, a_sweep_takes_only_definitions_whose_keeper_is_gone)
 {
 	AUTO(close) int file = file_open(0, "%s", scratch_file("code", "nobody maps this"));
-	const struct place places[] = { { file, 0 }, { file, 4 } };
+	const struct probe_place places[] = { { file, 0 }, { file, 4 } };
 	struct tracefs_event living, dead;
 	struct tracefs tracefs;
 

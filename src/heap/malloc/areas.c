@@ -104,8 +104,9 @@ static int add_module(struct census *census, const struct mapping *mapping)
 		if (segment.p_type == PT_TLS)
 			census->storage_size += MIN(segment.p_memsz + segment.p_align, 64 * MIB);
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W)
-			result = areas_add(&census->roots, (struct area){ start, start + segment.p_memsz,
-								    kind, 0, has_allocator });
+			result = areas_add(&census->roots,
+					   (struct area){ start, start + segment.p_memsz, kind, 0,
+							  has_allocator });
 	}
 	return result;
 }
@@ -191,9 +192,10 @@ static int add_thread(struct census *census, pid_t pid, pid_t thread)
 
 	top = storage.start < stack->end && storage.end > pointer ? storage.start : stack->end;
 	result = areas_add(&census->roots,
-		     (struct area){ MAX(bottom, stack->start), pointer, AREA_IGNORED });
+			   (struct area){ MAX(bottom, stack->start), pointer, AREA_IGNORED });
 	return result < 0 ? result
-			  : areas_add(&census->roots, (struct area){ pointer, top, AREA_STACK, thread });
+			  : areas_add(&census->roots,
+				      (struct area){ pointer, top, AREA_STACK, thread });
 }
 
 static int add_threads(struct census *census, pid_t pid)
@@ -230,8 +232,8 @@ static int add_between_roots(struct areas *areas, struct area area, const struct
 		struct area root = roots->items[*next];
 		uint64_t covered = areas->count ? areas->items[areas->count - 1].end : 0;
 
-		result = areas_add(areas,
-			     (struct area){ MAX(area.start, covered), root.start, area.kind });
+		result = areas_add(
+			areas, (struct area){ MAX(area.start, covered), root.start, area.kind });
 		root.start = MAX(root.start, covered);
 		result = result ?: areas_add(areas, root);
 	}

@@ -26,7 +26,7 @@ struct areas {
 };
 
 int areas_find(const struct image *image, pid_t pid, struct reader *reader, struct areas *areas);
-int areas_add(struct areas *areas, struct area area); /* unless it is empty */
+int areas_add(struct areas *areas, struct area area);			  /* unless it is empty */
 const struct area *areas_at(const struct areas *areas, uint64_t address); /* or NULL */
 
 /* The index of the first item that starts above `address`. Each begins with its start. */

@@ -54,8 +54,8 @@ static int compare_size(const void *left, const void *right)
 static void choose_samples(struct poll *poll, struct owner_block *blocks, size_t site_count)
 {
 	qsort(blocks, poll->scan.block_count, sizeof(*blocks), compare_site_and_age);
-	for (size_t first = 0, end = 0;
-	     first < poll->scan.block_count && blocks[first].site < MIN(site_count, MOST_POLLED_SITES);
+	for (size_t first = 0, end = 0; first < poll->scan.block_count &&
+					blocks[first].site < MIN(site_count, MOST_POLLED_SITES);
 	     first = end) {
 		size_t old, count;
 
@@ -101,7 +101,8 @@ static bool is_allocator_root(const struct poll *poll, struct root root)
 	static const char *const prefixes[] = { "je_",	"_rjem_",	"mi_",
 						"_mi_", "_ZN8tcmalloc", "__malloc_context" };
 	const struct mapping *mapping =
-		root.kind == ROOT_GLOBAL ? globals_mapping(poll->scan.target->image, root.value) : NULL;
+		root.kind == ROOT_GLOBAL ? globals_mapping(poll->scan.target->image, root.value)
+					 : NULL;
 	struct module_symbol symbol;
 
 	if (!mapping || module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) < 0)
@@ -261,9 +262,9 @@ static int poll_site(const struct poll *poll, size_t index, struct trace_evidenc
 		tally[vote]++;
 		votes += vote != VOTE_ABSENT;
 		if (vote == VOTE_HELD)
-			result =
-				join_party(parties, &party_count, poll->second[i].root,
-					   name_root(poll->scan.target, poll->second[i].root, evidence));
+			result = join_party(
+				parties, &party_count, poll->second[i].root,
+				name_root(poll->scan.target, poll->second[i].root, evidence));
 	}
 	for (enum vote vote = VOTE_LOST; vote < VOTE_COUNT; vote++)
 		winner = tally[vote] >= tally[winner] ? vote : winner;

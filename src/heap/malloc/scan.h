@@ -52,7 +52,8 @@ struct scan {
 	const struct scan_target *target;
 	const struct owner_block *blocks; /* sorted by address */
 	size_t block_count;
-	uint64_t unrooted[MOST_POLLED_SITES + LARGEST_TRIED]; /* blocks to start from when all else is done */
+	uint64_t unrooted[MOST_POLLED_SITES +
+			  LARGEST_TRIED]; /* blocks to start from when all else is done */
 	size_t unrooted_count;
 };
 
