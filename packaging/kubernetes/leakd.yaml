@@ -8,6 +8,24 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Some clusters, such as GKE's, admit a critical pod outside kube-system only under a quota for it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: "leakd"
+  namespace: "leakd"
+  labels:
+    app.kubernetes.io/name: leakd
+    app.kubernetes.io/instance: "leakd"
+spec:
+  hard:
+    pods: 100k
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: ["system-node-critical"]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -34,6 +52,7 @@ spec:
       # Pods are named from the node's files: leakd never talks to the API server.
       automountServiceAccountToken: false
       enableServiceLinks: false
+      priorityClassName: "system-node-critical"
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -44,7 +63,8 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - watch
-            - --listen=0.0.0.0:9464
+            # IPv4 and IPv6. Without a token, other pods get only /metrics and /healthz.
+            - --listen=:9464
           securityContext:
             # Probes need CAP_SYS_ADMIN, and the runtime's AppArmor profile hides the node's processes.
             privileged: true

@@ -21,7 +21,7 @@ tests:
           - exp_labels: { instance: a, name: api, severity: warning }
             exp_annotations:
               summary: api on a leaks 3.516MiB an hour
-              description: Run 'leakd report' on that host, or open its /report.html, for the code to blame.
+              description: Run 'leakd report' on that host for the code to blame.
       - { eval_time: 10m, alertname: LeakdLimitNear }
       - eval_time: 20m
         alertname: LeakdLimitNear
@@ -30,6 +30,19 @@ tests:
             exp_annotations:
               summary: api on a runs out of memory in 1h 50m 0s
               description: Drain or restart it. The evidence is on disk, and 'leakd report' still shows it afterwards.
+
+  - name: growth alerts nobody until it is confirmed as a leak, and then once
+    interval: 1m
+    input_series:
+      - { series: 'leakd_subject_growing{instance="a",name="cache"}', values: "1x59 0x60" }
+      - { series: 'leakd_subject_leaking{instance="a",name="cache"}', values: "0x59 1x60" }
+      - { series: 'leakd_subject_growth_bytes_per_second{instance="a",name="cache"}', values: "99999x120" }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 59m, exp_samples: [] }
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 2h
+        exp_samples:
+          - { labels: '{alertname="LeakdMemoryLeak"}', value: 1 }
 
   - name: a kill is announced for a quarter of an hour
     interval: 1m

@@ -1,5 +1,6 @@
 # Alert rules for `leakd watch --listen`. Add this file to Prometheus's rule_files.
-# A verdict already rests on --min-span of history, so the waits here are short.
+# A leak means that someone should act, so the waits here are short. What merely grows
+# (leakd_subject_growing) is being investigated, and alerts nobody.
 groups:
   - name: leakd-findings
     rules:
@@ -10,7 +11,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.name }} on {{ $labels.instance }} leaks {{ $value | humanize1024 }}B an hour"
-          description: Run 'leakd report' on that host, or open its /report.html, for the code to blame.
+          description: Run 'leakd report' on that host for the code to blame.
 
       - alert: LeakdLimitNear
         expr: leakd_subject_time_to_limit_seconds < 2 * 3600 and leakd_subject_leaking > 0
@@ -21,6 +22,7 @@ groups:
           summary: "{{ $labels.name }} on {{ $labels.instance }} runs out of memory in {{ $value | humanizeDuration }}"
           description: Drain or restart it. The evidence is on disk, and 'leakd report' still shows it afterwards.
 
+      # A cgroup that is killed as a whole has one series, named for its largest process.
       - alert: LeakdOOMKill
         expr: time() - leakd_subject_oom_kill_timestamp_seconds < 15 * 60
         labels:

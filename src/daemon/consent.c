@@ -8,25 +8,26 @@
 #define PAUSED_FILE "leakd.paused"
 #define BARRED_FILE "leakd.barred"
 #define BARRED_DRAFT "leakd.barred.new"
+#define CRASHES_THAT_BAR_ALL 2
 #define CREATE (O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
-int consent_load(struct consent *consent, int folder, struct error *error)
+/* An empty file is how people clear a list. */
+static json_t *load_barred(int folder)
 {
-	AUTO(close) int fd = -1;
+	AUTO(free) char *text = NULL;
+	AUTO(json_decref) json_t *barred = NULL;
+	int result = file_read(&text, 16 * MIB, "/proc/self/fd/%d/" BARRED_FILE, folder);
 
-	*consent = (struct consent){ folder, faccessat(folder, PAUSED_FILE, F_OK, 0) == 0 };
-	fd = openat(folder, BARRED_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd >= 0)
-		consent->barred = json_loadfd(fd, 0, NULL);
-	else if (errno == ENOENT)
-		consent->barred = json_object();
-	if (json_is_object(consent->barred))
-		return 0;
-	consent_clear(consent);
-	return error_set(error, -EUCLEAN,
-			 "cannot read " BARRED_FILE
-			 " in the state folder, which lists the programs "
-			 "that crashed while probed; mend it, or remove it to allow them all");
+	if (result == -ENOENT || (result == 0 && text[strspn(text, " \t\r\n")] == '\0'))
+		return json_object();
+	barred = text ? json_loads(text, 0, NULL) : NULL;
+	return json_is_object(barred) ? TAKE(barred) : NULL;
+}
+
+struct consent consent_load(int folder)
+{
+	return (struct consent){ folder, faccessat(folder, PAUSED_FILE, F_OK, 0) == 0,
+				 load_barred(folder) };
 }
 
 void consent_clear(struct consent *consent)
@@ -56,7 +57,7 @@ static int save_paused(const struct consent *consent)
 	return fsync(consent->folder) < 0 ? -errno : 0;
 }
 
-struct label consent_identity_text(uint64_t program)
+static struct label identity_of(uint64_t program)
 {
 	struct label label;
 
@@ -67,10 +68,11 @@ struct label consent_identity_text(uint64_t program)
 int consent_bar(struct consent *consent, uint64_t program, const char *name, const char *path,
 		int signal)
 {
-	AUTO(free) char *clean_name = text_clean(name), *clean_path = text_clean(path);
+	AUTO(free) char *clean_path = text_clean(path);
+	AUTO(free) char *key = text_format("%s %s", identity_of(program).text, name);
 
-	if (json_object_set_new(consent->barred, consent_identity_text(program).text,
-				json_pack("{ss ss si sI}", "name", clean_name, "path", clean_path,
+	if (json_object_set_new(consent->barred, key,
+				json_pack("{ss ss si sI}", "name", name, "path", clean_path,
 					  "signal", signal, "time",
 					  (json_int_t)clock_wall_seconds())) < 0)
 		return -ENOMEM;
@@ -84,11 +86,19 @@ static const char *field(const json_t *entry, const char *key)
 	return text ? text : "";
 }
 
-const char *consent_barred_name(const struct consent *consent, uint64_t program)
+const char *consent_barred_name(const struct consent *consent, uint64_t program, const char *name)
 {
-	const json_t *entry = json_object_get(consent->barred, consent_identity_text(program).text);
+	const struct label identity = identity_of(program);
+	size_t others = 0;
+	const char *key;
+	json_t *entry;
 
-	return entry ? field(entry, "name") : NULL;
+	json_object_foreach(consent->barred, key,
+			    entry) if (text_starts_with(key, identity.text) &&
+				       (strcmp(field(entry, "name"), name) == 0 ||
+					++others == CRASHES_THAT_BAR_ALL)) return field(entry,
+											"name");
+	return NULL;
 }
 
 static bool is_named(const char *identity, const json_t *entry, const char *pattern)
@@ -145,6 +155,8 @@ int consent_apply(struct consent *consent, enum request request, const char *nam
 {
 	int result;
 
+	if (!consent->barred)
+		consent->barred = load_barred(consent->folder);
 	if (request == REQUEST_ALLOW)
 		return list_barred(consent, allow(consent, name, answer), answer);
 	consent->paused = request == REQUEST_PAUSE;
@@ -156,5 +168,9 @@ int consent_apply(struct consent *consent, enum request request, const char *nam
 				 consent->paused ? "paused" : "resumed", strerror(-result));
 	if (consent->paused)
 		return error_set(answer, 0, "paused: nothing is probed until 'leakd resume'");
+	if (!consent->barred)
+		return error_set(answer, -EUCLEAN,
+				 "nothing is probed yet: mend or empty " BARRED_FILE
+				 " in the state folder, and resume again");
 	return list_barred(consent, error_set(answer, 0, "resumed"), answer);
 }

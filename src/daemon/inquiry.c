@@ -1,220 +1,219 @@
-/* One investigation as the manager sees it: its job, its reports and its end. */
-#include "daemon/manager.h"
+#include "daemon/inquiry.h"
+
+#include "daemon/announce.h"
 
 #include <malloc.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
+
+#define ALLOWANCE_SECONDS 60 /* of the budget, that may be saved up or owed */
+#define LONGEST_NAME 100
 
 static void on_attach(void *context)
 {
-	struct manager *manager = context;
-	struct schedule *schedule = &manager->schedule;
+	struct inquiry *inquiry = context;
 
-	schedule->attached = true;
-	manager->status.investigations++;
-	log_line("attaching to %s, which grows %s, within %g%% of a core", schedule->subject,
-		 format_rate(schedule->growth).text, 100 * manager->settings.budget);
+	inquiry->attached = true;
+	inquiry->attachments++;
+	log_line("attaching to %s, which grows %s, within %g%% of a core", inquiry->subject.text,
+		 format_rate(inquiry->growth).text, 100 * inquiry->records->settings->budget);
+}
+
+/* Each report gives its totals since the trace began. */
+static void count(struct inquiry *inquiry, struct inquiry_totals totals)
+{
+	struct allowance *allowance = &inquiry->allowance;
+	double spent = totals.target_seconds - inquiry->counted.target_seconds;
+
+	allowance->share = inquiry->records->settings->budget;
+	allowance->capacity = ALLOWANCE_SECONDS * allowance->share;
+	allowance_charge(allowance, survey_clock(), spent);
+	allowance->balance = fmax(allowance->balance, -allowance->capacity);
+	inquiry->target_seconds += spent;
+	inquiry->records->lost_events += totals.lost_events - inquiry->counted.lost_events;
+	inquiry->records->table_overflows +=
+		totals.table_overflows - inquiry->counted.table_overflows;
+	inquiry->counted = totals;
 }
 
 static void on_report(struct report *report, bool final, void *context)
 {
-	struct manager *manager = context;
-	struct schedule *schedule = &manager->schedule;
-	struct dossier *dossier = dossier_find(manager, schedule->key);
+	struct inquiry *inquiry = context;
+	struct record *record = table_find(&inquiry->records->table, inquiry->key);
+	struct finding *finding = NULL;
 
-	schedule->lost_events = report->lost_events;
-	schedule->table_overflows = report->table_overflows;
-	for (size_t i = 0; dossier && i < report->finding_count; i++) {
-		struct finding *finding = &report->findings[i];
-
-		if (finding->subject.pid != schedule->pid)
-			continue;
-		schedule->used_seconds =
-			fmax(finding->cost.target_share * finding->cost.traced_seconds, 0);
-		remarks_add_all(&finding->notes, &report->notes);
-		dossier->obstacle.text[0] = '\0';
-		if (traced_offer(&dossier->evidence, finding, schedule->serial, final,
-				 schedule->growth))
-			keeper_save_now(manager, schedule->key);
-		break;
+	for (size_t i = 0; !finding && i < report->finding_count; i++)
+		if (report->findings[i].subject.pid == inquiry->pid)
+			finding = &report->findings[i];
+	if (!finding)
+		return;
+	count(inquiry, (struct inquiry_totals){
+			       fmax(finding->cost.target_share * finding->cost.traced_seconds,
+				    inquiry->counted.target_seconds),
+			       report->lost_events, report->table_overflows });
+	remarks_add_all(&finding->notes, &report->notes);
+	if (record && record->dossier &&
+	    traced_offer(&record->dossier->evidence, finding, inquiry->serial, final,
+			 inquiry->growth)) {
+		record_review(inquiry->records, record, 0);
+		inquiry->on_change(inquiry->key, inquiry->context);
 	}
 }
 
-static void bar_program(struct manager *manager, const struct investigation_outcome *outcome)
+static void bar_program(struct inquiry *inquiry, const char *name,
+			const struct investigation_outcome *outcome)
 {
-	const struct schedule *schedule = &manager->schedule;
 	const char *signal = sigabbrev_np(outcome->crash_signal);
-	int result = consent_bar(&manager->consent, outcome->program, schedule->name,
+	int result = consent_bar(inquiry->consent, outcome->program, name,
 				 outcome->path ? outcome->path : "", outcome->crash_signal);
 
-	log_line("%s crashed with SIG%s while it was probed; its program is not probed again until "
-		 "'leakd resume --allow %s'",
-		 schedule->subject, signal ? signal : "?", schedule->name);
+	log_line("%s crashed with SIG%s while it was probed; it is not probed again until 'leakd "
+		 "resume --allow %s'",
+		 inquiry->subject.text, signal ? signal : "?", name);
 	if (result < 0)
 		log_line("cannot save that %s is barred: %s; a restart of leakd will forget it",
-			 schedule->name, strerror(-result));
+			 name, strerror(-result));
 }
 
-static void log_end(const struct manager *manager, const struct dossier *dossier,
+static void log_end(const struct inquiry *inquiry, const struct dossier *dossier,
 		    const struct investigation_outcome *outcome)
 {
-	const struct schedule *schedule = &manager->schedule;
 	const char *why = outcome->failure.text[0] ? outcome->failure.text : outcome->stopped;
-	const char *barred = consent_barred_name(&manager->consent, outcome->program);
-	AUTO(free)
-	char *blame = dossier && dossier->evidence.present
-			      ? announce_blame(&dossier->evidence.finding)
-			      : NULL;
+	const char *barred =
+		consent_barred_name(inquiry->consent, outcome->program, inquiry->name.text);
 
-	if (schedule->attached)
-		log_line("detached from %s after %s%s%s%s", schedule->subject,
-			 format_duration(survey_clock() - schedule->started_at).text,
-			 why ? ": " : "", why ? why : "", blame ? blame : "");
+	if (inquiry->attached)
+		log_line("detached from %s after %s%s%s%s", inquiry->subject.text,
+			 format_duration(survey_clock() - inquiry->started_at).text,
+			 why ? ": " : "", why ? why : "",
+			 dossier ? announce_blame(&dossier->evidence.finding).text : "");
 	else if (barred)
 		log_line("not probing %s: its program crashed while probed; 'leakd resume --allow "
 			 "%s' allows it",
-			 schedule->subject, barred);
+			 inquiry->subject.text, barred);
 	else if (outcome->failure.text[0])
-		log_line("cannot probe %s: %s", schedule->subject, why);
+		log_line("cannot probe %s: %s", inquiry->subject.text, why);
 }
 
-static void end_turn(struct manager *manager, struct dossier *dossier,
+static void end_turn(const struct inquiry *inquiry, struct dossier *dossier,
 		     const struct investigation_outcome *outcome)
 {
-	const struct schedule *schedule = &manager->schedule;
-	enum turn_ending ending = TURN_SETTLED;
+	bool failed = outcome->failure.text[0];
+	enum turn_ending ending = TURN_INTERRUPTED;
 
 	if (outcome->program != 0)
 		dossier->program = outcome->program;
+	dossier->name = inquiry->name;
 	dossier->crash_signal = outcome->crash_signal;
-	if (outcome->stopped)
-		ending = TURN_INTERRUPTED;
-	else if (outcome->failure.text[0])
-		ending = TURN_FAILED;
-	else if (!schedule->attached)
+	if (!outcome->stopped && !failed && !inquiry->attached)
 		return; /* barred: it is due as soon as it is allowed */
-	dossier->scanned = schedule->owners && ending == TURN_SETTLED;
-	if (ending == TURN_FAILED)
-		dossier->obstacle = outcome->failure;
-	else if (ending == TURN_SETTLED && !traced_names_cause(&dossier->evidence))
-		ending = TURN_FAILED;
-	turn_end(&dossier->turns, ending, schedule->growth, manager->settings.min_span,
+	if (failed || !outcome->stopped)
+		remarks_clear(&dossier->obstacle);
+	if (failed)
+		REMARK(&dossier->obstacle, "investigation_failed", outcome->failure.text);
+	if (!outcome->stopped)
+		ending = !failed && traced_names_cause(&dossier->evidence) ? TURN_SETTLED
+									   : TURN_FAILED;
+	dossier->scanned = inquiry->owners && !failed && !outcome->stopped;
+	turn_end(&dossier->turns, ending, inquiry->growth, inquiry->records->settings->min_span,
 		 survey_clock());
+}
+
+static void conclude(struct inquiry *inquiry, const struct investigation_outcome *outcome)
+{
+	struct dossier *dossier = records_find_dossier(inquiry->records, inquiry->key);
+
+	log_end(inquiry, dossier, outcome);
+	/* An abort is the program's own decision, as a runtime's is at its heap's limit. A probe
+	 * that goes wrong shows as a fault or a trap. */
+	if (outcome->crash_signal != 0 && outcome->crash_signal != SIGABRT)
+		bar_program(inquiry, inquiry->name.text, outcome);
+	if (dossier)
+		end_turn(inquiry, dossier, outcome);
+	inquiry->failures += !outcome->stopped && outcome->failure.text[0];
 }
 
 static void on_end(const struct investigation_outcome *outcome, void *context)
 {
-	struct manager *manager = context;
-	struct schedule *schedule = &manager->schedule;
-	struct dossier *dossier = dossier_find(manager, schedule->key);
+	struct inquiry *inquiry = context;
 
-	log_end(manager, dossier, outcome);
-	if (outcome->crash_signal != 0)
-		bar_program(manager, outcome);
-	if (dossier) {
-		end_turn(manager, dossier, outcome);
-		keeper_save_now(manager, schedule->key);
+	if (inquiry->key != 0)
+		conclude(inquiry, outcome);
+	else
+		inquiry->kernel_tried = !outcome->stopped;
+	/* Only a refusal is for good. After a crash, each investigation finds out for itself. */
+	if (inquiry->key == 0 && outcome->refused) {
+		inquiry->records->cannot_probe = outcome->failure;
+		log_line("surveying only, with no probes: %s", outcome->failure.text);
 	}
-	/* One that ended just after a burst has spent ahead: the next waits for that to be earned.
-	 */
-	schedule->not_before =
-		fmin(schedule->started_at + schedule->used_seconds / manager->settings.budget,
-		     survey_clock() + 60);
-	manager->status.investigation_failures += !outcome->stopped && outcome->failure.text[0];
-	manager->status.target_cpu_seconds += TAKE_AND_SET(schedule->used_seconds, 0);
-	manager->lost_events += TAKE_AND_SET(schedule->lost_events, 0);
-	manager->table_overflows += TAKE_AND_SET(schedule->table_overflows, 0);
-	schedule_clear(schedule);
+	investigation_free(TAKE(inquiry->running));
 	malloc_trim(0);
-	manager_on_idle(manager);
+	inquiry->on_change(TAKE_AND_SET(inquiry->key, 0), inquiry->context);
 }
 
-static json_t *job_for(const struct manager *manager, const struct monitor_entry *entry)
+/* Takes the job's reference. */
+static int start(struct inquiry *inquiry, json_t *job)
 {
-	const struct settings *settings = &manager->settings;
+	const struct investigation_listener listener = { on_attach, on_report, on_end, inquiry };
+	AUTO(json_decref) json_t *taken = job;
+
+	return investigation_start(inquiry->loop, taken,
+				   inquiry->records->settings->investigation_memory, &listener,
+				   &inquiry->running);
+}
+
+static json_t *job_for(const struct inquiry *inquiry, const struct monitor_entry *entry)
+{
+	const struct settings *settings = inquiry->records->settings;
 	json_t *allocators = json_array();
 
 	for (size_t i = 0; i < settings->allocators.count; i++)
 		json_array_append_new(allocators, json_string(settings->allocators.items[i]));
-	return json_pack("{si sI sf sf sb so sO}", "pid", entry->pid, "start_ticks",
+	return json_pack("{si sI sf sf sb so sO ss}", "pid", entry->pid, "start_ticks",
 			 (json_int_t)entry->start_ticks, "budget", settings->budget, "growth",
-			 manager->schedule.growth, "owners", manager->schedule.owners, "allocators",
-			 allocators, "barred", manager->consent.barred);
+			 inquiry->growth, "owners", inquiry->owners, "allocators", allocators,
+			 "barred", inquiry->consent->barred, "name", inquiry->name.text);
 }
 
-static int name_subject(struct manager *manager, uint64_t key)
+void inquiry_start(struct inquiry *inquiry, const struct monitor_entry *entry)
 {
-	struct schedule *schedule = &manager->schedule;
-	const struct subject *subject;
-	struct finding finding;
-	int result;
+	struct record *record = table_find(&inquiry->records->table, entry->key);
+	const struct dossier *dossier = record->dossier;
+	struct investigation_outcome outcome = { 0 };
+	CLEARED(finding) struct finding finding;
+	int result = record_finding(inquiry->records, record, &finding);
+	AUTO(free) char *name = text_clean(phrase_name(&finding.subject));
 
-	finding_init(&finding);
-	result = monitor_finding(manager->monitor, key, &finding);
-	subject = &finding.subject;
-	schedule->subject = announce_name(subject);
-	schedule->name = strdup(subject->name	? subject->name
-				: subject->comm ? subject->comm
-						: "?");
-	finding_clear(&finding);
-	return result >= 0 && (!schedule->subject || !schedule->name) ? -ENOMEM : result;
-}
-
-void inquiry_start(struct manager *manager, const struct monitor_entry *entry)
-{
-	const struct investigation_listener listener = { on_attach, on_report, on_end, manager };
-	struct schedule *schedule = &manager->schedule;
-	AUTO(json_decref) json_t *job = NULL;
-	struct dossier *dossier = dossier_find(manager, entry->key);
-	int result = name_subject(manager, entry->key);
-
-	schedule->key = entry->key;
-	schedule->pid = entry->pid;
-	schedule->serial++;
-	schedule->growth = fmax(entry->bytes_per_second, 0);
+	inquiry->subject = phrase_subject(&finding.subject);
+	inquiry->name = phrase_fit(name ? name : "?", LONGEST_NAME);
+	inquiry->key = entry->key;
+	inquiry->pid = entry->pid;
+	inquiry->serial++;
+	inquiry->growth = fmax(entry->bytes_per_second, 0);
 	/* A scan cuts its trace short, so one that found nothing is followed by a trace alone. */
-	schedule->owners = manager->settings.mode == MODE_SCAN && entry->verdict == VERDICT_LEAK &&
-			   (!dossier->scanned || traced_names_cause(&dossier->evidence));
-	schedule->attached = false;
-	schedule->started_at = schedule->suspect_at = survey_clock();
-	job = job_for(manager, entry);
+	inquiry->owners = inquiry->records->settings->mode == MODE_SCAN &&
+			  record->verdict == VERDICT_LEAK &&
+			  (!dossier->scanned || traced_names_cause(&dossier->evidence));
+	inquiry->attached = false;
+	inquiry->counted = (struct inquiry_totals){ 0 };
+	inquiry->started_at = survey_clock();
 	if (result >= 0)
-		result = investigation_start(manager->loop, job,
-					     manager->settings.investigation_memory, &listener,
-					     &schedule->running);
+		result = start(inquiry, job_for(inquiry, entry));
 	if (result < 0) {
-		struct investigation_outcome outcome = { 0 };
-
-		error_set(&outcome.failure, 0, "cannot start an investigation: %s",
-			  strerror(-result));
-		log_line("%s", outcome.failure.text);
-		end_turn(manager, dossier, &outcome);
-		schedule_clear(schedule);
+		error_set(&outcome.failure, 0, "no investigation can start: %s", strerror(-result));
+		conclude(inquiry, &outcome);
+		inquiry->key = 0;
 	}
 }
 
-static void on_kernel_tried(const struct investigation_outcome *outcome, void *context)
+void inquiry_try_kernel(struct inquiry *inquiry)
 {
-	struct manager *manager = context;
-	struct schedule *schedule = &manager->schedule;
-
-	/* Only a refusal is for good. After a crash, each investigation finds out for itself. */
-	schedule->kernel_tried = !outcome->stopped;
-	if (outcome->refused) {
-		schedule->cannot_probe = outcome->failure;
-		log_line("surveying only, with no probes: %s", outcome->failure.text);
-	}
-	schedule_clear(schedule);
-	manager_on_idle(manager);
+	inquiry->kernel_tried = start(inquiry, json_object()) < 0;
 }
 
-void inquiry_try_kernel(struct manager *manager)
+void inquiry_stop(struct inquiry *inquiry, const char *reason, double grace)
 {
-	const struct investigation_listener listener = { on_attach, on_report, on_kernel_tried,
-							 manager };
-	AUTO(json_decref) json_t *job = json_object();
-
-	if (investigation_start(manager->loop, job, manager->settings.investigation_memory,
-				&listener, &manager->schedule.running) < 0)
-		manager->schedule.kernel_tried = true;
+	if (inquiry->running)
+		investigation_stop(inquiry->running, reason, grace);
 }

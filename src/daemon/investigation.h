@@ -2,8 +2,8 @@
  * falls silent, outgrows its memory or is slow to stop.
  *
  * The job, a JSON object, has parent and memory, and for a trace pid, start_ticks, budget, growth,
- * owners, allocators and barred; with no pid, the child only tries the kernel out. Each line back
- * is an object with one of: program and path; report and final; error. */
+ * owners, allocators, barred and name; with no pid, the child only tries the kernel out. Each line
+ * back is an object with one of: program and path; report and final; error. */
 #pragma once
 
 #include "model/finding.h"

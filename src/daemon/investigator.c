@@ -1,6 +1,6 @@
 /* The child's side of an investigation; investigation.h gives the protocol. Whatever touches a
  * target's files happens here, where a hang or a crash costs the daemon nothing. */
-#include "daemon/consent.h"
+#include "daemon/daemon.h"
 #include "daemon/launch.h"
 #include "target/memory.h"
 #include "tracer/trace.h"
@@ -68,7 +68,8 @@ static uint64_t identify(int fd)
 }
 
 /* Tells the daemon which program this is. Returns 1 if it must not be probed. */
-static int introduce(pid_t pid, const json_t *barred, struct error *error)
+static int introduce(pid_t pid, const struct consent *consent, const char *name,
+		     struct error *error)
 {
 	pid_t thread = process_living_thread(pid);
 	AUTO(close) int fd = thread < 0 ? thread : file_open(O_RDONLY, "/proc/%d/exe", thread);
@@ -81,7 +82,7 @@ static int introduce(pid_t pid, const json_t *barred, struct error *error)
 	if (fd < 0)
 		return error_set(error, fd, "cannot open its executable: %s", strerror(-fd));
 	program = identify(fd);
-	refused = json_object_get(barred, consent_identity_text(program).text) != NULL;
+	refused = consent_barred_name(consent, program, name) != NULL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	clean = text_clean(readlink(link, path, sizeof(path) - 1) > 0 ? path : "");
 	result = say(json_pack("{sI ss sb}", "program", (json_int_t)program, "path", clean,
@@ -121,30 +122,21 @@ static int trace(json_t *job, struct error *error)
 						.context = &session },
 				   .started_at = survey_clock() };
 	struct trace_options *options = &session.options;
-	json_t *allocators, *barred;
+	struct consent consent = { 0 };
+	json_t *allocators;
+	const char *name;
 	json_int_t start_ticks;
 	int owners, result;
 
-	if (json_unpack(job, "{si sI sF sF sb so so}", "pid", &options->scope.pid, "start_ticks",
+	if (json_unpack(job, "{si sI sF sF sb so so ss}", "pid", &options->scope.pid, "start_ticks",
 			&start_ticks, "budget", &options->budget, "growth", &options->known_growth,
-			"owners", &owners, "allocators", &allocators, "barred", &barred) < 0)
+			"owners", &owners, "allocators", &allocators, "barred", &consent.barred,
+			"name", &name) < 0)
 		return error_set(error, -EINVAL, "the job cannot be read");
 	options->start_ticks = (uint64_t)start_ticks;
 	options->owners = owners;
-	result = introduce(options->scope.pid, barred, error);
+	result = introduce(options->scope.pid, &consent, name, error);
 	return result != 0 ? MIN(result, 0) : trace_with_allocators(&session, allocators, error);
-}
-
-/* On top of what is mapped already, which under a sanitizer is terabytes. */
-static void bound_growth(uint64_t bytes)
-{
-	AUTO(free) char *status = NULL;
-	uint64_t mapped = 0;
-
-	if (file_read(&status, MIB, "/proc/self/status") == 0)
-		text_field(status, "VmData:", &mapped);
-	bytes += mapped * KIB;
-	setrlimit(RLIMIT_DATA, &(struct rlimit){ bytes, bytes });
 }
 
 int daemon_investigate(void)
@@ -154,6 +146,7 @@ int daemon_investigate(void)
 	AUTO(free) char *cause = NULL;
 	struct features features;
 	json_int_t memory;
+	rlim_t most;
 	int parent, result;
 
 	if (json_unpack(job, "{si sI}", "parent", &parent, "memory", &memory) < 0 ||
@@ -167,7 +160,9 @@ int daemon_investigate(void)
 	launch_set_oom_score(getpid(), 1000);
 	setrlimit(RLIMIT_CORE,
 		  &(struct rlimit){ 0, 0 }); /* it holds copies of its target's stacks */
-	bound_growth((uint64_t)memory + ADDRESS_ALLOWANCE);
+	/* On top of what is mapped already, which under a sanitizer is terabytes. */
+	most = (rlim_t)memory + ADDRESS_ALLOWANCE + process_own_bytes("VmData:");
+	setrlimit(RLIMIT_DATA, &(struct rlimit){ most, most });
 	result =
 		json_object_get(job, "pid") ? trace(job, &error) : features_find(&features, &error);
 	if (result >= 0)

@@ -1,5 +1,7 @@
 #include "daemon/launch.h"
 
+#include "proc/hierarchy.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -55,6 +57,18 @@ void launch_set_oom_score(pid_t pid, int score)
 
 	if (fd >= 0)
 		dprintf(fd, "%d", score);
+}
+
+void launch_outlive_group(void)
+{
+	CLEARED(hierarchy) struct hierarchy hierarchy = { 0 };
+	AUTO(free) char *path = NULL, *directory = NULL, *together = NULL;
+
+	if (hierarchy_find(NULL, &hierarchy) == 0 &&
+	    (path = hierarchy_path_of(&hierarchy, getpid())) &&
+	    (directory = hierarchy_directory(&hierarchy, path)) &&
+	    file_read(&together, KIB, "%s/memory.oom.group", directory) == 0 && together[0] == '1')
+		launch_set_oom_score(getpid(), -1000);
 }
 
 struct label launch_describe_status(int status)

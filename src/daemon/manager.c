@@ -1,32 +1,56 @@
-/* The daemon's start, its timers and signals, and its end. */
-#include "daemon/manager.h"
-#include "model/suppressions.h"
+/* The daemon's start, its timers and signals, and its end: one thread, on one event loop. */
+#include "daemon/alarm.h"
+#include "daemon/control.h"
+#include "daemon/daemon.h"
+#include "daemon/keeper.h"
+#include "daemon/launch.h"
+#include "daemon/notify.h"
+#include "daemon/outlet.h"
+#include "daemon/schedule.h"
+#include "daemon/server/server.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#define FINAL_GRACE 20.0
+#define FINAL_GRACE 20.0 /* for an investigation's last report, before it is killed */
+#define SHORT_GRACE 3.0
 #define OUTPUT_PATIENCE 5.0
+#define REPORT_BACKLOG (64 * KIB)
 #define MOST_SUBJECTS (1 << 22) /* the kernel's own bound on PIDs */
+#define TRIGGER_COUNT 8		/* the timers, then the signals */
 
-void settings_clear(struct settings *settings)
-{
-	texts_clear(&settings->exclusions);
-	texts_clear(&settings->allocators);
-	texts_clear(&settings->strings);
-	suppressions_free(settings->suppressions);
-	*settings = (struct settings){ 0 };
-}
+enum timer { TIMER_SURVEY, TIMER_REPORT, TIMER_END, TIMER_WATCHDOG };
 
-struct monitor_rules manager_rules(const struct settings *settings)
+struct manager {
+	struct settings settings, first_settings;
+	const struct settings_source *source;
+	struct event_base *loop;
+	struct event *triggers[TRIGGER_COUNT];
+	int folder; /* holds the lock */
+	struct server *server;
+	struct outlet *reports;
+	struct notifier notifier;
+	struct consent consent;
+	struct records records;
+	struct keeper keeper;
+	struct schedule schedule;
+	struct control control;
+	struct alarms alarms;
+	double started_at, survey_seconds;
+	uint64_t survey_failures;
+	int output_result; /* of the last report */
+	bool stopping;
+};
+
+static struct monitor_rules rules_of(const struct settings *settings)
 {
 	return (struct monitor_rules){ settings->interval, settings->min_span,
 				       settings->exclusions.items, settings->exclusions.count };
 }
 
-void manager_set_timer(struct manager *manager, enum timer timer, double seconds)
+static void set_timer(struct manager *manager, enum timer timer, double seconds)
 {
 	time_t whole = (time_t)seconds;
 
@@ -36,69 +60,200 @@ void manager_set_timer(struct manager *manager, enum timer timer, double seconds
 			&(struct timeval){ whole, (suseconds_t)((seconds - (double)whole) * 1e6) });
 }
 
+static pid_t running_pid(const struct manager *manager)
+{
+	const struct investigation *running = manager->schedule.inquiry.running;
+
+	return running ? investigation_pid(running) : 0;
+}
+
+static void publish(struct manager *manager)
+{
+	const struct inquiry *inquiry = &manager->schedule.inquiry;
+	const struct keeper *keeper = &manager->keeper;
+	CLEARED(report) struct report report = { 0 };
+
+	if (!manager->server || records_gather(&manager->records, true, &report) < 0)
+		return;
+	server_publish(manager->server, &report,
+		       &(struct server_status){
+			       .interval = manager->settings.interval,
+			       .survey_seconds = manager->survey_seconds,
+			       .budget = manager->settings.budget,
+			       .target_cpu_seconds = inquiry->target_seconds,
+			       .surveys = manager->records.surveys,
+			       .survey_failures = manager->survey_failures,
+			       .investigations = inquiry->attachments,
+			       .investigation_failures = inquiry->failures,
+			       .investigations_running = inquiry->key != 0,
+			       .oom_kills = manager->records.oom_kills,
+			       .store_bytes = keeper->store ? store_size(keeper->store) : 0,
+			       .paused = manager->consent.paused,
+			       .store_failing = keeper->trouble.text[0] != '\0',
+		       });
+}
+
 static void survey(struct manager *manager)
 {
-	size_t before = manager->records.count;
+	struct records *records = &manager->records;
+	bool was_failing = remarks_find(&records->troubles, "survey_failed");
+	uint64_t before = records->living;
 	double began = survey_clock();
 	struct error error;
 
-	if (monitor_survey(manager->monitor, &error) < 0) {
-		if (strcmp(manager->survey_trouble.text, error.text) != 0)
+	remarks_remove(&records->troubles, "survey_failed");
+	if (records_survey(records, running_pid(manager), &error) < 0) {
+		if (!was_failing)
 			log_line("a survey failed: %s", error.text);
-		manager->survey_trouble = error;
-		manager->status.survey_failures++;
+		REMARK(&records->troubles, "survey_failed", error.text);
+		manager->survey_failures++;
+		keeper_save_now(&manager->keeper, 0);
 		return;
 	}
-	manager->survey_trouble.text[0] = '\0';
-	manager->surveys++;
-	manager->surveyed_at = survey_clock();
-	manager->status.survey_seconds = manager->surveyed_at - began;
-	records_update(manager);
-	if (before > 0 && manager->records.count == 0)
+	manager->survey_seconds = records->surveyed_at - began;
+	if (before > 0 && records->living == 0)
 		log_line("nothing is left in the scope");
-	alarm_review(manager);
-	schedule_review(manager);
-	keeper_after_survey(manager);
-	serve_refresh(manager);
-	control_listen(manager); /* in case the disk was full at the start */
+	alarm_review(&manager->alarms, records);
+	if (!manager->stopping)
+		schedule_review(&manager->schedule);
+	keeper_after_survey(&manager->keeper);
+	publish(manager);
+	control_listen(&manager->control); /* in case the disk was full at the start */
 }
 
-void manager_on_idle(struct manager *manager)
+/* After news from an investigation, its end, or the operator's word. */
+static void on_change(uint64_t key, void *context)
 {
-	control_answer_waiting(manager);
-	if (manager->stopping)
+	struct manager *manager = context;
+	bool idle = !manager->schedule.inquiry.running;
+
+	keeper_save_now(&manager->keeper, key);
+	control_hold(&manager->control, manager->consent.paused && !idle);
+	if (idle && manager->stopping)
 		event_base_loopbreak(manager->loop);
-	else
-		schedule_review(manager);
+	else if (idle)
+		schedule_review(&manager->schedule);
+	publish(manager);
+}
+
+static int on_request(enum request request, const char *name, struct error *answer, void *context)
+{
+	struct manager *manager = context;
+	int result;
+
+	/* First, since saving waits for the disk. */
+	if (request == REQUEST_PAUSE)
+		inquiry_stop(&manager->schedule.inquiry, "probing is paused", SHORT_GRACE);
+	result = consent_apply(&manager->consent, request, name, answer);
+	log_line("%s", answer->text);
+	on_change(0, manager);
+	return result;
 }
 
 static void stop(struct manager *manager)
 {
 	/* A second signal does not wait for the last report. */
-	schedule_stop(manager, "leakd is stopping", manager->stopping ? 0 : FINAL_GRACE);
+	inquiry_stop(&manager->schedule.inquiry, "leakd is stopping",
+		     manager->stopping ? 0 : FINAL_GRACE);
 	manager->stopping = true;
-	notifier_send(manager->notifier, "STOPPING=1");
+	notifier_send(&manager->notifier, "STOPPING=1");
 	event_del(manager->triggers[TIMER_REPORT]);
 	event_del(manager->triggers[TIMER_END]);
-	if (!manager->schedule.running)
+	if (!manager->schedule.inquiry.running)
 		event_base_loopbreak(manager->loop);
+}
+
+static int send_report(struct manager *manager, bool final)
+{
+	CLEARED(report) struct report report = { 0 };
+	AUTO(free) char *text = NULL;
+	size_t size = 0;
+	AUTO(fclose) FILE *out = open_memstream(&text, &size);
+	int result = out ? records_gather(&manager->records, final, &report) : -ENOMEM;
+
+	if (result >= 0)
+		result = report_print(&report, manager->settings.format, out);
+	if (result < 0)
+		return result;
+	return outlet_send(manager->reports, text, size, final ? SIZE_MAX : REPORT_BACKLOG);
 }
 
 static void report(struct manager *manager)
 {
-	double duration = manager->settings.duration;
-	double left = manager->started_at + duration - survey_clock();
+	const struct settings *settings = &manager->settings;
+	double left = manager->started_at + settings->duration - survey_clock();
+	struct record *record;
+	int result;
 
-	if (!format_repeats(manager->settings.format))
-		return;
 	/* One that falls due with the end would only repeat the final one. */
-	if (duration == 0 || left > MIN(manager->settings.report_every / 2, 0.5))
-		announce_report(manager, false);
+	if (!format_repeats(settings->format) ||
+	    (settings->duration > 0 && left <= MIN(settings->report_every / 2, 0.5)))
+		return;
+	result = send_report(manager, false);
+	if (result == -EAGAIN && manager->output_result != result)
+		log_line("standard output is not being read; still watching, and skipping reports "
+			 "until it is");
+	else if (result < 0 && manager->output_result != result)
+		log_line("cannot write a report: %s; still watching", strerror(-result));
+	manager->output_result = result;
+	for (size_t cursor = 0;
+	     result >= 0 && (record = table_next(&manager->records.table, &cursor, NULL));)
+		record->printed = record->last != NULL;
+}
+
+static void adopt(struct manager *manager, struct settings *fresh)
+{
+	struct settings old = manager->settings;
+	bool trace_again = settings_allocators_differ(&old, fresh);
+	struct record *record;
+
+	settings_keep_fixed(&old, fresh);
+	manager->settings = *fresh;
+	if (old.interval != fresh->interval)
+		set_timer(manager, TIMER_SURVEY, fresh->interval);
+	if (old.report_every != fresh->report_every && !manager->stopping)
+		set_timer(manager, TIMER_REPORT, fresh->report_every);
+	if (settings_probe_differently(&old, fresh))
+		inquiry_stop(&manager->schedule.inquiry, "the settings have changed", SHORT_GRACE);
+	/* The next survey says who is still in scope. */
+	manager->schedule.held_at_survey = manager->records.surveys;
+	manager->keeper.pruned_at = 0;
+	for (size_t cursor = 0; (record = table_next(&manager->records.table, &cursor, NULL));) {
+		record->changed |= record->grew; /* suppressions may have changed */
+		if (record->dossier && trace_again)
+			record->dossier->turns.not_before = 0;
+	}
+	if (!manager->first_settings.state_folder)
+		manager->first_settings = old;
+	else
+		settings_clear(&old);
+}
+
+/* Takes all of the new settings, or none. */
+static void reload(struct manager *manager)
+{
+	struct error error = { "out of memory" };
+	struct settings fresh = { 0 };
+	struct monitor_rules rules;
+	int result;
+
+	notifier_send(&manager->notifier, "RELOADING=1\nMONOTONIC_USEC=%llu",
+		      (unsigned long long)(clock_now() / 1000));
+	result = manager->source->load(manager->source->context, &fresh, &error);
+	rules = rules_of(&fresh);
+	if (result >= 0 && monitor_set_rules(manager->records.monitor, &rules) >= 0) {
+		adopt(manager, &fresh);
+		log_line("reloaded the settings");
+	} else {
+		settings_clear(&fresh);
+		log_line("%s; the old settings stay", error.text);
+	}
+	notifier_send(&manager->notifier, "READY=1");
 }
 
 static void feed_watchdog(struct manager *manager)
 {
-	notifier_send(manager->notifier, "WATCHDOG=1");
+	notifier_send(&manager->notifier, "WATCHDOG=1");
 }
 
 /* As a container's first process, the daemon is handed orphans as well. */
@@ -107,11 +262,10 @@ static void reap(struct manager *manager)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		if (manager->schedule.running &&
-		    pid == investigation_pid(manager->schedule.running))
-			investigation_reaped(manager->schedule.running, status);
+		if (pid == running_pid(manager))
+			investigation_reaped(manager->schedule.inquiry.running, status);
 		else
-			alarm_reaped(manager, pid, status);
+			alarm_reaped(&manager->alarms, pid, status);
 	}
 }
 
@@ -125,7 +279,7 @@ static const struct trigger {
 	[TIMER_WATCHDOG] = { 0, feed_watchdog },
 	{ SIGINT, stop },
 	{ SIGTERM, stop },
-	{ SIGHUP, reload_settings },
+	{ SIGHUP, reload },
 	{ SIGCHLD, reap },
 };
 
@@ -168,67 +322,77 @@ static int open_state(struct manager *manager, struct error *error)
 	manager->folder = store_lock_folder(manager->settings.state_folder, error);
 	if (manager->folder < 0)
 		return manager->folder;
-	result = control_listen(manager);
+	manager->consent = consent_load(manager->folder);
+	manager->keeper = (struct keeper){ &manager->records, manager->folder };
+	manager->control = (struct control){ manager->loop, manager->folder, on_request, manager };
+	manager->schedule.inquiry = (struct inquiry){ manager->loop, &manager->records,
+						      &manager->consent, on_change, manager };
+	result = control_listen(&manager->control);
 	if (result < 0)
 		log_line("'leakd pause' cannot reach this daemon yet: no socket can be made in %s: "
 			 "%s",
 			 manager->settings.state_folder, strerror(-result));
-	result = consent_load(&manager->consent, manager->folder, error);
-	return result < 0 ? result : keeper_open(manager, error);
+	return keeper_open(&manager->keeper, error);
 }
 
 static int start(struct manager *manager, struct error *error)
 {
 	const struct settings *settings = &manager->settings;
-	const struct monitor_rules rules = manager_rules(settings);
-	double watchdog;
+	const struct monitor_rules rules = rules_of(settings);
+	struct records *records = &manager->records;
+	CLEARED(remarks) struct remarks obstacle = { 0 };
 	int result;
 
-	manager->notifier = notifier_new(&watchdog);
+	manager->notifier = notifier_take();
+	launch_outlive_group();
 	result = make_loop(manager);
 	if (result < 0)
 		return error_set(error, result, "cannot start: %s", strerror(-result));
-	result = monitor_new(&settings->scope, &rules, &manager->monitor, error);
+	result = monitor_new(&settings->scope, &rules, &records->monitor, error);
 	if (result >= 0)
 		result = open_state(manager, error);
-	if (result >= 0)
-		result = serve_start(manager, error);
+	if (result >= 0 && settings->listen)
+		result = server_start(settings->listen, settings->token_file, &manager->server,
+				      error);
 	if (result < 0)
 		return result;
+	if (manager->server)
+		log_line("listening on %s", server_address(manager->server));
 	manager->started_at = survey_clock();
-	manager_set_timer(manager, TIMER_SURVEY, settings->interval);
-	manager_set_timer(manager, TIMER_REPORT, settings->report_every);
-	manager_set_timer(manager, TIMER_END, settings->duration);
-	manager_set_timer(manager, TIMER_WATCHDOG, watchdog / 3);
+	set_timer(manager, TIMER_SURVEY, settings->interval);
+	set_timer(manager, TIMER_REPORT, settings->report_every);
+	set_timer(manager, TIMER_END, settings->duration);
+	set_timer(manager, TIMER_WATCHDOG, manager->notifier.watchdog_seconds / 3);
 	survey(manager);
-	log_line("watching %s subject%s every %s, with findings kept in %s%s",
-		 format_count(manager->records.count).text, manager->records.count == 1 ? "" : "s",
+	records_may_probe(records, &obstacle);
+	log_line("watching %s every %s, with findings kept in %s%s%s",
+		 phrase_counted(records->living, "subject").text,
 		 format_duration(settings->interval).text, settings->state_folder,
-		 manager->consent.paused ? "; probing is paused until 'leakd resume'" : "");
-	notifier_send(manager->notifier, "READY=1");
+		 obstacle.count > 0 ? ". " : "",
+		 phrase_remarks(obstacle.items, obstacle.count).text);
+	notifier_send(&manager->notifier, "READY=1");
 	return 0;
 }
 
 static void finish(struct manager *manager)
 {
 	/* To see who has ended since; two surveys in one instant would show nothing. */
-	if (survey_clock() - manager->surveyed_at > MIN(manager->settings.interval / 10, 0.1))
+	if (survey_clock() - manager->records.surveyed_at >
+	    MIN(manager->settings.interval / 10, 0.1))
 		survey(manager);
-	keeper_close(manager);
-	announce_report(manager, true);
+	keeper_finish(&manager->keeper);
+	manager->output_result = send_report(manager, true);
 }
 
 static void manager_clear(struct manager *manager)
 {
 	server_stop(manager->server);
-	schedule_clear(&manager->schedule);
-	control_close(manager);
+	investigation_free(manager->schedule.inquiry.running);
+	control_close(&manager->control);
 	store_close(manager->keeper.store);
 	close_cleanup(&manager->folder);
-	records_clear(manager);
+	records_clear(&manager->records);
 	consent_clear(&manager->consent);
-	monitor_free(manager->monitor);
-	notifier_free(manager->notifier);
 	for (size_t i = 0; i < TRIGGER_COUNT && manager->triggers[i]; i++)
 		event_free(manager->triggers[i]);
 	if (manager->loop)
@@ -267,22 +431,19 @@ static void fill_standard_descriptors(void)
 
 int daemon_run(struct settings *settings, const struct settings_source *source)
 {
-	AUTO(free) struct manager *manager = calloc(1, sizeof(*manager));
-	struct error error = { "cannot start: out of memory" };
+	struct manager manager = { .source = source, .folder = -1 };
 	FILE *direct = stderr, *queued = NULL;
 	struct outlet *log = NULL;
-	int result = -ENOMEM;
+	struct error error;
+	int result;
 
 	fill_standard_descriptors();
 	if (outlet_new(STDERR_FILENO, &log) == 0 && (queued = outlet_open_log(log)))
 		stderr = queued;
-	if (manager) {
-		manager->settings = TAKE_AND_SET(*settings, (struct settings){ 0 });
-		manager->source = source;
-		manager->folder = -1;
-		table_init(&manager->records, sizeof(struct record), MOST_SUBJECTS);
-		result = manage(manager, &error);
-	}
+	manager.settings = TAKE_AND_SET(*settings, (struct settings){ 0 });
+	manager.records = (struct records){ &manager.settings, &manager.consent };
+	table_init(&manager.records.table, sizeof(struct record), MOST_SUBJECTS);
+	result = manage(&manager, &error);
 	if (result < 0)
 		log_line("%s", error.text);
 	stderr = direct;

@@ -1,19 +1,11 @@
-/* Follows the monitor's subjects from their first survey to their last, and puts their findings
- * together. A subject that never grows costs one small record. */
-#include "daemon/manager.h"
+#include "daemon/records.h"
+
+#include "daemon/announce.h"
 #include "judge/accept.h"
 
-#include <string.h>
-
+#define MOST_DEPARTED 64
 #define DEPARTED_SECONDS 86400.0 /* then only the store remembers */
 #define ALARM_REST 600.0
-
-static void dossier_free(struct dossier *dossier)
-{
-	if (dossier)
-		traced_clear(&dossier->evidence);
-	free(dossier);
-}
 
 struct dossier *record_dossier(struct record *record)
 {
@@ -22,209 +14,270 @@ struct dossier *record_dossier(struct record *record)
 	return record->dossier;
 }
 
-struct departed *departed_find(struct manager *manager, uint64_t key)
+struct dossier *records_find_dossier(const struct records *records, uint64_t key)
 {
-	if (table_find(&manager->records, key))
-		return NULL;
-	for (size_t i = manager->departed_count; i-- > 0;)
-		if (manager->departed[i].key == key)
-			return &manager->departed[i];
-	return NULL;
+	const struct record *record = table_find(&records->table, key);
+
+	return record ? record->dossier : NULL;
 }
 
-struct dossier *dossier_find(struct manager *manager, uint64_t key)
+static void record_clear(struct record *record)
 {
-	const struct record *record = table_find(&manager->records, key);
-	const struct departed *departed = record ? NULL : departed_find(manager, key);
-
-	return record ? record->dossier : departed ? departed->dossier : NULL;
+	if (record->dossier) {
+		traced_clear(&record->dossier->evidence);
+		remarks_clear(&record->dossier->obstacle);
+	}
+	if (record->last)
+		finding_clear(record->last);
+	free(record->dossier);
+	free(record->last);
+	*record = (struct record){ 0 };
 }
 
-static int add_obstacle(const struct manager *manager, const struct dossier *dossier,
-			struct finding *finding)
+bool records_may_probe(const struct records *records, struct remarks *why)
 {
-	const char *barred = consent_barred_name(&manager->consent, dossier->program);
-	const char *obstacle = schedule_obstacle(manager);
+	const char *code = records->settings->mode == MODE_SURVEY ? "not_probed_in_survey_mode"
+			   : records->cannot_probe.text[0]	  ? "not_probed_on_this_host"
+			   : records->consent->paused		  ? "not_probed_while_paused"
+			   : !records->consent->barred		  ? "not_probed_without_bars"
+								  : NULL;
+
+	if (code && why)
+		REMARK(why, code, records->cannot_probe.text);
+	return !code;
+}
+
+static int add_obstacles(const struct records *records, const struct dossier *dossier,
+			 struct finding *finding)
+{
+	const char *barred =
+		consent_barred_name(records->consent, dossier->program, dossier->name.text);
 
 	finding->subject.crash_signal = dossier->crash_signal;
 	if (barred)
-		return texts_add(&finding->blind_spots,
-				 NOT_PROBED
-				 "its program crashed while probed; 'leakd resume --allow "
-				 "%s' allows it.",
-				 barred);
-	if (!obstacle && dossier->obstacle.text[0])
-		obstacle = dossier->obstacle.text;
-	if (!obstacle || finding->site_count > 0 || finding->verdict == VERDICT_STABLE ||
-	    finding->verdict == VERDICT_PLATEAU)
-		return 0;
-	return texts_add(&finding->blind_spots, NOT_PROBED "%s.", obstacle);
+		return REMARK(&finding->blind_spots, "not_probed_after_crash", barred);
+	if (finding->site_count == 0 && finding->verdict != VERDICT_STABLE &&
+	    finding->verdict != VERDICT_PLATEAU)
+		records_may_probe(records, &finding->blind_spots);
+	return remarks_add_all(&finding->blind_spots, &dossier->obstacle);
 }
 
-/* Turns the survey's finding into the daemon's. */
-static int complete(struct manager *manager, struct dossier *dossier, struct finding *finding)
+/* A stored finding has the survey's notes and the daemon's obstacles among the trace's remarks.
+ * Those are made afresh. */
+void record_restore(struct record *record, struct finding *stored)
 {
-	int result = dossier ? traced_merge(&dossier->evidence, finding) : 0;
+	static const char *const obstacles[] = {
+		"not_probed_in_survey_mode", "not_probed_on_this_host", "not_probed_while_paused",
+		"not_probed_without_bars",   "not_probed_after_crash",	"not_probed_without_room",
+		"investigation_failed",
+	};
 
-	suppressions_apply(manager->settings.suppressions, finding);
-	if (!dossier || result < 0)
+	if (stored->site_count + stored->holder_count == 0 || !record_dossier(record))
+		return;
+	for (size_t i = 0; i < COUNT(obstacles); i++)
+		remarks_remove(&stored->blind_spots, obstacles[i]);
+	remarks_clear(&stored->notes);
+	REMARK(&stored->notes, "traced_before_restart");
+	traced_offer(&record->dossier->evidence, stored, 0, true, 0);
+}
+
+int record_finding(const struct records *records, struct record *record, struct finding *finding)
+{
+	struct dossier *dossier = record->dossier;
+	int result;
+
+	finding_init(finding);
+	result = record->last ? finding_copy(record->last, finding)
+			      : monitor_finding(records->monitor, record->key, finding);
+	if (result >= 0 && dossier)
+		result = traced_merge(&dossier->evidence, finding);
+	suppressions_apply(records->settings->suppressions, finding);
+	if (!records->settings->show_command_lines)
+		free(TAKE(finding->subject.command_line));
+	if (result < 0 || !dossier)
 		return result;
 	dossier->suppressed = finding->suppressed;
-	return add_obstacle(manager, dossier, finding);
+	return add_obstacles(records, dossier, finding);
 }
 
-int record_finding(struct manager *manager, uint64_t key, struct finding *finding)
+/* Becoming stable is news only of a subject that was said to grow. Being undecided never is. A leak
+ * is over once it has been away for as long as it takes to call one. */
+static bool is_news(const struct records *records, const struct record *record)
 {
-	int result;
-
-	finding_init(finding);
-	result = monitor_finding(manager->monitor, key, finding);
-	return result < 0 ? result : complete(manager, dossier_find(manager, key), finding);
+	if (record->verdict == record->logged || record->verdict == VERDICT_UNDECIDED)
+		return false;
+	if (record->logged == VERDICT_LEAK)
+		return records->surveyed_at - record->leaked_at >= records->settings->min_span;
+	return record->verdict != VERDICT_STABLE || record->logged != VERDICT_UNDECIDED;
 }
 
-int departed_finding(struct manager *manager, const struct departed *departed,
-		     struct finding *finding)
+void record_review(struct records *records, struct record *record, unsigned changes)
 {
-	int result;
+	bool json = records->settings->json_log;
+	CLEARED(finding) struct finding finding;
 
-	finding_init(finding);
-	result = finding_copy(&departed->surveyed, finding);
-	return result < 0 ? result : complete(manager, departed->dossier, finding);
+	if (record_finding(records, record, &finding) < 0)
+		return;
+	record->changed |= finding.verdict != record->verdict;
+	record->verdict = finding.verdict;
+	if (finding.verdict == VERDICT_LEAK)
+		record->leaked_at = records->surveyed_at;
+	if (is_news(records, record)) {
+		record->logged = finding.verdict;
+		announce(OCCASION_VERDICT, &finding, json);
+	}
+	if (changes & CHANGE_NEAR_LIMIT && record->alarm_due)
+		announce(OCCASION_NEAR_LIMIT, &finding, json);
+	if (changes & CHANGE_PRESSURE)
+		announce(OCCASION_PRESSURE, &finding, json);
+	if (changes & CHANGE_ENDED &&
+	    (record->logged >= VERDICT_PLATEAU || finding.subject.ended == ENDING_OOM_KILL))
+		announce(OCCASION_ENDED, &finding, json);
 }
 
-static void forget_oldest_departed(struct manager *manager)
+static int depart(struct records *records, struct record *record)
 {
-	finding_clear(&manager->departed[0].surveyed);
-	dossier_free(manager->departed[0].dossier);
-	memmove(manager->departed, manager->departed + 1,
-		--manager->departed_count * sizeof(manager->departed[0]));
+	record->last = malloc(sizeof(*record->last));
+	if (!record->last)
+		return -ENOMEM;
+	finding_init(record->last);
+	record->departure = records->departures += record->grew;
+	record->batch = 0;
+	return monitor_finding(records->monitor, record->key, record->last);
 }
 
-static void depart(struct manager *manager, const struct monitor_entry *entry,
+static void update(struct records *records, const struct monitor_entry *entry,
 		   struct record *record)
 {
-	struct departed departed = { entry->key, .grew = record->grew };
-	struct finding finding;
+	double now = records->surveyed_at;
 
-	finding_init(&departed.surveyed);
-	if (monitor_finding(manager->monitor, entry->key, &departed.surveyed) < 0 ||
-	    (!record->grew && !record->dossier)) {
-		if (departed.surveyed.subject.ended)
-			keeper_save_ending(manager, entry->key, &departed.surveyed);
-		finding_clear(&departed.surveyed);
+	record->grew |= entry->ever_grew || entry->suspect || entry->near_limit ||
+			entry->ended == ENDING_OOM_KILL || entry->changes & CHANGE_PRESSURE;
+	records->oom_kills += entry->ended == ENDING_OOM_KILL;
+	/* One that went before this run began is ended as the store last had it. */
+	if (entry->ended && (records->surveys == 1 || depart(records, record) < 0)) {
+		record_clear(record);
 		return;
 	}
-	if (manager->departed_count == MOST_DEPARTED) {
-		keeper_save_departed(manager, &manager->departed[0]);
-		forget_oldest_departed(manager);
-	}
-	departed.dossier = TAKE(record->dossier);
-	manager->departed[manager->departed_count++] = departed;
-	if (!record->grew)
-		return;
-	if (departed_finding(manager, &departed, &finding) >= 0)
-		announce_finding(manager, "ended", &finding);
-	finding_clear(&finding);
-}
-
-/* Becoming stable is news only of a subject that was said to grow. Being undecided never is. */
-static bool is_news(enum verdict verdict, enum verdict logged)
-{
-	return verdict != logged && verdict != VERDICT_UNDECIDED &&
-	       (verdict != VERDICT_STABLE || logged != VERDICT_UNDECIDED);
-}
-
-static void announce_changes(struct manager *manager, const struct monitor_entry *entry,
-			     struct record *record)
-{
-	struct finding finding;
-
-	if (record_finding(manager, entry->key, &finding) >= 0) {
-		if (is_news(finding.verdict, record->logged)) {
-			record->logged = finding.verdict;
-			announce_finding(manager, "verdict", &finding);
-		}
-		if (entry->changes & CHANGE_NEAR_LIMIT && record->alarm_due)
-			announce_finding(manager, "near_limit", &finding);
-		if (entry->changes & CHANGE_PRESSURE)
-			announce_finding(manager, "pressure", &finding);
-	}
-	finding_clear(&finding);
-}
-
-static void update(struct manager *manager, const struct monitor_entry *entry,
-		   struct record *record)
-{
-	const unsigned events = CHANGE_NEAR_LIMIT | CHANGE_PRESSURE;
-	double now = manager->surveyed_at;
-
-	record->grew |= entry->ever_grew || entry->near_limit || entry->ended == ENDING_OOM_KILL ||
-			entry->changes & CHANGE_PRESSURE;
-	if (entry->ended) {
-		manager->status.oom_kills += entry->ended == ENDING_OOM_KILL;
-		/* One that went before this run began is ended as the store last had it. */
-		if (manager->surveys > 1)
-			depart(manager, entry, record);
-		return;
-	}
-	record->survey = manager->surveys;
 	if (entry->suspect)
 		record_dossier(record);
-	if (entry->changes & (CHANGE_VERDICT | events)) {
+	if (entry->changes & (CHANGE_VERDICT | CHANGE_NEAR_LIMIT | CHANGE_PRESSURE)) {
 		record->changed = true;
 		record->changed_at = now;
 	}
+	record->alarm_due &= entry->near_limit && !entry->ended;
 	if (entry->changes & CHANGE_NEAR_LIMIT &&
 	    (record->alarmed_at == 0 || now - record->alarmed_at > ALARM_REST)) {
 		record->alarm_due = true;
 		record->alarmed_at = now;
 	}
-	if (record->grew && (entry->changes & events || is_news(entry->verdict, record->logged) ||
-			     (record->dossier && record->dossier->suppressed)))
-		announce_changes(manager, entry, record);
+	if (record->grew)
+		record_review(records, record, entry->changes);
+	else
+		record->verdict = entry->verdict;
+	records->living += !entry->ended;
+	records->undecided += !entry->ended && record->verdict == VERDICT_UNDECIDED;
 }
 
-static bool is_current(uint64_t key, void *value, void *context)
+/* A cgroup that is made again has its old key, so its earlier self moves to another slot. */
+static struct record *record_for(struct records *records, uint64_t key)
 {
-	const struct manager *manager = context;
+	struct record *record = table_insert(&records->table, key), *slot;
+	struct record earlier;
+
+	if (!record || !record->last)
+		return record;
+	earlier = TAKE_AND_SET(*record, (struct record){ 0 });
+	slot = table_insert(&records->table, hash_word(key + records->surveys) | 1);
+	if (slot)
+		*slot = earlier;
+	else
+		record_clear(&earlier);
+	return table_find(&records->table, key);
+}
+
+/* One that grew and has ended stays a while: its investigation may still have a last word. */
+static bool stays(uint64_t key, void *value, void *context)
+{
+	const struct records *records = context;
 	struct record *record = value;
 
 	(void)key;
-	if (manager && record->survey == manager->surveys)
+	if (record->survey == records->surveys ||
+	    (record->last && record->grew &&
+	     records->departures - record->departure < MOST_DEPARTED &&
+	     (record->batch == 0 || !record->printed ||
+	      clock_wall_seconds() - record->last->time < DEPARTED_SECONDS)))
 		return true;
-	dossier_free(record->dossier);
+	record_clear(record);
 	return false;
 }
 
-void records_update(struct manager *manager)
+int records_survey(struct records *records, pid_t own, struct error *error)
 {
-	pid_t own = manager->schedule.running ? investigation_pid(manager->schedule.running) : 0;
+	int result = monitor_survey(records->monitor, error);
 	const struct monitor_entry *entries;
 	size_t count;
 
-	monitor_entries(manager->monitor, &entries, &count);
+	if (result < 0)
+		return result;
+	records->surveys++;
+	records->surveyed_at = survey_clock();
+	records->living = records->undecided = 0;
+	monitor_entries(records->monitor, &entries, &count);
 	for (const struct monitor_entry *entry = entries; entry < entries + count; entry++) {
-		struct record *record = table_insert(&manager->records, entry->key);
+		struct record *record = record_for(records, entry->key);
 
 		if (!record)
 			continue;
+		record->key = entry->key;
+		record->survey = records->surveys;
 		record->own |= own != 0 && entry->pid == own && !entry->ended;
 		if (!record->own)
-			update(manager, entry, record);
-		else if (!entry->ended)
-			record->survey = manager->surveys;
+			update(records, entry, record);
 	}
-	table_filter(&manager->records, is_current, manager);
-	while (manager->departed_count > 0 && manager->departed[0].batch != 0 &&
-	       manager->departed[0].printed &&
-	       clock_wall_seconds() - manager->departed[0].surveyed.time > DEPARTED_SECONDS)
-		forget_oldest_departed(manager);
+	table_filter(&records->table, stays, records);
+	return 0;
 }
 
-void records_clear(struct manager *manager)
+void records_summarise(const struct records *records, struct report *report)
 {
-	table_filter(&manager->records, is_current, NULL);
-	table_clear(&manager->records);
-	while (manager->departed_count > 0)
-		forget_oldest_departed(manager);
+	*report = (struct report){ .time = clock_wall_seconds(),
+				   .subjects = records->living,
+				   .undecided = records->undecided,
+				   .lost_events = records->lost_events,
+				   .table_overflows = records->table_overflows,
+				   .incomplete = records->troubles.count > 0 };
+	monitor_notes(records->monitor, &report->notes);
+	records_may_probe(records, &report->notes);
+	remarks_add_all(&report->notes, &records->troubles);
+}
+
+int records_gather(struct records *records, bool again, struct report *report)
+{
+	struct finding *finding;
+	struct record *record;
+	int result = 0;
+
+	records_summarise(records, report);
+	for (size_t cursor = 0;
+	     result >= 0 && (record = table_next(&records->table, &cursor, NULL));) {
+		if (!record->grew || record->survey == 0 || (record->printed && !again))
+			continue;
+		finding = report_add_finding(report);
+		result = finding ? record_finding(records, record, finding) : -ENOMEM;
+	}
+	report_sort_findings(report);
+	return result;
+}
+
+void records_clear(struct records *records)
+{
+	struct record *record;
+
+	for (size_t cursor = 0; (record = table_next(&records->table, &cursor, NULL));)
+		record_clear(record);
+	table_clear(&records->table);
+	remarks_clear(&records->troubles);
+	monitor_free(records->monitor);
 }

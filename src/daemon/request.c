@@ -1,5 +1,6 @@
-/* The client's end of the control socket; control.c describes what passes through it. */
-#include "daemon/consent.h"
+/* The client's end of the control socket; control.h describes what passes through it. */
+#include "daemon/control.h"
+#include "daemon/daemon.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -7,16 +8,6 @@
 #include <sys/socket.h>
 
 #define ANSWER_SECONDS 30
-
-/* Through the descriptor, since a folder's path may be longer than an address can be. */
-struct sockaddr_un control_address(int folder)
-{
-	struct sockaddr_un address = { AF_UNIX };
-
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" CONTROL_SOCKET,
-		 folder);
-	return address;
-}
 
 /* -ECONNREFUSED if nobody listens. */
 static int ask_daemon(int folder, enum request request, const char *name, struct error *answer)
@@ -46,7 +37,7 @@ static int ask_daemon(int folder, enum request request, const char *name, struct
 /* Holds the folder's lock meanwhile, which a daemon that is starting waits for. */
 static int leave_word(int folder, enum request request, const char *name, struct error *answer)
 {
-	struct consent consent;
+	CLEARED(consent) struct consent consent = { 0 };
 	struct error outcome;
 	int result;
 
@@ -55,11 +46,8 @@ static int leave_word(int folder, enum request request, const char *name, struct
 			answer, -ECONNREFUSED,
 			"the daemon is running, but does not listen; its log says why, and "
 			"stopping it removes its probes");
-	result = consent_load(&consent, folder, answer);
-	if (result < 0)
-		return result;
+	consent = consent_load(folder);
 	result = consent_apply(&consent, request, name, &outcome);
-	consent_clear(&consent);
 	return error_set(answer, result, "%s (no daemon is running now)", outcome.text);
 }
 

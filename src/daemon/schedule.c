@@ -1,60 +1,33 @@
-/* Starts and stops investigations, by the rules in turns.c. */
-#include "daemon/manager.h"
-
-#include <string.h>
+#include "daemon/schedule.h"
 
 #define STOP_GRACE 20.0
 #define ROOM_NEEDED (128 * MIB)
 #define DOUBT_SURVEYS 5 /* a verdict may waver; a trace that is stopped starts from nothing */
 
-const char *schedule_obstacle(const struct manager *manager)
+static bool is_due(const struct records *records, const struct monitor_entry *entry,
+		   const struct record *record, double now)
 {
-	if (manager->settings.mode == MODE_SURVEY)
-		return "the mode is survey; --mode probe would name the code that allocates";
-	if (manager->schedule.cannot_probe.text[0])
-		return manager->schedule.cannot_probe.text;
-	if (manager->consent.paused)
-		return "probing is paused until 'leakd resume'";
-	return NULL;
-}
-
-void schedule_stop(struct manager *manager, const char *reason, double grace)
-{
-	if (manager->schedule.running)
-		investigation_stop(manager->schedule.running, reason, grace);
-}
-
-void schedule_clear(struct schedule *schedule)
-{
-	investigation_free(TAKE(schedule->running));
-	free(TAKE(schedule->subject));
-	free(TAKE(schedule->name));
-	schedule->key = 0;
-}
-
-static bool is_due(const struct manager *manager, const struct monitor_entry *entry,
-		   const struct dossier *dossier, double now)
-{
-	bool owners_due = manager->settings.mode == MODE_SCAN && entry->verdict == VERDICT_LEAK &&
+	const struct dossier *dossier = record->dossier;
+	bool owners_due = records->settings->mode == MODE_SCAN && record->verdict == VERDICT_LEAK &&
 			  !dossier->scanned && dossier->turns.failures == 0;
 
-	if (consent_barred_name(&manager->consent, dossier->program))
+	if (consent_barred_name(records->consent, dossier->program, dossier->name.text))
 		return false;
 	/* With no evidence, it is the whole process that the operator has accepted. */
 	if (dossier->suppressed && !dossier->evidence.present)
 		return false;
 	return (owners_due && !dossier->suppressed) ||
 	       turn_is_due(&dossier->turns, entry->bytes_per_second, entry->near_limit,
-			   manager->settings.min_span, now);
+			   records->settings->min_span, now);
 }
 
-static void find_known_services(struct manager *manager, const struct monitor_entry *entries,
+static void find_known_services(const struct records *records, const struct monitor_entry *entries,
 				size_t count, struct table *known)
 {
 	table_init(known, 1, count);
 	for (const struct monitor_entry *entry = entries; entry < entries + count && entry->suspect;
 	     entry++) {
-		const struct dossier *dossier = dossier_find(manager, entry->key);
+		const struct dossier *dossier = records_find_dossier(records, entry->key);
 
 		if (dossier && traced_explains(&dossier->evidence, entry->bytes_per_second) >=
 				       EXPLAINED_ENOUGH)
@@ -63,27 +36,29 @@ static void find_known_services(struct manager *manager, const struct monitor_en
 }
 
 /* The suspect that should go next, other than the one that is being investigated; or NULL. */
-static const struct monitor_entry *choose(struct manager *manager, struct claim *best, double now)
+static const struct monitor_entry *choose(const struct inquiry *inquiry, struct claim *best,
+					  double now)
 {
+	const struct records *records = inquiry->records;
 	const struct monitor_entry *entries, *chosen = NULL;
 	struct table known;
 	size_t count;
 
-	monitor_entries(manager->monitor, &entries, &count);
-	find_known_services(manager, entries, count, &known);
+	monitor_entries(records->monitor, &entries, &count);
+	find_known_services(records, entries, count, &known);
 	for (const struct monitor_entry *entry = entries; entry < entries + count && entry->suspect;
 	     entry++) {
-		struct dossier *dossier = dossier_find(manager, entry->key);
+		const struct record *record = table_find(&records->table, entry->key);
+		struct dossier *dossier = record ? record->dossier : NULL;
 		struct claim claim;
 
-		if (!dossier || entry->key == manager->schedule.key ||
-		    !is_due(manager, entry, dossier, now))
+		if (!dossier || entry->key == inquiry->key || !is_due(records, entry, record, now))
 			continue;
 		if (dossier->turns.waiting_since == 0)
 			dossier->turns.waiting_since = now;
 		claim = (struct claim){ &dossier->turns, entry->near_limit,
 					table_find(&known, entry->service) != NULL };
-		if (!chosen || claim_goes_first(&claim, best, manager->settings.min_span, now)) {
+		if (!chosen || claim_goes_first(&claim, best, records->settings->min_span, now)) {
 			chosen = entry;
 			*best = claim;
 		}
@@ -92,12 +67,12 @@ static const struct monitor_entry *choose(struct manager *manager, struct claim 
 	return chosen;
 }
 
-static const struct monitor_entry *entry_of(const struct manager *manager, uint64_t key)
+static const struct monitor_entry *entry_of(const struct records *records, uint64_t key)
 {
 	const struct monitor_entry *entries;
 	size_t count;
 
-	monitor_entries(manager->monitor, &entries, &count);
+	monitor_entries(records->monitor, &entries, &count);
 	for (size_t i = 0; i < count; i++)
 		if (entries[i].key == key)
 			return &entries[i];
@@ -105,71 +80,76 @@ static const struct monitor_entry *entry_of(const struct manager *manager, uint6
 }
 
 /* Why the running investigation should end now; or NULL. `rival` may be NULL. */
-static const char *reason_to_stop(struct manager *manager, const struct claim *rival, double now)
+static const char *reason_to_stop(struct schedule *schedule, const struct claim *rival, double now)
 {
-	struct schedule *schedule = &manager->schedule;
-	const struct monitor_entry *entry = entry_of(manager, schedule->key);
-	const struct dossier *dossier = dossier_find(manager, schedule->key);
+	const struct inquiry *inquiry = &schedule->inquiry;
+	const struct records *records = inquiry->records;
+	const struct monitor_entry *entry = entry_of(records, inquiry->key);
+	const struct record *record = table_find(&records->table, inquiry->key);
+	const struct dossier *dossier = record ? record->dossier : NULL;
 	double doubted, turn;
 
-	if (departed_find(manager, schedule->key))
+	if (record && record->last)
 		return "it has ended";
 	if (!entry || !dossier)
 		return "it is no longer watched";
 	if (entry->suspect)
 		schedule->suspect_at = now;
-	doubted = (now - schedule->suspect_at) / manager->settings.interval;
+	doubted = (now - schedule->suspect_at) / records->settings->interval;
 	if (doubted >= (rival ? 1 : DOUBT_SURVEYS))
 		return "it is no longer a suspect";
 	if (rival && claim_is_urgent(rival) && !entry->near_limit)
 		return "another suspect is near its limit";
-	turn = turn_length(&dossier->turns, manager->settings.min_span);
+	turn = turn_length(&dossier->turns, records->settings->min_span);
 	/* A first answer for another is worth more than a sharper figure for this one. */
-	if (rival && rival->turns->taken == 0 && !schedule->owners &&
+	if (rival && rival->turns->taken == 0 && !inquiry->owners &&
 	    traced_explains(&dossier->evidence, entry->bytes_per_second) >= EXPLAINED_ENOUGH)
 		turn /= 2;
-	if (rival && now - schedule->started_at >= turn)
+	if (rival && now - inquiry->started_at >= turn)
 		return "it is another suspect's turn";
 	return NULL;
 }
 
-static void start_if_room(struct manager *manager, const struct monitor_entry *entry)
+static void start_if_room(struct inquiry *inquiry, const struct monitor_entry *entry)
 {
-	struct dossier *dossier = dossier_find(manager, entry->key);
+	const struct records *records = inquiry->records;
+	struct remarks *obstacle = &records_find_dossier(records, entry->key)->obstacle;
+	bool known = remarks_find(obstacle, "not_probed_without_room");
 	struct error reason;
 
-	if (monitor_has_room(manager->monitor,
-			     MIN(ROOM_NEEDED, manager->settings.investigation_memory), &reason)) {
-		inquiry_start(manager, entry);
+	remarks_remove(obstacle, "not_probed_without_room");
+	if (monitor_has_room(records->monitor,
+			     MIN(ROOM_NEEDED, records->settings->investigation_memory), &reason)) {
+		inquiry_start(inquiry, entry);
 		return;
 	}
-	if (!dossier->obstacle.text[0])
+	if (!known)
 		log_line("not probing pid %d for now: %s", entry->pid, reason.text);
-	dossier->obstacle = reason;
+	REMARK(obstacle, "not_probed_without_room", reason.text);
 }
 
-void schedule_review(struct manager *manager)
+void schedule_review(struct schedule *schedule)
 {
-	struct schedule *schedule = &manager->schedule;
+	struct inquiry *inquiry = &schedule->inquiry;
 	const struct monitor_entry *next;
 	double now = survey_clock();
 	const char *reason;
 	struct claim claim;
 
-	if (manager->stopping || schedule_obstacle(manager) ||
-	    (schedule->running && !schedule->key))
+	if (!records_may_probe(inquiry->records, NULL) || (inquiry->running && !inquiry->key))
 		return;
-	if (!schedule->kernel_tried) {
-		inquiry_try_kernel(manager);
+	if (!inquiry->kernel_tried) {
+		inquiry_try_kernel(inquiry);
 		return;
 	}
-	next = choose(manager, &claim, now);
-	if (schedule->running) {
-		reason = reason_to_stop(manager, next ? &claim : NULL, now);
+	next = choose(inquiry, &claim, now);
+	if (inquiry->running) {
+		reason = reason_to_stop(schedule, next ? &claim : NULL, now);
 		if (reason)
-			schedule_stop(manager, reason, STOP_GRACE);
-	} else if (next && now >= schedule->not_before &&
-		   manager->surveys > schedule->held_at_survey) {
-		start_if_room(manager, next);
+			inquiry_stop(inquiry, reason, STOP_GRACE);
+	} else if (next && allowance_permits(&inquiry->allowance, now) &&
+		   inquiry->records->surveys > schedule->held_at_survey) {
+		schedule->suspect_at = now;
+		start_if_room(inquiry, next);
 	}
 }

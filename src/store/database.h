@@ -6,6 +6,8 @@
 #include <sqlite3.h>
 
 #define STORE_FILE "leakd.db"
+#define SUBJECT_OF_KEY "SELECT max(id) FROM subjects WHERE key = ?1 AND boot = ?2"
+#define LAST_SEEN "(SELECT max(seen_at) FROM runs WHERE runs.boot = subjects.boot)"
 
 struct store {
 	sqlite3 *database;
@@ -55,10 +57,11 @@ int database_finding(sqlite3_stmt *statement, int column, struct finding *findin
 int schema_check(struct store *store, bool *behind);
 int schema_migrate(struct store *store);
 
-char *boot_read_id(void);
+/* Whether the store is behind, as after store_keep_unsaved(). Fills an empty report if it can. */
+bool unsaved_read(const struct store *store, struct report *report);
 /* Makes the last finding of an earlier boot say so. */
-void boot_end_finding(struct finding *finding, double last_seen);
+void ending_by_reboot(struct finding *finding, double last_seen);
 /* Ends every subject of an earlier boot. */
-int boot_end_earlier(struct store *store, struct report *interrupted);
+int ending_of_earlier_boots(struct store *store, struct report *interrupted);
 /* Adds a version to the subject with this row id, or replaces its latest. */
 int version_save(struct store *store, int64_t subject, const struct finding *finding, bool grew);

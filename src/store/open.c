@@ -1,5 +1,6 @@
 /* Finds, locks, creates and opens a store. Nothing is written to a file until a read-only look has
  * shown it to be a sound store of a version that is known. */
+#include "proc/process.h"
 #include "store/database.h"
 
 #include <dirent.h>
@@ -114,7 +115,7 @@ static struct store *store_new(const char *folder, const char *boot)
 	/* "./" keeps SQLite from taking a relative name for a URI. */
 	store->path = text_format("%s%s/" STORE_FILE, real || folder[0] == '/' ? "" : "./",
 				  real ? real : folder);
-	store->boot = boot ? strdup(boot) : boot_read_id();
+	store->boot = strdup(boot ? boot : process_boot_id().text);
 	return store->path && store->boot ? TAKE(store) : NULL;
 }
 
@@ -275,7 +276,7 @@ static int begin_run(struct store *store, struct report *interrupted)
 			WITH(TEXT(store->boot), TEXT(system.nodename), REAL(clock_wall_seconds())));
 	store->run = sqlite3_last_insert_rowid(store->database);
 	if (result >= 0)
-		result = boot_end_earlier(store, interrupted);
+		result = ending_of_earlier_boots(store, interrupted);
 	return result < 0 ? result : database_script(store, "COMMIT");
 }
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #define MOST_QUIET_ENDED "10000" /* subjects that came and went without growing */
+#define MOST_WORKLOADS "2000"
 #define BATCH " LIMIT 32)"
 #define SUPERSEDED "id NOT IN (SELECT latest FROM subjects)"
 
@@ -12,6 +13,8 @@ static const char *const expiries[] = {
 	("DELETE FROM versions WHERE id IN (SELECT id FROM versions INDEXED BY versions_by_subject"
 	 " WHERE time < ?1) AND " SUPERSEDED),
 	"DELETE FROM runs WHERE seen_at < ?1 AND id < (SELECT max(id) FROM runs)",
+	("DELETE FROM workloads WHERE written_at < ?1 OR key IN (SELECT key FROM workloads"
+	 " ORDER BY written_at DESC LIMIT -1 OFFSET " MOST_WORKLOADS ")"),
 };
 
 /* In the order in which they are given up. A living subject's latest finding goes last. */
@@ -20,6 +23,7 @@ static const char *const sacrifices[] = {
 	 " ORDER BY written_at" BATCH),
 	"DELETE FROM versions WHERE id IN (SELECT id FROM versions WHERE " SUPERSEDED
 	" ORDER BY id LIMIT 256)",
+	"DELETE FROM workloads WHERE key IN (SELECT key FROM workloads ORDER BY written_at" BATCH,
 	"DELETE FROM states WHERE subject IN (SELECT subject FROM states"
 	" JOIN subjects ON id = subject ORDER BY grew" BATCH,
 	"DELETE FROM runs WHERE id IN (SELECT id FROM runs"

@@ -9,8 +9,7 @@
 /* ?1: all, ?2: living, ?3: until, ?4: run. A run answers for the subjects that it left alive and
  * for those that ended in it. */
 #define FINDINGS                                                                                   \
-	"SELECT finding, subjects.boot,"                                                           \
-	" (SELECT max(seen_at) FROM runs WHERE runs.boot = subjects.boot)"                         \
+	"SELECT finding, subjects.boot, " LAST_SEEN ", standing LIKE 'leak %'"                     \
 	" FROM subjects JOIN versions ON versions.id = CASE WHEN ?3 IS NULL AND ?4 = 0"            \
 	"  THEN latest ELSE (SELECT max(id) FROM versions WHERE subject = subjects.id"             \
 	"   AND (?3 IS NULL OR time <= ?3) AND ?4 IN (0, run)) END"                                \
@@ -19,7 +18,8 @@
 struct reading {
 	const struct store_query *query;
 	const char *boot; /* this host's, if the store is this host's and has yet to learn of it */
-	size_t damaged;
+	size_t damaged, damaged_leaks;
+	struct report unsaved; /* newer than anything stored */
 };
 
 static bool is_wanted(const struct store_query *query, const struct finding *finding,
@@ -38,31 +38,62 @@ static bool is_wanted(const struct store_query *query, const struct finding *fin
 	return !(query->living && subject->ended) && survey_selects(&selector, subject);
 }
 
+static bool is_superseded(const struct reading *reading, const struct subject *subject)
+{
+	for (size_t i = 0; i < reading->unsaved.finding_count; i++) {
+		const struct subject *newer = &reading->unsaved.findings[i].subject;
+
+		if (newer->type == subject->type && newer->pid == subject->pid && !subject->ended &&
+		    (subject->pid != 0 || !subject->cgroup ||
+		     (newer->cgroup && strcmp(newer->cgroup, subject->cgroup) == 0)))
+			return true;
+	}
+	return false;
+}
+
+static int list(const struct reading *reading, const struct finding *finding, double last_seen,
+		struct report *report)
+{
+	struct finding *listed;
+
+	if (!is_wanted(reading->query, finding, last_seen))
+		return 0;
+	listed = report_add_finding(report);
+	return listed ? finding_copy(finding, listed) : -ENOMEM;
+}
+
 static int read_finding(struct reading *reading, sqlite3_stmt *row, struct report *report)
 {
 	const char *boot = (const char *)sqlite3_column_text(row, 1);
 	double last_seen = sqlite3_column_double(row, 2);
-	struct finding finding, *listed;
-	int result;
+	CLEARED(finding) struct finding finding = { 0 };
+	int result = database_finding(row, 0, &finding);
 
-	finding_init(&finding);
-	result = database_finding(row, 0, &finding);
-	if (result == -EUCLEAN)
+	if (result == -EUCLEAN) {
 		reading->damaged++;
-	if (result >= 0 && reading->boot && boot && strcmp(boot, reading->boot) != 0 &&
-	    !finding.subject.ended)
-		boot_end_finding(&finding, last_seen);
-	if (result < 0 || !is_wanted(reading->query, &finding, last_seen)) {
-		finding_clear(&finding);
-		return result == -EUCLEAN ? 0 : result;
+		reading->damaged_leaks += sqlite3_column_int(row, 3) != 0;
+		return 0;
 	}
-	listed = report_add_finding(report);
-	if (!listed) {
-		finding_clear(&finding);
-		return -ENOMEM;
-	}
-	*listed = finding;
-	return 0;
+	if (result < 0 || is_superseded(reading, &finding.subject))
+		return result;
+	if (reading->boot && boot && strcmp(boot, reading->boot) != 0 && !finding.subject.ended)
+		ending_by_reboot(&finding, last_seen);
+	return list(reading, &finding, last_seen, report);
+}
+
+static int read_unsaved(struct store *store, struct reading *reading, struct report *report)
+{
+	const struct report *unsaved = &reading->unsaved;
+	int result = 0;
+
+	if (reading->query->until > 0 || reading->query->run != 0 ||
+	    !unsaved_read(store, &reading->unsaved))
+		return 0;
+	report->incomplete = true;
+	report->time = fmax(report->time, unsaved->time);
+	for (size_t i = 0; result >= 0 && i < unsaved->finding_count; i++)
+		result = list(reading, &unsaved->findings[i], unsaved->time, report);
+	return result < 0 ? result : REMARK(&report->notes, "findings_unsaved");
 }
 
 /* Fills the report's counts and notes from the run that the query is about. */
@@ -103,6 +134,8 @@ static int read_report(struct store *store, const struct store_query *query, str
 	int result = read_summary(store, &reading, report);
 
 	if (result >= 0)
+		result = read_unsaved(store, &reading, report);
+	if (result >= 0)
 		result = database_prepare(store, FINDINGS,
 					  WITH(INTEGER(query->all), INTEGER(query->living),
 					       REAL(query->until > 0 ? query->until : NAN),
@@ -110,10 +143,13 @@ static int read_report(struct store *store, const struct store_query *query, str
 					  &rows);
 	while (result >= 0 && (result = database_step(rows)) > 0)
 		result = read_finding(&reading, rows, report);
+	report_clear(&reading.unsaved);
+	report->incomplete |= reading.damaged > 0;
 	if (result >= 0 && reading.damaged > 0)
-		result = texts_add(&report->notes,
-				   "%zu of the store's findings are damaged, and are left out.",
-				   reading.damaged);
+		result = REMARK(&report->notes, "findings_damaged", reading.damaged,
+				reading.damaged_leaks);
+	if (query->pid || query->name || query->unit || query->pod)
+		report->subjects = report->undecided = 0; /* the run counted them all */
 	report_sort_findings(report);
 	return result;
 }
@@ -180,10 +216,24 @@ int store_visit_living(struct store *store,
 
 		living.state_size = (size_t)sqlite3_column_bytes(rows, 3);
 		finding_init(&living.finding);
-		result = database_finding(rows, 0, &living.finding);
-		if (result >= 0)
-			visit(&living, context);
+		database_finding(rows, 0, &living.finding);
+		visit(&living, context);
 		finding_clear(&living.finding);
 	}
+	return database_explain(store, result, error);
+}
+
+int store_visit_lives(struct store *store,
+		      void (*visit)(uint64_t workload, const void *lives, size_t size,
+				    void *context),
+		      void *context, struct error *error)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
+	int result = database_prepare(store, "SELECT key, lives FROM workloads ORDER BY written_at",
+				      NULL, &rows);
+
+	while (result >= 0 && (result = database_step(rows)) > 0)
+		visit((uint64_t)sqlite3_column_int64(rows, 0), sqlite3_column_blob(rows, 1),
+		      (size_t)sqlite3_column_bytes(rows, 1), context);
 	return database_explain(store, result, error);
 }

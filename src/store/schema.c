@@ -25,6 +25,8 @@ static const char *const migrations[] = {
 	"CREATE TABLE states ("
 	"  subject INTEGER PRIMARY KEY REFERENCES subjects ON DELETE CASCADE,"
 	"  state BLOB NOT NULL);",
+	"CREATE TABLE workloads ("
+	"  key INTEGER PRIMARY KEY, written_at REAL NOT NULL, lives BLOB NOT NULL);",
 };
 
 int schema_check(struct store *store, bool *behind)

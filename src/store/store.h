@@ -35,7 +35,7 @@ struct store_query {
 	int64_t run;	  /* the findings as this run left them */
 };
 
-/* Fills an empty report, worst first. */
+/* Fills an empty report, worst first. One that may lack findings is marked incomplete. */
 int store_read(struct store *store, const struct store_query *query, struct report *report,
 	       struct error *error);
 
@@ -81,7 +81,8 @@ int store_commit(struct store *store, const struct report *summary, bool finishe
 int store_put_state(struct store *store, uint64_t key, const void *state, size_t size,
 		    struct error *error);
 
-/* A subject that has not ended. `visit` may take from the finding, and must not use the store. */
+/* A subject that has not ended. `visit` may take from the finding, which is empty if it was
+ * damaged, and must not use the store. */
 struct store_living {
 	uint64_t key;
 	struct finding finding;
@@ -95,6 +96,19 @@ int store_visit_living(struct store *store,
 		       struct error *error);
 /* Ends a subject as it last stood, for one that went while nobody was watching. */
 int store_end(struct store *store, uint64_t key, struct error *error);
+
+/* Keeps opaque bytes for a workload, across reboots: its earlier lives. */
+int store_put_lives(struct store *store, uint64_t workload, const void *lives, size_t size,
+		    struct error *error);
+int store_visit_lives(struct store *store,
+		      void (*visit)(uint64_t workload, const void *lives, size_t size,
+				    void *context),
+		      void *context, struct error *error);
+
+/* For a store that fails, as on a full disk. Readers get these findings in place of the stored ones
+ * until store_reserve(), which sets aside the room for them. `folder` is the locked descriptor. */
+void store_keep_unsaved(int folder, const struct report *report);
+void store_reserve(int folder);
 
 /* Drops what is older than `retention` seconds, and then the least useful, until the store's files
  * fit in `size`. Call it between commits. */

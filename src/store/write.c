@@ -8,7 +8,6 @@
 
 #define LEAST_STEP 10.0
 #define MOST_STEP 3600.0
-#define SUBJECT_OF_KEY "SELECT max(id) FROM subjects WHERE key = ?1 AND boot = ?2"
 
 static double time_of(const struct finding *finding)
 {
@@ -136,41 +135,16 @@ int store_put_state(struct store *store, uint64_t key, const void *state, size_t
 	return database_explain(store, result, error);
 }
 
-static int end_subject(struct store *store, uint64_t key)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct finding finding;
-	int64_t subject;
-	int result = database_prepare(store,
-				      "SELECT finding, subject FROM subjects"
-				      " JOIN versions ON versions.id = latest"
-				      " WHERE subjects.id = (" SUBJECT_OF_KEY ") AND NOT ended",
-				      WITH(INTEGER(key), TEXT(store->boot)), &row);
-
-	if (result >= 0)
-		result = database_step(row);
-	if (result <= 0)
-		return result;
-	finding_init(&finding);
-	subject = sqlite3_column_int64(row, 1);
-	result = database_finding(row, 0, &finding);
-	sqlite3_reset(row);
-	finding.subject.ended = ENDING_EXIT;
-	finding.subject.ended_at = finding.time;
-	texts_add(&finding.notes,
-		  "It ended while leakd was not watching it; the time given is when "
-		  "it was last recorded.");
-	if (result >= 0)
-		result = version_save(store, subject, &finding, false);
-	finding_clear(&finding);
-	return result;
-}
-
-int store_end(struct store *store, uint64_t key, struct error *error)
+int store_put_lives(struct store *store, uint64_t workload, const void *lives, size_t size,
+		    struct error *error)
 {
 	int result = database_begin(store);
 
-	return database_explain(store, result < 0 ? result : end_subject(store, key), error);
+	if (result >= 0)
+		result = database_run(
+			store, "REPLACE INTO workloads VALUES (?, ?, ?)",
+			WITH(INTEGER(workload), REAL(clock_wall_seconds()), BLOB(lives, size)));
+	return database_explain(store, result, error);
 }
 
 static char *summary_text(const struct report *summary)

@@ -6,8 +6,8 @@
 }
 
 # Judges within seconds, not minutes, and allows for probes that cost far more under emulation.
-readonly QUICK_SETTINGS='interval = 1s
-min-span = 15s
+readonly QUICK_SETTINGS='interval = 2s
+min-span = 20s
 budget = 50%'
 
 # A jq filter for the findings that blame the leak in tests/targets/shop.c, with its whole stack.
@@ -44,15 +44,15 @@ explain() {
 	:
 }
 
-# wait_for COMMAND...: polls until it succeeds, for five minutes at most.
+# wait_for COMMAND...: polls until it succeeds, for a quarter of an hour at most.
 wait_for() {
-	local deadline=$((SECONDS + ${LEAKD_TEST_SECONDS:-300})) output
+	local deadline=$((SECONDS + ${LEAKD_TEST_SECONDS:-900})) output
 	until output=$("$@" 2>&1); do
 		((SECONDS < deadline)) || {
 			printf 'timed out waiting for %s\n%s\n' "$*" "$output" >&2
 			return 1
 		}
-		sleep 2
+		sleep 5
 	done
 }
 
@@ -67,9 +67,35 @@ remove_checkout() {
 	cd / && mount -t tmpfs gone "$checkout"
 }
 
+# trace_blames_checkout LEAKD ARGUMENT...: leaves its report in /tmp/trace.json. A slow machine may
+# show too little in one trace, so call it through wait_for.
+trace_blames_checkout() {
+	"$1" trace --exact --duration 20s --format json "${@:2}" | grep '^{' | tee /tmp/trace.json &&
+		jq -e "$CHECKOUT_LEAK" /tmp/trace.json
+}
+
 # finds_the_leak LEAKD SHOP
 finds_the_leak() {
-	"$1" trace --exact --duration 15s --format json -- "$2" checkout | grep '^{' >/tmp/trace.json
-	cat /tmp/trace.json
-	jq -e "$CHECKOUT_LEAK" /tmp/trace.json
+	wait_for trace_blames_checkout "$1" -- "$2" checkout
+}
+
+# The frames of the leak in the report on standard input, one a line.
+leaking_frames() {
+	jq -r "first($CHECKOUT_LEAK"' | .sites[] | select(.role == "leak")) | .frames[] |
+		"\(.function) \(.file) \(.line)"'
+}
+
+# The daemon's report, from under its restrictions, against a trace
+# by the same program with none. The target is stripped, so names take a file from inside its root.
+it_names_the_frames_that_a_bare_run_does() {
+	wait_for trace_blames_checkout leakd -p "$(pgrep -x checkout)"
+	leaking_frames </tmp/trace.json | tee /tmp/bare-frames
+	grep -E '^print_receipt .*shop.c [0-9]+$' /tmp/bare-frames
+	leakd report --state-dir /var/lib/leakd --format json | leaking_frames | diff /tmp/bare-frames -
+}
+
+# report_has FILTER
+report_has() {
+	leakd report --state-dir /var/lib/leakd --format json >/tmp/report.json && cat /tmp/report.json &&
+		jq -e "$1" /tmp/report.json
 }

@@ -29,6 +29,7 @@ write_cluster_files() {
 		 "tlsCertFile": "$CLUSTER/certificate", "tlsPrivateKeyFile": "$CLUSTER/key",
 		 "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}},
 		 "authorization": {"mode": "AlwaysAllow"},
+		 "runtimeRequestTimeout": "10m", "nodeStatusUpdateFrequency": "30s",
 		 "makeIPTablesUtilChains": false, "localStorageCapacityIsolation": false}
 	END
 	cat >/etc/cni/net.d/pods.conflist <<-END
@@ -52,21 +53,23 @@ start_cluster() {
 	local archive controller=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0)
 	write_cluster_files
 	ip address add "$NODE_ADDRESS/32" dev lo
-	start_component etcd --data-dir "$CLUSTER/etcd"
+	# One thing at a time: an API server that starts too slowly gives up.
+	systemctl restart containerd
+	for archive; do
+		wait_for ctr --namespace k8s.io images import "$archive"
+	done
+	start_component etcd --data-dir "$CLUSTER/etcd" --heartbeat-interval 1000 --election-timeout 10000
 	start_component kube-apiserver --etcd-servers http://127.0.0.1:2379 --allow-privileged \
+		--request-timeout 5m --etcd-healthcheck-timeout 60s --etcd-readycheck-timeout 60s \
 		--bind-address 127.0.0.1 --advertise-address "$NODE_ADDRESS" \
 		--service-cluster-ip-range 203.0.113.0/24 --kubelet-preferred-address-types Hostname \
 		--token-auth-file "$CLUSTER/tokens" --enable-priority-and-fairness=false --watch-cache=false \
 		--tls-cert-file "$CLUSTER/certificate" --tls-private-key-file "$CLUSTER/key" \
 		--service-account-issuer guest --service-account-key-file "$CLUSTER/certificate" \
 		--service-account-signing-key-file "$CLUSTER/key"
-	systemctl restart containerd
-	for archive; do
-		ctr --namespace k8s.io images import "$archive"
-	done
 	wait_for kubectl get --raw /readyz
 	start_component kube-controller-manager "${controller[@]}" --node-monitor-grace-period 10m \
-		--controllers daemonset,serviceaccount,nodelifecycle,garbagecollector
+		--controllers daemonset,serviceaccount,nodelifecycle
 	start_component kube-scheduler "${controller[@]}"
 	start_component kubelet --kubeconfig "$KUBECONFIG" --config "$CLUSTER/kubelet" \
 		--root-dir /var/tmp/kubelet --node-ip "$NODE_ADDRESS"

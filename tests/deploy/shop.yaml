@@ -21,13 +21,13 @@ spec:
   securityContext:
     runAsUser: 1000
   containers:
-    # It leaks 200 KB a second, so it has about three and a half minutes.
+    # It leaks 200 KB a second, so it outlasts the test, which lowers the limit when it is ready.
     - name: checkout
       image: localhost/shop:test
       args: [checkout]
       resources:
         limits:
-          memory: 40Mi
+          memory: 1Gi
     - name: catalog
       image: localhost/shop:test
       args: [catalog]

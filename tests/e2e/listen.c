@@ -31,8 +31,7 @@ Test(listen, serves_a_real_leak_without_its_command_line)
 	cr_expect(page_has(address.text, "/report", "→ print_receipt"));
 	cr_expect(page_has(address.text, "/healthz", " 200 "));
 	cr_expect(!page_has(address.text, "/report.json", "hunter2"));
-	expect_text(leakd_run("report", "--state-dir", scratch_folder(), "--format", "json").out,
-		    "hunter2");
+	cr_expect_eq(run_program(WORDS("grep", "-r", "hunter2", scratch_folder())).status, 1);
 }
 
 Test(listen, cuts_off_a_request_that_never_ends)

@@ -249,6 +249,52 @@ Test(service, keeps_watching_on_a_full_disk)
 	watch_stop(&daemon);
 }
 
+Test(service, a_leak_that_the_store_could_not_take_is_still_reported)
+{
+	struct child target = child_start_ready(WORDS(TENANT, "leaky"));
+	struct child daemon = SURVEY(target, "--min-span", "8s");
+	AUTO(free) char *log = text_format("%s/leakd.db-wal", state_folder());
+	struct stat status;
+
+	/* No file can grow past what the store's log has reached. */
+	cr_assert_eq(stat(log, &status), 0);
+	cr_assert_eq(prlimit(daemon.pid, RLIMIT_FSIZE,
+			     &(struct rlimit){ status.st_size, RLIM_INFINITY }, NULL),
+		     0);
+	WAIT_FOR(child_printed(daemon.err, "its disk is full") &&
+		 stored_as(target.pid, VERDICT_LEAK));
+	watch_stop(&daemon);
+	cr_assert(strstr(leakd_run("report", "--state-dir", state_folder()).out, "could not save"));
+}
+
+Test(service, keeps_command_lines_only_when_asked)
+{
+	struct child target = child_start_ready(WORDS(TENANT, "leaky", "shop", "--token=hunter2"));
+	struct child daemon = SURVEY(target, "--format", "json", "--log-format", "json");
+	struct outcome outcome;
+
+	WAIT_FOR(stored_as(target.pid, VERDICT_LEAK));
+	outcome = watch_stop(&daemon);
+	cr_assert(!strstr(outcome.out, "hunter2") && !strstr(outcome.err, "hunter2"));
+	cr_assert_eq(run_program(WORDS("grep", "-r", "hunter2", state_folder())).status, 1);
+	daemon = SURVEY(target, "--format", "json", "--show-command-lines");
+	WAIT_FOR(run_program(WORDS("grep", "-r", "hunter2", state_folder())).status == 0);
+	cr_assert(strstr(watch_stop(&daemon).out, "hunter2"));
+}
+
+Test(service, starts_whatever_the_list_of_barred_programs_holds)
+{
+	struct child target = child_start_ready(WORDS(TENANT, "steady")), daemon;
+
+	cr_assert_eq(mkdir(state_folder(), 0700), 0);
+	scratch_file("state/leakd.barred", "");
+	daemon = watch_start(WORDS("--tree", target.pid_text.text));
+	cr_assert(!strstr(watch_stop(&daemon).err, "leakd.barred"));
+	scratch_file("state/leakd.barred", "{");
+	daemon = watch_start(WORDS("--tree", target.pid_text.text));
+	cr_assert(strstr(watch_stop(&daemon).err, "Not probed: leakd.barred"));
+}
+
 Test(service, ends_what_went_while_it_was_away_and_nothing_else)
 {
 	struct child gone = child_start_ready(WORDS(TENANT, "steady"));

@@ -148,7 +148,34 @@ Test(watch, a_program_that_crashed_is_left_alone_until_it_is_allowed)
 	watch_stop(&daemon);
 }
 
-Test(watch, a_crashed_investigation_is_tried_again)
+Test(watch, a_program_that_aborts_is_not_barred)
+{
+	struct child target = start_leaky(), daemon = watch_until_probed(&target);
+
+	kill(target.pid, SIGABRT);
+	WAIT_FOR(child_printed(daemon.err, "detached from leaky"));
+	cr_assert(!strstr(watch_stop(&daemon).err, "not probed again"));
+	cr_assert_eq(stored_finding(target.pid)->subject.crash_signal, SIGABRT);
+}
+
+Test(watch, a_short_life_is_reported_with_its_site)
+{
+	struct child target = start_leaky();
+	struct child daemon =
+		watch_start(WORDS("--tree", target.pid_text.text, "--min-span", "40s"));
+	struct report report;
+
+	WAIT_FOR(child_printed(daemon.err, "attaching") &&
+		 stored_finding(target.pid)->site_count > 0);
+	kill(target.pid, SIGKILL);
+	WAIT_FOR(stored_finding(target.pid)->subject.ended);
+	watch_stop(&daemon);
+	report = last_report(
+		leakd_run("report", "--state-dir", state_folder(), "--format", "json").out);
+	cr_assert(report.finding_count == 1 && site_with(report.findings, WORDS("issue_ticket")));
+}
+
+Test(watch, a_killed_investigation_shows_in_the_report_and_is_tried_again)
 {
 	struct child target = start_leaky(), daemon = watch_until_probed(&target);
 	pid_t investigation = investigation_of(&daemon);
@@ -156,8 +183,9 @@ Test(watch, a_crashed_investigation_is_tried_again)
 
 	cr_assert_eq(file_read(&score, KIB, "/proc/%d/oom_score_adj", investigation), 0);
 	cr_assert_str_eq(score, "1000\n");
-	kill(investigation, SIGSEGV);
-	WAIT_FOR(child_printed(daemon.err, "the investigation was killed by SIGSEGV"));
+	kill(investigation, SIGKILL);
+	WAIT_FOR(child_printed(daemon.err, "the investigation was killed by SIGKILL"));
+	WAIT_FOR(remarks_find(&stored_finding(target.pid)->blind_spots, "investigation_failed"));
 	WAIT_FOR(stored_blame(target.pid, "issue_ticket"));
 	watch_stop(&daemon);
 }

@@ -2,6 +2,7 @@
 #include "watching.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -39,6 +40,27 @@ Test(limit, runs_the_command_and_has_stacks_before_the_kill)
 	cr_assert_eq(stored_finding(target.pid)->subject.ended, ENDING_OOM_KILL);
 	cr_assert(file_read(&json, MIB, "%s", given) == 0 && strstr(json, "\"seconds_to_limit\""));
 	cr_assert(site_with(stored_finding(target.pid), WORDS("hoard")), "%s", outcome.err);
+}
+
+/* As in a pod. The newcomer stands for an investigation that outgrows the limit. */
+Test(limit, outlives_a_group_kill_in_its_own_cgroup)
+{
+	static const char enter[] = "echo $$ >" GROUP "-own/cgroup.procs; exec \"$@\"";
+	struct child target = child_start_ready(WORDS(TENANT, "steady")), daemon;
+
+	if (access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
+		cr_skip_test("only cgroup v2 kills a group");
+	cr_assert_eq(run_program(WORDS("sh", "-ec", make_group, (GROUP "-own"))).status, 0);
+	cr_assert_eq(
+		run_program(WORDS("sh", "-c", ("echo 1 >" GROUP "-own/memory.oom.group"))).status,
+		0);
+	daemon = child_start(WORDS("sh", "-c", enter, "sh", leakd_path(), "watch", "--mode",
+				   "survey", "--tree", target.pid_text.text, "--state-dir",
+				   state_folder()));
+	WAIT_FOR(child_printed(daemon.err, "leakd: watching"));
+	cr_assert_eq(run_program(WORDS("sh", "-c", enter, "sh", "tail", "/dev/zero")).status,
+		     128 + SIGKILL);
+	watch_stop(&daemon);
 }
 
 Test(limit, a_watch_of_the_whole_host_finds_a_leak_and_its_stack)

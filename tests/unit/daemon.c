@@ -1,5 +1,5 @@
 /* The daemon's parts that need no running daemon: evidence, turns, consent and the outlet. */
-#include "daemon/consent.h"
+#include "daemon/daemon.h"
 #include "daemon/outlet.h"
 #include "daemon/turns.h"
 #include "judge/traced.h"
@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #define RATE 1000.0
@@ -40,7 +41,7 @@ static bool offer(struct traced *evidence, struct finding finding, uint64_t seri
 
 static struct finding merged(enum verdict verdict, enum kind kind, double growth)
 {
-	CLEARED(evidence) struct traced evidence = { 0 };
+	CLEARED(traced) struct traced evidence = { 0 };
 	struct finding finding;
 
 	offer(&evidence, traced(ROLE_LEAK, 1, 10), 1, true);
@@ -55,7 +56,7 @@ static struct finding merged(enum verdict verdict, enum kind kind, double growth
 
 Test(evidence, better_is_never_replaced_by_worse)
 {
-	CLEARED(evidence) struct traced evidence = { 0 };
+	CLEARED(traced) struct traced evidence = { 0 };
 
 	cr_assert(offer(&evidence, traced(ROLE_HINT, 0, 5), 1, false));
 	cr_assert(offer(&evidence, traced(ROLE_LEAK, 0.95, 60), 1, true));
@@ -67,7 +68,7 @@ Test(evidence, better_is_never_replaced_by_worse)
 
 Test(evidence, a_trace_may_correct_itself_but_not_as_its_target_dies)
 {
-	CLEARED(evidence) struct traced evidence = { 0 };
+	CLEARED(traced) struct traced evidence = { 0 };
 	struct finding last = traced(ROLE_BOUNDED, 0, 30);
 
 	offer(&evidence, traced(ROLE_LEAK, 1, 10), 1, false);
@@ -80,7 +81,7 @@ Test(evidence, a_trace_may_correct_itself_but_not_as_its_target_dies)
 
 Test(evidence, owners_outlive_their_trace)
 {
-	CLEARED(evidence) struct traced evidence = { 0 };
+	CLEARED(traced) struct traced evidence = { 0 };
 	struct finding scanned = traced(ROLE_LEAK, 1, 10);
 
 	scanned.sites[0].reachability = REACHABILITY_HELD;
@@ -172,38 +173,58 @@ Test(turns, none_starves)
 		cr_assert_geq(all[i].taken, 20);
 }
 
+static struct consent load_consent(void)
+{
+	return consent_load(open(scratch_folder(), O_RDONLY | O_CLOEXEC));
+}
+
 Test(consent, outlasts_a_restart)
 {
-	AUTO(close) int folder = open(scratch_folder(), O_RDONLY | O_CLOEXEC);
-	CLEARED(consent) struct consent first, second, third;
+	CLEARED(consent) struct consent first = load_consent(), second = { 0 }, third = { 0 };
 	struct error answer;
 
-	cr_assert(consent_load(&first, folder, NULL) == 0 && !first.paused);
-	cr_assert_eq(consent_bar(&first, 1,
-				 "we\xff"
-				 "b",
-				 "/opt/server", 11),
-		     0);
-	cr_assert_eq(consent_bar(&first, 2, "worker [1]", "/usr/bin/python3", 6), 0);
+	cr_assert(!first.paused);
+	cr_assert_eq(consent_bar(&first, 1, "web", "/opt/\xff/server", SIGSEGV), 0);
+	cr_assert_eq(consent_bar(&first, 2, "worker [1]", "/usr/bin/python3", SIGILL), 0);
 	cr_assert_eq(daemon_request(scratch_folder(), REQUEST_PAUSE, NULL, &answer), 0);
-	cr_assert(consent_load(&second, folder, NULL) == 0 && second.paused);
-	cr_assert(consent_barred_name(&second, 1) && !consent_barred_name(&second, 3));
+	second = load_consent();
+	cr_assert(second.paused);
+	cr_assert(consent_barred_name(&second, 1, "web") &&
+		  !consent_barred_name(&second, 3, "web"));
 	cr_assert_eq(consent_apply(&second, REQUEST_ALLOW, "other", &answer), -ENOENT);
 	cr_assert(strstr(answer.text, "worker [1]"), "%s", answer.text);
 	cr_assert_eq(consent_apply(&second, REQUEST_ALLOW, "server", &answer), 0);
 	cr_assert_eq(consent_apply(&second, REQUEST_RESUME, NULL, &answer), 0);
-	cr_assert(consent_load(&third, folder, NULL) == 0 && !third.paused);
-	cr_assert(!consent_barred_name(&third, 1) && consent_barred_name(&third, 2));
+	third = load_consent();
+	cr_assert(!third.paused && !consent_barred_name(&third, 1, "web"));
+	cr_assert(consent_barred_name(&third, 2, "worker [1]"));
 	cr_assert_eq(consent_apply(&third, REQUEST_ALLOW, "worker [1]", &answer), 0);
 }
 
-Test(consent, a_damaged_list_allows_nothing)
+Test(consent, one_scripts_crash_spares_the_others_of_its_interpreter_until_a_second)
 {
-	AUTO(close) int folder = open(scratch_folder(), O_RDONLY | O_CLOEXEC);
-	struct consent consent;
+	CLEARED(consent) struct consent consent = { 0 };
+
+	/* As version 0.1.0 wrote it. */
+	scratch_file("leakd.barred", "{\"0000000000000001\": {\"name\": \"cart.js\"}}");
+	consent = load_consent();
+	cr_assert(consent_barred_name(&consent, 1, "cart.js"));
+	cr_assert(!consent_barred_name(&consent, 1, "search.js"));
+	cr_assert_eq(consent_bar(&consent, 1, "mail.js", "/usr/bin/node", SIGSEGV), 0);
+	cr_assert(consent_barred_name(&consent, 1, "search.js"));
+}
+
+Test(consent, a_damaged_list_allows_nothing_until_it_is_emptied)
+{
+	CLEARED(consent) struct consent consent = { 0 };
 
 	scratch_file("leakd.barred", "{\"cut");
-	cr_assert_eq(consent_load(&consent, folder, NULL), -EUCLEAN);
+	consent = load_consent();
+	cr_assert_null(consent.barred);
+	cr_assert_eq(consent_apply(&consent, REQUEST_RESUME, NULL, NULL), -EUCLEAN);
+	scratch_file("leakd.barred", "\n");
+	cr_assert_eq(consent_apply(&consent, REQUEST_RESUME, NULL, &(struct error){ "" }), 0);
+	cr_assert_not_null(consent.barred);
 }
 
 Test(outlet, refuses_rather_than_waits_and_loses_nothing_that_it_took)

@@ -2,22 +2,25 @@
 #include "daemon/server/pages.h"
 #include "reports.h"
 
+#include <arpa/inet.h>
+#include <net/if.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
-static struct server *start(bool show_command_lines)
+static struct server *start(void)
 {
 	struct server *server;
 	struct error error;
 
-	cr_assert(server_start("localhost:0", show_command_lines, &server, &error) == 0, "%s",
-		  error.text);
+	cr_assert(server_start("localhost:0", NULL, &server, &error) == 0, "%s", error.text);
 	return server;
 }
 
 static struct server *serving(struct report report)
 {
-	struct server *server = start(false);
+	struct server *server = start();
 
 	cr_assert(server_publish(server, &report, &(struct server_status){ .surveys = 7 }) == 0);
 	return server;
@@ -30,7 +33,7 @@ static void expect_page(const struct server *server, const char *path, const cha
 	expect_text(response, part);
 }
 
-Test(server, serves_each_page_without_command_lines)
+Test(server, serves_each_page)
 {
 	AUTO(server_stop) struct server *server = serving(incident());
 
@@ -44,19 +47,18 @@ Test(server, serves_each_page_without_command_lines)
 		AUTO(free) char *response = http_get(server_address(server), routes[i].path);
 
 		expect_text(response, " 200 ");
-		expect_no_text(response, "hunter2");
 	}
 }
 
 Test(server, follows_what_is_published)
 {
-	AUTO(server_stop) struct server *server = start(true);
+	AUTO(server_stop) struct server *server = start();
 	struct report first = incident(), second = { .subjects = 5 };
 
 	expect_page(server, "/healthz", " 503 ");
 	expect_page(server, "/report", " 503 ");
 	server_publish(server, &first, &(struct server_status){ 0 });
-	expect_page(server, "/report.json", "hunter2");
+	expect_page(server, "/report.json", "remember_token");
 	server_publish(server, &second, &(struct server_status){ .store_failing = true });
 	expect_page(server, "/report.json", "\"findings\":[]");
 	expect_page(server, "/healthz", "ok\nfindings are not reaching the disk");
@@ -121,32 +123,109 @@ Test(server, a_client_that_stops_reading_keeps_its_page_and_holds_up_nothing)
 	AUTO(free) char *response = NULL;
 	AUTO(close) int slow = -1;
 
-	texts_add(&large.notes, "%08000000d", 0);
+	free(large.findings[0].runtime);
+	large.findings[0].runtime = text_format("%08000000d", 0);
 	server = serving(large);
 	slow = http_connect(server_address(server));
-	dprintf(slow, "GET /report HTTP/1.0\r\n\r\n");
+	dprintf(slow, "GET /report.json HTTP/1.0\r\n\r\n");
 	cr_assert(poll(&(struct pollfd){ slow, POLLIN }, 1, -1) == 1);
 	server_publish(server, &small, &(struct server_status){ 0 });
 	expect_page(server, "/report", "No leak found in 5 subjects");
 	response = http_read_all(slow);
-	cr_expect(strlen(response) > 8000000 && strstr(response, "2 leaks in 42 subjects"));
+	cr_expect(strlen(response) > 8000000 && strstr(response, "\"subjects\":42"));
 }
 
 Test(server, addresses)
 {
 	static const char *const good[] = { "127.0.0.1:9464", "localhost:0", "[::1]:80",
-					    "0.0.0.0:65535", "[::]:1" };
-	static const char *const bad[] = { "9464",	 ":9464",	"example.org:80", "::1:80",
+					    "0.0.0.0:65535",  "[::]:1",	     ":9464" };
+	static const char *const bad[] = { "9464",	 ":",		"example.org:80", "::1:80",
 					   "127.0.0.1:", "[::1]:65536", "127.1:80",	  "[]:80" };
-	AUTO(server_stop) struct server *first = start(false), *second = NULL;
+	AUTO(server_stop) struct server *first = start(), *second = NULL;
 	struct error error;
 
 	for (size_t i = 0; i < COUNT(good); i++)
 		cr_expect_eq(server_check_address(good[i], &error), 0, "%s", good[i]);
 	for (size_t i = 0; i < COUNT(bad); i++)
 		cr_expect_eq(server_check_address(bad[i], &error), -EINVAL, "%s", bad[i]);
-	cr_expect_eq(server_start(server_address(first), false, &second, &error), -EADDRINUSE);
+	cr_expect_eq(server_start(server_address(first), NULL, &second, &error), -EADDRINUSE);
 	expect_text(error.text, "Address already in use");
+}
+
+/* A server on every address, in a network of its own that has nothing but loopback. */
+static struct server *serving_everywhere(const char *token_file)
+{
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	struct report report = incident();
+	AUTO(close) int fd = -1;
+	struct server *server;
+
+	if (unshare(CLONE_NEWNET) < 0)
+		cr_skip_test("a network namespace takes root");
+	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	cr_assert_eq(ioctl(fd, SIOCSIFFLAGS, &loopback), 0);
+	cr_assert_eq(server_start(":9464", token_file, &server, NULL), 0);
+	server_publish(server, &report, &(struct server_status){ 0 });
+	return server;
+}
+
+/* From 127.0.0.`source`. Only 1 stands for this machine. */
+static long status_from(int source, const char *path, const char *token)
+{
+	struct sockaddr_in from = { AF_INET, 0, { htonl(INADDR_LOOPBACK - 1 + source) } };
+	struct sockaddr_in to = { AF_INET, htons(9464), { htonl(INADDR_LOOPBACK) } };
+	AUTO(close) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	AUTO(free) char *response = NULL;
+
+	cr_assert_eq(bind(fd, (struct sockaddr *)&from, sizeof(from)), 0);
+	cr_assert_eq(connect(fd, (struct sockaddr *)&to, sizeof(to)), 0);
+	dprintf(fd, "GET %s HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n", path, token);
+	response = http_read_all(fd);
+	return strtol(response + strlen("HTTP/1.0 "), NULL, 10);
+}
+
+Test(server, gives_the_network_only_metrics_and_health)
+{
+	AUTO(server_stop) struct server *server = serving_everywhere(NULL);
+
+	for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
+		bool open = !strcmp(route->path, "/metrics") || !strcmp(route->path, "/healthz");
+
+		cr_expect_eq(status_from(1, route->path, ""), 200, "%s", route->path);
+		cr_expect_eq(status_from(6, route->path, ""), open ? 200 : 401, "%s", route->path);
+	}
+}
+
+Test(server, gives_reports_for_the_token_that_is_in_its_file_now)
+{
+	AUTO(server_stop)
+	struct server *server = serving_everywhere(scratch_file("token", "0123456789abcdef\n"));
+	struct server *refused;
+
+	cr_expect_eq(status_from(6, "/report", "0123456789abcdef"), 200);
+	cr_expect_eq(status_from(6, "/report", "0123456789abcdeg"), 401);
+	cr_expect_eq(status_from(6, "/report", "0123456789abcde"), 401);
+	scratch_file("token", "");
+	cr_expect_eq(status_from(6, "/report", "0123456789abcdef"), 401);
+	cr_expect_eq(status_from(6, "/report", ""), 401);
+	cr_expect_eq(server_start("localhost:0", scratch_file("weak", "secret"), &refused, NULL),
+		     -EINVAL);
+}
+
+Test(server, every_address_includes_ipv6)
+{
+	AUTO(server_stop) struct server *server = serving_everywhere(NULL);
+	const struct sockaddr_in6 to = { AF_INET6, htons(9464),
+					 .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+	AUTO(close) int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	AUTO(free) char *response = NULL;
+
+	if (access("/proc/net/if_inet6", F_OK) < 0)
+		cr_skip_test("this kernel has no IPv6");
+	cr_assert_eq(connect(fd, (const struct sockaddr *)&to, sizeof(to)), 0);
+	dprintf(fd, "GET /report HTTP/1.0\r\n\r\n");
+	response = http_read_all(fd);
+	expect_text(response, " 200 ");
 }
 
 static char *metrics_of(struct report report)
@@ -188,6 +267,38 @@ Test(metrics, add_up_subjects_with_the_same_names)
 	/* One that is dead has the time of its kill, and nothing that would keep an alert firing.
 	 */
 	cr_expect_eq(occurrences(text, "worker.py"), 1);
+}
+
+Test(metrics, a_subject_that_only_grows_is_no_leak)
+{
+	AUTO(free)
+	char *text = metrics_of(report_of("{'subject':{'type':'process','comm':'cache'},"
+					  "'verdict':'undecided','growing':true}"));
+
+	expect_text(text, "\nleakd_subject_growing{type=\"process\",name=\"cache\",unit=\"\","
+			  "namespace=\"\",pod=\"\",container=\"\"} 1\n");
+	expect_text(text, "\nleakd_leaks 0\n");
+}
+
+Test(metrics, a_group_kill_is_one_series_named_for_its_largest)
+{
+	struct report report = { 0 };
+	AUTO(free) char *text = NULL;
+
+	for (int i = 1; i <= 6; i++) {
+		struct finding *finding = report_add_finding(&report);
+
+		finding->subject = (struct subject){ .pid = i,
+						     .ended = ENDING_OOM_KILL,
+						     .ended_at = 1.7e9 + i,
+						     .name = text_format("worker%d", i),
+						     .cgroup = strdup(i < 6 ? "/shop" : "/mail") };
+		finding->bytes = i == 3 ? GIB : MIB;
+	}
+	text = metrics_of(report);
+	cr_expect_eq(occurrences(text, "\nleakd_subject_oom_kill_timestamp_seconds{"), 2);
+	expect_text(text, "worker3");
+	expect_text(text, "worker6");
 }
 
 Test(metrics, are_bounded_and_keep_the_worst)

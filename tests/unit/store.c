@@ -14,6 +14,7 @@
 #include <time.h>
 
 #define START 1700000000.0
+#define FIRST_RELEASE_TIME 1798693644.0 /* half-way through its store */
 #define DAY 86400.0
 #define QUERY(...) (&(struct store_query){ __VA_ARGS__ })
 #define SUCCEEDS(call) cr_assert((call) >= 0, "%s", error.text)
@@ -328,8 +329,108 @@ Test(store, one_damaged_finding_does_not_hide_the_rest)
 	save(store, process(2, VERDICT_LEAK, START));
 	tamper("UPDATE versions SET finding = '{' WHERE id = 1");
 	report = ask(QUERY(0));
-	cr_assert(report.finding_count == 1 &&
-		  strstr(phrase_remarks(&report.notes.items[0], 1).text, "damaged"));
+	cr_assert(report.finding_count == 1 && report.incomplete);
+	cr_assert_eq(remarks_find(&report.notes, "findings_damaged")->arguments[1].number, 1,
+		     "leaks");
+}
+
+static void count_visit(struct store_living *living, void *visits)
+{
+	(void)living;
+	++*(int *)visits;
+}
+
+Test(store, a_damaged_finding_does_not_stop_the_next_run)
+{
+	struct store *store = writer(NULL);
+	CLEARED(report) struct report report = { 0 };
+	int visits = 0;
+
+	save(store, process(1, VERDICT_LEAK, START));
+	tamper("UPDATE versions SET finding = '{'");
+	SUCCEEDS(store_visit_living(store, count_visit, &visits, &error));
+	cr_assert_eq(visits, 1);
+	store_close(store);
+	store_close(writer("a later boot"));
+	report = ask(QUERY(0));
+	cr_assert(report.incomplete);
+}
+
+Test(store, unsaved_findings_take_the_place_of_stored_ones)
+{
+	AUTO(close) int folder = open(scratch_folder(), O_RDONLY | O_CLOEXEC);
+	AUTO(store_close) struct store *store = writer(NULL);
+	struct finding newer = process(1, VERDICT_LEAK, START + 60);
+	CLEARED(report) struct report behind = { 0 }, again = { 0 };
+
+	save(store, process(1, VERDICT_STABLE, START));
+	save(store, process(2, VERDICT_STABLE, START));
+	store_reserve(folder);
+	store_keep_unsaved(folder, &(struct report){ .findings = &newer, .finding_count = 1 });
+	behind = ask(QUERY(.all = true));
+	cr_assert(behind.incomplete && behind.finding_count == 2);
+	cr_assert_eq(behind.findings[0].verdict, VERDICT_LEAK);
+	cr_assert_eq(count(QUERY(.pid = 2)), 0);
+	store_reserve(folder);
+	again = ask(QUERY(0));
+	cr_assert(!again.incomplete && again.finding_count == 0);
+}
+
+static void check_lives(uint64_t workload, const void *lives, size_t size, void *visits)
+{
+	cr_assert(workload == UINT64_MAX && size == 3 && memcmp(lives, "c\0d", 3) == 0);
+	++*(int *)visits;
+}
+
+Test(store, keeps_earlier_lives_across_reboots_until_retention_ends)
+{
+	struct store *store = writer("an earlier boot");
+	int visits = 0;
+
+	SUCCEEDS(store_put_lives(store, UINT64_MAX, "ab", 2, &error));
+	SUCCEEDS(store_put_lives(store, UINT64_MAX, "c\0d", 3, &error));
+	SUCCEEDS(commit(store, START));
+	store_close(store);
+	store = writer(NULL);
+	for (int days = 0; days <= 2; days += 2) {
+		SUCCEEDS(store_prune(store, GIB, DAY, clock_wall_seconds() + days * DAY, &error));
+		SUCCEEDS(store_visit_lives(store, check_lives, &visits, &error));
+		cr_assert_eq(visits, 1);
+	}
+	store_close(store);
+}
+
+static void check_first_release(void)
+{
+	CLEARED(report) struct report all = ask(QUERY(.all = true)), grew = ask(QUERY(0));
+
+	cr_assert(!all.incomplete && all.finding_count == 6 && grew.finding_count == 2);
+	for (const struct finding *leak = grew.findings; leak < grew.findings + 2; leak++) {
+		cr_assert(leak->verdict == VERDICT_LEAK && leak->kind == KIND_HEAP);
+		cr_assert(leak->history_count > 0 && leak->advice.count == 1);
+		cr_assert_eq(site_with(leak, WORDS("issue_ticket", "main"))->role, ROLE_LEAK);
+		cr_assert_eq(leak->sites[0].frames[0].line, 9);
+	}
+	cr_assert_eq(only(QUERY(.name = "gone")).subject.ended, ENDING_EXIT);
+	cr_assert_eq(only(QUERY(.name = "gone", .until = FIRST_RELEASE_TIME)).subject.ended,
+		     ENDING_NONE);
+}
+
+/* Version 0.1.0 wrote it, in a minute's watch of two leaks and four other processes. */
+Test(store, one_from_the_first_release_opens_whole_before_and_after_its_migration)
+{
+	struct store *store;
+
+	cr_assert_eq(run_program(WORDS("sh", "-c", "xz -dc $0 >$1", "tests/data/store-0.1.0.db.xz",
+				       path_of("leakd.db")))
+			     .status,
+		     0);
+	check_first_release();
+	store = writer(NULL);
+	SUCCEEDS(store_put_lives(store, 1, "ab", 2, &error));
+	SUCCEEDS(commit(store, clock_wall_seconds()));
+	store_close(store);
+	check_first_release();
 }
 
 Test(store, reading_makes_and_changes_nothing)

@@ -11,8 +11,11 @@ config: ""
 # More arguments for `leakd watch`.
 extraArgs: []
 
-# Serves /metrics, /healthz and the reports on the pod's address.
+# Serves /metrics and /healthz on the pod's addresses, and reports to `kubectl port-forward`.
 port: 9464
+# A Secret whose key "token" holds 16 characters or more. Clients that send it as a bearer token
+# get the reports too, which cover every namespace on the node.
+tokenSecret: ""
 # Needs the Prometheus operator.
 podMonitor:
   enabled: false
@@ -33,4 +36,5 @@ tolerations:
   - operator: Exists
 nodeSelector:
   kubernetes.io/os: linux
-priorityClassName: ""
+# The kubelet never evicts a critical pod, so leakd stays through the shortage that it reports.
+priorityClassName: system-node-critical

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define BACKLOG 32
+#define STREAM (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 
 union address {
 	struct sockaddr any;
@@ -24,6 +25,10 @@ static int parse_address(const char *text, union address *address, struct error 
 		return error_set(error, -EINVAL,
 				 "'%.80s' needs a port up to 65535, as in 127.0.0.1:9464", text);
 	snprintf(host, sizeof(host), "%.*s", (int)length, text);
+	if (length == 0) {
+		address->six = (struct sockaddr_in6){ AF_INET6, htons((uint16_t)port) };
+		return 0;
+	}
 	if (length > 2 && length < sizeof(host) && host[0] == '[' && host[length - 1] == ']') {
 		host[length - 1] = '\0';
 		address->six = (struct sockaddr_in6){ AF_INET6, htons((uint16_t)port) };
@@ -37,7 +42,7 @@ static int parse_address(const char *text, union address *address, struct error 
 	}
 	return error_set(error, -EINVAL,
 			 "'%.80s' needs a numeric host: 127.0.0.1, [::1] or localhost for this "
-			 "machine, 0.0.0.0 or [::] for every interface",
+			 "machine, or none, as in :9464, for every interface",
 			 text);
 }
 
@@ -61,6 +66,17 @@ static void describe(const union address *address, char *text, size_t size)
 	}
 }
 
+bool address_is_local(const struct sockaddr *peer)
+{
+	const union address *address = (const union address *)peer;
+	const struct in6_addr *six = &address->six.sin6_addr;
+
+	if (peer->sa_family == AF_INET)
+		return address->four.sin_addr.s_addr == htonl(INADDR_LOOPBACK);
+	return IN6_IS_ADDR_LOOPBACK(six) ||
+	       (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr32[3] == htonl(INADDR_LOOPBACK));
+}
+
 int address_listen(const char *address, char *bound, size_t size, struct error *error)
 {
 	AUTO(close) int fd = -1;
@@ -70,7 +86,13 @@ int address_listen(const char *address, char *bound, size_t size, struct error *
 
 	if (result < 0)
 		return result;
-	fd = socket(parsed.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	fd = socket(parsed.any.sa_family, STREAM, 0);
+	if (address[0] == ':' && fd >= 0)
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+	if (address[0] == ':' && fd < 0) { /* a kernel without IPv6 */
+		parsed.four = (struct sockaddr_in){ AF_INET, parsed.six.sin6_port };
+		fd = socket(AF_INET, STREAM, 0);
+	}
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
 	    bind(fd, &parsed.any, length) < 0 || listen(fd, BACKLOG) < 0 ||
 	    getsockname(fd, &parsed.any, &length) < 0)

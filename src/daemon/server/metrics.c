@@ -1,16 +1,10 @@
 /* Metrics about leakd itself: what it has looked at, what it costs and what it has lost. */
-#include "daemon/server/pages.h"
+#include "daemon/server/metrics.h"
+#include "proc/process.h"
 
-#include <dirent.h>
 #include <math.h>
 #include <sys/resource.h>
 #include <time.h>
-
-void metrics_describe(FILE *out, const char *name, const char *help)
-{
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
-		text_ends_with(name, "_total") ? "counter" : "gauge");
-}
 
 /* Investigations are child processes, counted here once they have been waited for. */
 static double children_cpu_seconds(void)
@@ -23,34 +17,9 @@ static double children_cpu_seconds(void)
 	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
 }
 
-static double own_resident_bytes(void)
+int metrics_write(const struct report *report, const struct server_status *status,
+		  uint64_t published, FILE *out)
 {
-	AUTO(free) char *status = NULL;
-	uint64_t size;
-
-	if (file_read(&status, 64 * KIB, "/proc/self/status") < 0 ||
-	    text_field(status, "VmRSS:", &size) < 0)
-		return NAN;
-	return (double)(size * KIB);
-}
-
-static double own_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	double count = -1; /* the folder's own */
-
-	if (!folder)
-		return NAN;
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		count += entry->d_name[0] != '.';
-	closedir(folder);
-	return count;
-}
-
-static void print_totals(const struct snapshot *snapshot, FILE *out)
-{
-	const struct server_status *status = &snapshot->status;
-	const struct report *report = &snapshot->report;
 	const struct {
 		const char *name;
 		double value;
@@ -58,6 +27,8 @@ static void print_totals(const struct snapshot *snapshot, FILE *out)
 	} totals[] = {
 		{ "leakd_subjects", (double)MAX(report->subjects, report->finding_count),
 		  "Processes, cgroups and hosts that are watched." },
+		{ "leakd_subjects_undecided", (double)report->undecided,
+		  "Those that have no verdict yet." },
 		{ "leakd_surveys_total", (double)status->surveys, "Surveys taken." },
 		{ "leakd_survey_failures_total", (double)status->survey_failures,
 		  "Surveys that failed." },
@@ -65,7 +36,7 @@ static void print_totals(const struct snapshot *snapshot, FILE *out)
 		  "How long the latest survey took." },
 		{ "leakd_survey_interval_seconds", status->interval, "The time between surveys." },
 		{ "leakd_survey_age_seconds",
-		  snapshot->published ? (double)(clock_now() - snapshot->published) / SECOND : NAN,
+		  published ? (double)(clock_now() - published) / SECOND : NAN,
 		  "The time since the latest survey." },
 		{ "leakd_investigations_total", (double)status->investigations,
 		  "Investigations started." },
@@ -91,23 +62,19 @@ static void print_totals(const struct snapshot *snapshot, FILE *out)
 		  "1 while findings are not reaching the disk." },
 		{ "process_cpu_seconds_total", clock_seconds(CLOCK_PROCESS_CPUTIME_ID),
 		  "CPU time used by the daemon." },
-		{ "process_resident_memory_bytes", own_resident_bytes(),
+		{ "process_resident_memory_bytes", (double)process_own_bytes("VmRSS:"),
 		  "The daemon's resident memory." },
-		{ "process_open_fds", own_descriptors(), "The daemon's open descriptors." },
+		{ "process_open_fds", process_count_descriptors(getpid()),
+		  "The daemon's open descriptors." },
 	};
 
+	metrics_describe(out, "leakd_build_info", "Always 1; the label gives the version.");
+	fputs("leakd_build_info{version=\"" LEAKD_VERSION "\"} 1\n", out);
 	for (size_t i = 0; i < COUNT(totals); i++) {
 		if (!isfinite(totals[i].value))
 			continue;
 		metrics_describe(out, totals[i].name, totals[i].help);
 		fprintf(out, "%s %.15g\n", totals[i].name, totals[i].value);
 	}
-}
-
-int metrics_write(const struct snapshot *snapshot, FILE *out)
-{
-	metrics_describe(out, "leakd_build_info", "Always 1; the label gives the version.");
-	fputs("leakd_build_info{version=\"" LEAKD_VERSION "\"} 1\n", out);
-	print_totals(snapshot, out);
-	return metrics_write_subjects(&snapshot->report, out);
+	return metrics_write_subjects(report, out);
 }

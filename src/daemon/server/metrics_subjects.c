@@ -1,6 +1,6 @@
 /* Metrics about subjects and their sites. PIDs would make a new series at each restart, so subjects
  * go by their names alone, and those with the same names are added up into one group. */
-#include "daemon/server/pages.h"
+#include "daemon/server/metrics.h"
 #include "output/phrase.h"
 
 #include <math.h>
@@ -9,6 +9,7 @@
 #define MOST_GROUPS 100
 #define MOST_SITES 5 /* in a group */
 #define LONGEST_LABEL 100
+#define ONE_KILL_SECONDS 30 /* the ends of a group may be seen in successive surveys */
 
 struct group_site {
 	uint64_t fingerprint;
@@ -20,7 +21,7 @@ struct group_site {
 struct group {
 	char *labels;
 	const struct finding *worst;
-	double leaking, bytes, growth, limit, seconds_to_limit, blind_spots, killed_at;
+	double leaking, growing, bytes, growth, limit, seconds_to_limit, blind_spots, killed_at;
 	struct group_site sites[MOST_SITES];
 	size_t site_count;
 };
@@ -29,6 +30,12 @@ struct groups {
 	struct group *items;
 	size_t count, omitted;
 };
+
+void metrics_describe(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+		text_ends_with(name, "_total") ? "counter" : "gauge");
+}
 
 static void groups_clear(struct groups *groups)
 {
@@ -100,6 +107,7 @@ static void add_member(struct group *group, const struct finding *finding)
 	if (!group->worst)
 		group->worst = finding;
 	add_to(&group->leaking, finding->verdict == VERDICT_LEAK);
+	add_to(&group->growing, finding->growing);
 	add_to(&group->bytes, (double)finding->bytes);
 	add_to(&group->growth, finding->growth_bytes_per_second);
 	add_to(&group->blind_spots, (double)finding->blind_spots.count);
@@ -129,8 +137,8 @@ static int add_finding(struct groups *groups, const struct finding *finding)
 	if (i == groups->count) {
 		if (!ARRAY_APPEND(groups->items, groups->count))
 			return -ENOMEM;
-		groups->items[i] =
-			(struct group){ TAKE(labels), NULL, NAN, NAN, NAN, NAN, NAN, NAN, NAN };
+		groups->items[i] = (struct group){ TAKE(labels), NULL, NAN, NAN, NAN,
+						   NAN,		 NAN,  NAN, NAN, NAN };
 	}
 	add_member(&groups->items[i], finding);
 	return 0;
@@ -190,6 +198,8 @@ static void print_groups(FILE *out, const struct groups *groups)
 	static const struct column columns[] = {
 		{ "leakd_subject_leaking", offsetof(struct group, leaking),
 		  "How many living subjects with these names leak." },
+		{ "leakd_subject_growing", offsetof(struct group, growing),
+		  "How many grow, but are not known to leak: for a dashboard, not for an alert." },
 		{ "leakd_subject_memory_bytes", offsetof(struct group, bytes),
 		  "The subject's size, swap included." },
 		{ "leakd_subject_growth_bytes_per_second", offsetof(struct group, growth),
@@ -219,6 +229,28 @@ static void print_groups(FILE *out, const struct groups *groups)
 	fprintf(out, "leakd_subjects_omitted %zu\n", groups->omitted);
 }
 
+/* The kernel may kill a whole cgroup at once. That is one event, named for its largest process. */
+static bool leads_its_kill(const struct report *report, const struct finding *finding)
+{
+	const struct subject *subject = &finding->subject;
+
+	if (!subject->cgroup || strcmp(subject->cgroup, "/") == 0)
+		return true;
+	for (size_t i = 0; i < report->finding_count; i++) {
+		const struct subject *other = &report->findings[i].subject;
+		const double ours[] = { subject->pid != 0, (double)finding->bytes, subject->pid };
+		const double theirs[] = { other->pid != 0, (double)report->findings[i].bytes,
+					  other->pid };
+
+		if (other->ended == ENDING_OOM_KILL && other->cgroup &&
+		    strcmp(other->cgroup, subject->cgroup) == 0 &&
+		    fabs(other->ended_at - subject->ended_at) < ONE_KILL_SECONDS &&
+		    keys_compare(theirs, ours, COUNT(ours)) < 0)
+			return false;
+	}
+	return true;
+}
+
 int metrics_write_subjects(const struct report *report, FILE *out)
 {
 	CLEARED(groups) struct groups groups = { 0 };
@@ -226,9 +258,11 @@ int metrics_write_subjects(const struct report *report, FILE *out)
 
 	for (size_t i = 0; i < report->finding_count; i++) {
 		const struct finding *finding = &report->findings[i];
-		bool is_gone = finding->subject.ended && finding->subject.ended != ENDING_OOM_KILL;
+		bool listed =
+			!finding->subject.ended || (finding->subject.ended == ENDING_OOM_KILL &&
+						    leads_its_kill(report, finding));
 
-		if (!is_gone && add_finding(&groups, finding) < 0)
+		if (listed && add_finding(&groups, finding) < 0)
 			return -ENOMEM;
 		leaks += finding->verdict == VERDICT_LEAK && !finding->subject.ended;
 	}

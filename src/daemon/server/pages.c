@@ -1,6 +1,6 @@
 /* The table of paths. */
 #include "daemon/server/pages.h"
-#include "output/report.h"
+#include "daemon/server/metrics.h"
 
 #include <event2/http.h>
 
@@ -40,43 +40,32 @@ static int write_health(const struct snapshot *snapshot, FILE *out)
 
 static int write_metrics(const struct snapshot *snapshot, FILE *out)
 {
-	int result = metrics_write(snapshot, out);
+	int result = metrics_write(&snapshot->report, &snapshot->status, snapshot->published, out);
 
 	return result < 0 ? result : HTTP_OK;
 }
 
-/* An empty report before the first survey would read as "no leak". */
-static int write_report(const struct snapshot *snapshot, enum format format, FILE *out)
+int route_write(const struct route *route, const struct snapshot *snapshot, FILE *out)
 {
 	int result;
 
-	if (!snapshot->published)
+	if (route->write)
+		return route->write(snapshot, out);
+	if (!snapshot->published) /* an empty report would read as "no leak" */
 		return refuse_early(out);
-	result = report_print(&snapshot->report, format, out);
+	result = report_print(&snapshot->report, route->format, out);
 	return result < 0 ? result : HTTP_OK;
 }
 
-#define REPORT_WRITER(name, format)                                                                \
-	static int name(const struct snapshot *snapshot, FILE *out)                                \
-	{                                                                                          \
-		return write_report(snapshot, format, out);                                        \
-	}
-
-REPORT_WRITER(write_text, FORMAT_TEXT)
-REPORT_WRITER(write_json, FORMAT_JSON)
-REPORT_WRITER(write_html, FORMAT_HTML)
-REPORT_WRITER(write_pprof, FORMAT_PPROF)
-REPORT_WRITER(write_folded, FORMAT_FOLDED)
-
 const struct route routes[ROUTE_COUNT] = {
-	{ "/", "text/html; charset=utf-8", write_html },
-	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, .varies = true },
-	{ "/healthz", PLAIN, write_health, .varies = true },
-	{ "/report", PLAIN, write_text },
-	{ "/report.json", "application/json", write_json },
-	{ "/report.html", "text/html; charset=utf-8", write_html },
-	{ "/report.folded", PLAIN, write_folded },
+	{ "/", "text/html; charset=utf-8", FORMAT_HTML },
+	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics },
+	{ "/healthz", PLAIN, .write = write_health },
+	{ "/report", PLAIN, FORMAT_TEXT },
+	{ "/report.json", "application/json", FORMAT_JSON },
+	{ "/report.html", "text/html; charset=utf-8", FORMAT_HTML },
+	{ "/report.folded", PLAIN, FORMAT_FOLDED },
 	/* Where profile scrapers look for a Go program's memory. */
-	{ "/debug/pprof/heap", "application/octet-stream", write_pprof },
-	{ "/debug/pprof/allocs", "application/octet-stream", write_pprof },
+	{ "/debug/pprof/heap", "application/octet-stream", FORMAT_PPROF },
+	{ "/debug/pprof/allocs", "application/octet-stream", FORMAT_PPROF },
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/server/server.h"
+#include "output/report.h"
 
 struct snapshot {
 	struct report report; /* its strings are clean */
@@ -11,17 +12,14 @@ struct snapshot {
 
 struct route {
 	const char *path, *content_type;
-	/* Writes the body. Returns an HTTP status, or a negative errno. */
+	enum format format; /* of a report, which is private, and kept until the next snapshot */
+	/* For the other pages, which anyone may read and which vary with time. */
 	int (*write)(const struct snapshot *snapshot, FILE *out);
-	bool varies; /* with time as well as with the snapshot, so it is not kept */
 };
 
 #define ROUTE_COUNT 9
 extern const struct route routes[ROUTE_COUNT];
 
+/* Writes the body. Returns an HTTP status, or a negative errno. */
+int route_write(const struct route *route, const struct snapshot *snapshot, FILE *out);
 int health_write(const struct snapshot *snapshot, uint64_t now, FILE *out); /* as a route does */
-
-/* Prometheus's text format. */
-int metrics_write(const struct snapshot *snapshot, FILE *out);
-int metrics_write_subjects(const struct report *report, FILE *out);
-void metrics_describe(FILE *out, const char *name, const char *help);

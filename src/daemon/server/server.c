@@ -15,6 +15,9 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#define SHORTEST_TOKEN 16
+#define HTTP_UNAUTHORIZED 401
+
 /* A rendered page, shared by all the clients that are still reading it. */
 struct body {
 	char *bytes;
@@ -33,7 +36,8 @@ struct server {
 	struct event *tick, *stop;
 	int stop_fd;
 	pthread_t thread;
-	bool running, show_command_lines;
+	bool running;
+	const char *token_file;
 	char address[64];
 };
 
@@ -64,7 +68,7 @@ static struct body *body_render(const struct route *route, const struct snapshot
 	out = open_memstream(&body->bytes, &body->size);
 	if (!out)
 		return NULL;
-	body->status = route->write(snapshot, out);
+	body->status = route_write(route, snapshot, out);
 	if (ferror(out))
 		body->status = -ENOMEM;
 	return fclose(out) == 0 && body->status > 0 ? TAKE(body) : NULL;
@@ -94,8 +98,6 @@ static int take_pending(struct server *server)
 		return 0;
 	if (report_copy_clean(&latest->report, &clean) < 0)
 		return -ENOMEM;
-	for (size_t i = 0; !server->show_command_lines && i < clean.finding_count; i++)
-		free(TAKE(clean.findings[i].subject.command_line));
 	report_sort_findings(&clean);
 	forget_current(server);
 	server->current = (struct snapshot){ clean, latest->status, latest->published };
@@ -125,6 +127,9 @@ static void refuse(struct evhttp_request *request, int status, const char *cause
 		evbuffer_add_printf(output, "%s\n", routes[i].path);
 	if (status == HTTP_BADMETHOD)
 		evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
+	if (status == HTTP_UNAUTHORIZED)
+		evhttp_add_header(evhttp_request_get_output_headers(request), "WWW-Authenticate",
+				  "Bearer");
 	reply(request, status, "text/plain; charset=utf-8");
 }
 
@@ -134,7 +139,7 @@ static int serve(struct server *server, size_t index, struct evhttp_request *req
 
 	if (take_pending(server) < 0)
 		return -ENOMEM;
-	if (routes[index].varies)
+	if (routes[index].write)
 		body_release(TAKE(*body));
 	if (!*body)
 		*body = body_render(&routes[index], &server->current);
@@ -151,6 +156,36 @@ static int serve(struct server *server, size_t index, struct evhttp_request *req
 	return 0;
 }
 
+static char *read_token(const char *path)
+{
+	AUTO(free) char *token = NULL;
+
+	if (file_read(&token, 4 * KIB, "%s", path) < 0)
+		return NULL;
+	token[strcspn(token, " \t\r\n")] = '\0';
+	return strlen(token) >= SHORTEST_TOKEN ? TAKE(token) : NULL;
+}
+
+static bool is_trusted(const struct server *server, struct evhttp_request *request)
+{
+	const char *given =
+		evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization");
+	AUTO(free) char *token = NULL;
+	unsigned difference = 0;
+
+	if (address_is_local(evhttp_connection_get_addr(evhttp_request_get_connection(request))))
+		return true;
+	if (!server->token_file || !given || strncasecmp(given, "Bearer ", strlen("Bearer ")) != 0)
+		return false;
+	given += strlen("Bearer ");
+	token = read_token(server->token_file);
+	if (!token || strlen(given) != strlen(token))
+		return false;
+	for (size_t i = 0; token[i]; i++) /* in a time that does not tell how much was right */
+		difference |= (unsigned char)(token[i] ^ given[i]);
+	return difference == 0;
+}
+
 static void on_request(struct evhttp_request *request, void *server)
 {
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
@@ -162,6 +197,10 @@ static void on_request(struct evhttp_request *request, void *server)
 		refuse(request, HTTP_BADMETHOD, "this server is read-only: use GET");
 	else if (index == ROUTE_COUNT)
 		refuse(request, HTTP_NOTFOUND, "no such page; these are served:");
+	else if (!routes[index].write && !is_trusted(server, request))
+		refuse(request, HTTP_UNAUTHORIZED,
+		       "reports need a connection from 127.0.0.1 or ::1, or the bearer token in "
+		       "--listen-token-file");
 	else if (serve(server, index, request) < 0)
 		refuse(request, HTTP_INTERNAL, "out of memory");
 }
@@ -248,17 +287,24 @@ static int start_thread(struct server *server, int *fd)
 	return result;
 }
 
-int server_start(const char *address, bool show_command_lines, struct server **server,
+int server_start(const char *address, const char *token_file, struct server **server,
 		 struct error *error)
 {
 	AUTO(server_stop) struct server *made = calloc(1, sizeof(*made));
+	AUTO(free) char *token = token_file ? read_token(token_file) : NULL;
 	AUTO(close) int fd = -1;
 	int result;
 
 	if (!made)
 		return error_set(error, -ENOMEM, "cannot serve on %s: out of memory", address);
 	made->stop_fd = -1;
-	made->show_command_lines = show_command_lines;
+	made->token_file = token_file;
+	if (token_file && !token)
+		return error_set(
+			error, -EINVAL,
+			"cannot read a token of %d to 4,096 characters from %s; make one with "
+			"'openssl rand -hex 16'",
+			SHORTEST_TOKEN, token_file);
 	fd = address_listen(address, made->address, sizeof(made->address), error);
 	if (fd < 0)
 		return fd;

@@ -23,11 +23,13 @@ struct server_status {
 
 struct server;
 
-/* Checks the form of HOST:PORT without using it. HOST is a numeric address, [IPv6] or localhost. */
+/* Checks the form of HOST:PORT without using it. HOST is a numeric address, [IPv6], localhost, or
+ * nothing for every address of both families. */
 int server_check_address(const char *address, struct error *error);
 /* Listens, and starts the thread, with all signals blocked in it. Its descriptors close on exec.
- * Command lines are served only with `show_command_lines`. */
-int server_start(const char *address, bool show_command_lines, struct server **server,
+ * Reports go only to this machine, and to clients with the bearer token in `token_file`, which may
+ * be NULL. It is read at each use, so it may be changed. */
+int server_start(const char *address, const char *token_file, struct server **server,
 		 struct error *error);
 void server_stop(struct server *server);
 DEFINE_CLEANUP(struct server *, server_stop)

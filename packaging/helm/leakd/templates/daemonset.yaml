@@ -41,7 +41,11 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - watch
-            - --listen=0.0.0.0:{{ .Values.port }}
+            # IPv4 and IPv6. Without a token, other pods get only /metrics and /healthz.
+            - --listen=:{{ .Values.port }}
+            {{- if .Values.tokenSecret }}
+            - --listen-token-file=/run/secrets/leakd/token
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ . | quote }}
             {{- end }}
@@ -69,7 +73,15 @@ spec:
             - {name: config, mountPath: /etc/leakd, readOnly: true}
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
             - {name: container-names, mountPath: /var/log/containers, readOnly: true}
+            {{- if .Values.tokenSecret }}
+            - {name: token, mountPath: /run/secrets/leakd, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.tokenSecret }}
+        - name: token
+          secret:
+            secretName: {{ . | quote }}
+        {{- end }}
         - name: state
           hostPath: {path: {{ .Values.stateFolder | quote }}, type: DirectoryOrCreate}
         - name: config

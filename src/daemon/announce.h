@@ -1,0 +1,9 @@
+/* The daemon's log: one line for each event in a subject's life, as text or as JSON. */
+#pragma once
+
+#include "output/phrase.h"
+
+enum occasion { OCCASION_VERDICT, OCCASION_NEAR_LIMIT, OCCASION_PRESSURE, OCCASION_ENDED };
+
+void announce(enum occasion occasion, const struct finding *finding, bool as_json);
+struct phrase announce_blame(const struct finding *finding); /* "; 3 MiB/h allocated in f"; or "" */
