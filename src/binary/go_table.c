@@ -343,7 +343,7 @@ void go_table_find(struct go_table *table, const struct object *object)
 	if (object_section(object, ".gopclntab", &header) ||
 	    object_section(object, ".data.rel.ro.gopclntab", &header))
 		try_address(table, object, header.sh_addr);
-	else if (object_section(object, ".go.buildinfo", &header) ||
-		 object_section(object, ".note.go.buildid", &header))
+	else if (object_has_section(object, ".go.buildinfo") ||
+		 object_has_section(object, ".note.go.buildid"))
 		search_section(table, object, ".data.rel.ro");
 }

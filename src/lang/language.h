@@ -50,14 +50,8 @@ struct language {
 
 /* The first module with code in the image that `wanted` accepts, the executable before others. */
 struct module *image_find_module(const struct image *image, bool (*wanted)(struct module *module));
-bool module_has_symbol(struct module *module, const char *name);
 /* Where an address of the module lies in the process; 0 if the module is not mapped. */
 uint64_t image_address_of(const struct image *image, const struct module *module, uint64_t address);
-/* Copies the file's bytes at an address of the module. */
-int module_copy(const struct module *module, uint64_t address, void *buffer, size_t size);
-/* The bytes of a section that is loaded, and their address; or NULL. */
-const uint8_t *module_section(struct module *module, const char *name, uint64_t *address,
-			      size_t *size);
 
 /* Calls `read` if it has kept to its share of a core. The allowance starts as zeros. */
 void sample_within(struct allowance *allowance, double share,

@@ -42,7 +42,3 @@ struct module *modules_resolve(const struct modules *modules, location_t locatio
 /* Each is NULL for a location of another kind. */
 const struct frame *modules_interned_frame(const struct modules *modules, location_t location);
 struct perf_map *modules_perf_map(const struct modules *modules, location_t location);
-/* Appends the frames of a stack to `site`, inlined callers included. This is the call that loads
- * debug information. */
-int modules_describe(struct modules *modules, const location_t *locations, size_t count,
-		     struct site *site);

@@ -16,8 +16,9 @@
 /* In an allocator's own shared library, it is probed only if another module refers to it. */
 #define FUNCTION_ON_DEMAND 2U
 
+/* The functions that have one meaning. */
 struct allocator_function {
-	const char *name;
+	const char *names; /* between spaces */
 	unsigned api;
 	struct point point;
 	unsigned flags;

@@ -104,14 +104,15 @@ static void list_references(const struct linkage *linkage, struct instance *inst
 
 /* Returns 1 if the function is there and may be in use. */
 static int add_function(struct search *search, const struct instance *instance,
-			const struct allocator_function *function)
+			const struct allocator_function *function, const char *word)
 {
 	struct entry entry = { .point = function->point, .wanted = true };
 	struct module_symbol symbol;
 	char name[80];
 	int result;
 
-	snprintf(name, sizeof(name), "%s%s", instance->allocator->prefix, function->name);
+	snprintf(name, sizeof(name), "%s%.*s", instance->allocator->prefix, (int)strcspn(word, " "),
+		 word);
 	if (module_find_symbol(instance->loaded->module, name, &symbol) < 0 ||
 	    !symbol.is_function ||
 	    (instance->interposer && loaded_function(instance->interposer, name)))
@@ -158,8 +159,13 @@ static int add_allocator(struct search *search, const struct loaded *loaded,
 		instance.interposer = find_interposer(search->linkage, loaded);
 	list_references(search->linkage, &instance);
 	for (size_t i = 0; result >= 0 && i < allocator_function_count; i++) {
-		if (allocator_functions[i].api & allocator->apis) {
-			result = add_function(search, &instance, &allocator_functions[i]);
+		const struct allocator_function *function = &allocator_functions[i];
+
+		for (const char *word = function->names;
+		     result >= 0 && word && function->api & allocator->apis;
+		     word = strchr(word, ' ')) {
+			word += *word == ' ';
+			result = add_function(search, &instance, function, word);
 			in_use |= result > 0;
 		}
 	}

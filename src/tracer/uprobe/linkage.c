@@ -16,46 +16,36 @@ struct relocation {
 };
 
 struct relocations {
-	Elf *elf;
+	struct module *module;
 	Elf_Scn *section;
-	Elf_Data *entries, *symbols;
-	size_t strings, next, total;
+	struct span rest; /* of that section */
+	size_t total;
 };
 
-static bool open_next_section(struct relocations *cursor)
-{
-	while ((cursor->section = elf_nextscn(cursor->elf, cursor->section))) {
-		GElf_Shdr header;
-		Elf_Scn *symbols;
-
-		if (!gelf_getshdr(cursor->section, &header) || header.sh_type != SHT_RELA ||
-		    !(header.sh_flags & SHF_ALLOC))
-			continue;
-		symbols = elf_getscn(cursor->elf, header.sh_link);
-		cursor->entries = elf_getdata(cursor->section, NULL);
-		cursor->symbols = elf_getdata(symbols, NULL);
-		cursor->strings = gelf_getshdr(symbols, &header) ? header.sh_link : 0;
-		cursor->next = 0;
-		return true;
-	}
-	return false;
-}
-
+/* Those that the loader applies, which all go by the dynamic symbols. */
 static bool next_relocation(struct relocations *cursor, struct relocation *relocation)
 {
-	GElf_Rela entry;
-	GElf_Sym symbol;
+	const struct symbols *symbols = &cursor->module->dynamic;
+	const struct object *object = cursor->module->object;
+	Elf64_Shdr header;
+	Elf64_Rela entry;
 
-	if (cursor->total++ >= MOST_RELOCATIONS)
-		return false;
-	while (!gelf_getrela(cursor->entries, (int)cursor->next++, &entry))
-		if (!open_next_section(cursor))
+	while (cursor->rest.size < sizeof(entry)) {
+		cursor->section = elf_nextscn(object->elf, cursor->section);
+		if (!gelf_getshdr(cursor->section, &header))
 			return false;
-	*relocation = (struct relocation){ entry.r_offset, (uint64_t)entry.r_addend };
-	if (GELF_R_SYM(entry.r_info) &&
-	    gelf_getsym(cursor->symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
-		relocation->name = elf_strptr(cursor->elf, cursor->strings, symbol.st_name);
-	return true;
+		if (header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
+			cursor->rest = object_contents(object, &header);
+	}
+	memcpy(&entry, cursor->rest.bytes, sizeof(entry));
+	cursor->rest = span_from(cursor->rest, sizeof(entry));
+	*relocation = (struct relocation){
+		entry.r_offset, (uint64_t)entry.r_addend,
+		span_text(symbols->names,
+			  span_number(symbols->entries,
+				      ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym), 4))
+	};
+	return cursor->total++ < MOST_RELOCATIONS;
 }
 
 uint64_t linkage_name_hash(const char *name)
@@ -65,10 +55,10 @@ uint64_t linkage_name_hash(const char *name)
 
 int loaded_list_references(const struct loaded *loaded, struct table *names)
 {
-	struct relocations cursor = { module_elf(loaded->module) };
+	struct relocations cursor = { loaded->module };
 	struct relocation relocation;
 
-	if (!elf_nextscn(cursor.elf, NULL))
+	if (!elf_nextscn(loaded->module->object->elf, NULL))
 		return -ENODATA;
 	while (next_relocation(&cursor, &relocation))
 		if (relocation.name && !table_insert(names, linkage_name_hash(relocation.name)))
@@ -88,7 +78,7 @@ uint64_t loaded_function(const struct loaded *loaded, const char *name)
 const struct loaded *linkage_provider(const struct linkage *linkage, const struct loaded *user,
 				      const char *name)
 {
-	struct relocations cursor = { module_elf(user->module) };
+	struct relocations cursor = { user->module };
 	AUTO(memory_close) struct memory *memory = NULL;
 	struct relocation relocation;
 
@@ -161,7 +151,7 @@ static uint64_t resolve_name(const struct linkage *linkage, const struct loaded 
 
 static uint64_t resolve_slot(struct linkage *linkage, const struct loaded *user, uint64_t slot)
 {
-	struct relocations cursor = { module_elf(user->module) };
+	struct relocations cursor = { user->module };
 	struct relocation relocation;
 
 	while (linkage->slots_searched++ < MOST_SLOTS_SEARCHED &&
