@@ -9,8 +9,8 @@
 LANGUAGES(DECLARE)
 static const struct language *const languages[] = { LANGUAGES(ADDRESS) };
 
-/* Each language in the process that has this hook. */
-#define FOR_EACH_WITH(hook, presence, runtime)                                                     \
+/* Sets `presence` to each language in the process that has this hook. */
+#define FOR_EACH_WITH(hook, runtime)                                                               \
 	for (struct presence *const *next = (runtime)->present, *presence; (presence = *next);     \
 	     next++)                                                                               \
 		if (presence->language->hook)
@@ -55,7 +55,7 @@ void runtime_free(struct runtime *runtime)
 {
 	if (!runtime)
 		return;
-	FOR_EACH_WITH (clear, presence, runtime)
+	FOR_EACH_WITH (clear, runtime)
 		presence->language->clear(presence);
 	while (runtime->count > 0)
 		free(runtime->present[--runtime->count]);
@@ -75,7 +75,7 @@ bool runtime_owns(const struct runtime *runtime, location_t location)
 	struct module *module = modules_resolve(runtime->process.modules, location, &address);
 	struct module_symbol symbol;
 
-	FOR_EACH_WITH (maps_pools, presence, runtime)
+	FOR_EACH_WITH (maps_pools, runtime)
 		if (presence->module == module &&
 		    presence->language->maps_pools(
 			    module_symbol_at(module, address, &symbol) == 0 ? symbol.name : ""))
@@ -85,7 +85,7 @@ bool runtime_owns(const struct runtime *runtime, location_t location)
 
 location_t runtime_locate(struct runtime *runtime, uint64_t address)
 {
-	FOR_EACH_WITH (locate_code, presence, runtime) {
+	FOR_EACH_WITH (locate_code, runtime) {
 		const struct mapping *mapping = image_mapping_at(runtime->process.image, address);
 		location_t location = mapping && mapping->module
 					      ? 0
@@ -100,7 +100,7 @@ location_t runtime_locate(struct runtime *runtime, uint64_t address)
 void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout)
 {
 	memset(layout, 0, sizeof(*layout));
-	FOR_EACH_WITH (script_layout, presence, runtime) {
+	FOR_EACH_WITH (script_layout, runtime) {
 		presence->language->script_layout(presence, layout);
 		return;
 	}
@@ -109,7 +109,7 @@ void runtime_script_layout(const struct runtime *runtime, struct script_layout *
 size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,
 		     const uint64_t *words, size_t word_count, location_t *woven, size_t most)
 {
-	FOR_EACH_WITH (weave, presence, runtime)
+	FOR_EACH_WITH (weave, runtime)
 		return presence->language->weave(presence, native, native_count, words,
 						 MIN(word_count, SCRIPT_MAX_WORDS), woven, most);
 	native_count = MIN(native_count, most);
@@ -120,7 +120,7 @@ size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t n
 
 void runtime_sample(struct runtime *runtime, double seconds)
 {
-	FOR_EACH_WITH (sample, presence, runtime)
+	FOR_EACH_WITH (sample, runtime)
 		presence->language->sample(presence, seconds);
 }
 
@@ -129,7 +129,7 @@ int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidenc
 	int result = 0;
 
 	evidence->managed = runtime_is_managed(runtime);
-	FOR_EACH_WITH (detect, presence, runtime) {
+	FOR_EACH_WITH (detect, runtime) {
 		AUTO(free) char *others = TAKE(evidence->runtime);
 
 		evidence->runtime = text_format("%s%s%s", others ?: "", others ? ", " : "",
@@ -137,7 +137,7 @@ int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidenc
 		if (!evidence->runtime)
 			return -ENOMEM;
 	}
-	FOR_EACH_WITH (add_evidence, presence, runtime)
+	FOR_EACH_WITH (add_evidence, runtime)
 		result = result ?: presence->language->add_evidence(presence, evidence);
 	return result;
 }
@@ -148,7 +148,7 @@ void runtime_prepare_scan(struct runtime *runtime, const struct pacing *pacing)
 
 	if (TAKE_AND_SET(runtime->prepared, true))
 		return;
-	FOR_EACH_WITH (prepare_scan, presence, runtime)
+	FOR_EACH_WITH (prepare_scan, runtime)
 		if (reader.pages || reader_init(runtime->process.pid, pacing, &reader) == 0)
 			presence->language->prepare_scan(presence, &reader);
 }
@@ -166,14 +166,14 @@ int runtime_scan(struct runtime *runtime, const struct pacing *pacing,
 	result = result ?: reader_init(process->pid, pacing, &reader) ?: image_refresh(target.image);
 	result = MIN(result, 0);
 	evidence->scanned = true;
-	FOR_EACH_WITH (scan, presence, runtime)
+	FOR_EACH_WITH (scan, runtime)
 		result = result ?: presence->language->scan(presence, &target, evidence);
 	result = result ?: owners_find(&target, blocks, count, evidence);
 	if (result == -ESRCH || result == -ENOENT)
 		result = REMARK(&evidence->blind_spots, "ended_before_scan");
 	else if (result < 0 && result != -ENOMEM)
 		result = REMARK(&evidence->blind_spots, "scan_failed", result);
-	FOR_EACH_WITH (unscanned, presence, runtime)
+	FOR_EACH_WITH (unscanned, runtime)
 		result = result ?: REMARK(&evidence->blind_spots, presence->language->unscanned);
 	return result;
 }
