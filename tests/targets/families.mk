@@ -8,7 +8,8 @@ FAMILIES_RENAMED := malloc calloc realloc free aligned_alloc memalign posix_mema
 
 targets: families-targets
 .PHONY: families-targets
-families-targets: $(FAMILIES) $(FAMILIES_BUILDS) $(FAMILIES)-operators
+families-targets: $(FAMILIES) $(FAMILIES_BUILDS) $(FAMILIES)-operators \
+	$(BUILD)/tests/targets/inliner-stripped
 
 $(FAMILIES_BUILDS): FAMILIES_CC = $(CC)
 $(FAMILIES)-musl $(FAMILIES)-musl-static: FAMILIES_CC = $(MUSL_CC)
@@ -32,3 +33,7 @@ $(FAMILIES)-prefixed.a:
 $(FAMILIES)-operators: tests/targets/families/operators.cc
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(TARGET_CFLAGS) -o $@ $<
+
+# As Redis is packaged: its public functions keep their names, and the rest lose them.
+$(BUILD)/tests/targets/inliner-stripped: $(BUILD)/tests/targets/inliner
+	$(shell $(CC) -print-prog-name=objcopy) -N je_free_default -N zfree.part.0 $< $@

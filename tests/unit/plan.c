@@ -162,6 +162,11 @@ Test(plan, sees_an_allocator_that_is_inlined_into_its_wrappers)
 	cr_expect_str_eq(plan->blind_spots.items[0].arguments[0].text, "expire_entry");
 }
 
+Test(plan, leaves_wrappers_alone_if_their_frees_cannot_be_found)
+{
+	cr_expect_not(entry(PLAN(WORDS(TARGET("inliner-stripped"))), "zmalloc"));
+}
+
 Test(plan, passes_over_the_mimalloc_that_cpython_keeps_to_itself)
 {
 	expect_only(PLAN(WORDS(TARGET("embedder"))), "glibc");

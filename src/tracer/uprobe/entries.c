@@ -53,6 +53,10 @@ static bool holds_allocator(const struct loaded *loaded, const struct allocator 
 {
 	if (allocator->private_to && module_has_symbol(loaded->module, allocator->private_to))
 		return false;
+	/* Stripping hides where frees were inlined, and without those every block would look kept.
+	 */
+	if (allocator->slow_free && !loaded_function(loaded, allocator->slow_free))
+		return false;
 	for (size_t i = 0; i < COUNT(allocator->markers) && allocator->markers[i]; i++)
 		if (loaded_function(loaded, allocator->markers[i]))
 			return true;
