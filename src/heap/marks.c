@@ -56,7 +56,10 @@ bool marks_load_block(struct marks *marks, uint64_t address)
 
 bool marks_has_address(const struct marks *marks, uint64_t address)
 {
-	const uint32_t *number = table_find(&marks->numbers, (address >> MARKS_BLOCK_SHIFT) + 1);
+	uint64_t key = (address >> MARKS_BLOCK_SHIFT) + 1;
+	const struct recent_block *recent = &marks->recent[key % COUNT(marks->recent)];
+	const uint32_t *number =
+		recent->key == key ? &recent->number : table_find(&marks->numbers, key);
 
 	return number && marks_has(marks, marks_place(*number, address));
 }

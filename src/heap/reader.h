@@ -92,8 +92,8 @@ struct heap_step {
 
 /* How a walk went. */
 struct heap_tally {
-	uint64_t objects;
-	uint64_t refused; /* addresses that visit() took for no object */
+	uint64_t objects, bytes; /* inside the heap */
+	uint64_t refused;	 /* addresses that visit() took for no object */
 };
 
 /* A language's state starts with this. Its own open function makes one. */

@@ -352,7 +352,8 @@ static int mark(struct heap_reader *reader, struct heap_walk *walk)
 
 static bool is_spoiled(struct heap_reader *reader, const struct graph *graph)
 {
-	struct heap_tally tally = { graph->objects, graph->refused };
+	struct heap_tally tally = { graph->objects, graph->bytes - graph->outside_bytes,
+				    graph->refused };
 
 	return tally.refused > MAX(FEW_REFUSED, tally.objects / 50) ||
 	       (reader->methods->is_spoiled && reader->methods->is_spoiled(reader, &tally));

@@ -5,12 +5,13 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_HOLDERS 10
-#define LEAST_SHARE 0.01      /* of the heap or its growth, for a holder */
-#define LEAST_PART 0.1	      /* of a branch, for a step down from it */
-#define ENOUGH_OF_PARTS 0.7   /* the steps down must hold this much together */
-#define FEW_OBJECTS 16	      /* more are a container's items, not things to name one by one */
-#define LEAST_TRAIL_PART 0.25 /* of a branch, for the example to go on */
+#define MOST_HOLDERS 25
+#define LEAST_SHARE 0.01	 /* of the heap or its growth, for a holder */
+#define LEAST_UNNAMED_SHARE 0.25 /* for objects that only native code or a handle holds */
+#define LEAST_PART 0.1		 /* of a branch, for a step down from it */
+#define ENOUGH_OF_PARTS 0.7	 /* the steps down must hold this much together */
+#define FEW_OBJECTS 16		 /* more are a container's items, not things to name one by one */
+#define LEAST_TRAIL_PART 0.25	 /* of a branch, for the example to go on */
 #define MOST_TRAIL_STEPS 4
 #define LONGEST_PATH 160
 
@@ -309,7 +310,9 @@ int finding_add_holders(struct finding *finding, enum ranking ranking)
 
 	for (size_t i = 0; total > 0 && i < census->branch_count; i++)
 		if (!census->tree[i].parent &&
-		    choose(&choice, &census->tree[i], LEAST_SHARE * total) < 0)
+		    choose(&choice, &census->tree[i],
+			   total * (census->tree[i].step == STEP_RUNTIME ? LEAST_UNNAMED_SHARE
+									 : LEAST_SHARE)) < 0)
 			return -ENOMEM;
 	if (choice.count == 0)
 		return 0;

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct variables variables = { 0 };
 	struct go_build build;
 
-	for (int format = CPYTHON_LINES_STEPS; format <= CPYTHON_LINES_LOCATIONS; format++)
+	for (int format = CPYTHON_LINES_FORWARD; format <= CPYTHON_LINES_LOCATIONS; format++)
 		cpython_line_at(format, data, size, 1, (uint32_t)size);
 	go_build_parse(data, size, &build);
 	machine_find_variables(EM_X86_64, data, size, 0x400000, &variables);

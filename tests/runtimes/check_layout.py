@@ -44,7 +44,7 @@ OTHERS = {
     "layout->rules.shim_mark": since((8, "0"), (12, "FRAME_OWNED_BY_CSTACK"), (14, "FRAME_OWNED_BY_INTERPRETER")),
     "SCRIPT_STRING_HASH": "offsetof(PyASCIIObject, hash)",
     "CPYTHON_STRING_STATE": "offsetof(PyASCIIObject, state)",
-    "CPYTHON_BYTES_DATA": "offsetof(PyBytesObject, ob_sval)",
+    "CPYTHON_BYTES_DATA(layout)": "offsetof(PyBytesObject, ob_sval)",
     "CPYTHON_TYPE_NAME": "offsetof(PyTypeObject, tp_name)",
 }
 HEADERS = since((8, ["pystate"]), (9, ["runtime", "interp"]), (11, ["runtime", "interp", "frame"]),

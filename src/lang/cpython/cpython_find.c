@@ -1,10 +1,13 @@
 /* Recognises CPython by its symbols, since the program that holds it may have any name. */
+#include "binary/code.h"
 #include "lang/cpython/cpython.h"
 #include "lang/language.h"
 
+#include <gelf.h>
 #include <string.h>
 
-#define OLDEST_MINOR 8
+#define PYTHON_2_7 (2 << 24 | 7 << 16)
+#define OLDEST_MINOR 8 /* of Python 3 */
 #define PUBLISHED_COOKIE "xdebugpy"
 #define LARGEST_OFFSET MIB
 
@@ -25,6 +28,8 @@ static uint32_t version_of(struct module *module)
 
 	if (module_find_symbol(module, "Py_Version", &symbol) == 0)
 		return module_copy(module, symbol.address, &version, 4) == 0 ? version : 0;
+	if (module_has_symbol(module, "PyString_Type"))
+		return module_has_symbol(module, "PyCapsule_Type") ? PYTHON_2_7 : 0;
 	for (unsigned minor = OLDEST_MINOR; (layout = cpython_layout_for(minor)); minor++)
 		if (layout->new_symbol && module_has_symbol(module, layout->new_symbol))
 			version = 3 << 24 | minor << 16;
@@ -56,11 +61,30 @@ static int read_published(struct module *module, struct cpython_layout *layout)
 	return 0;
 }
 
+/* Python 2 keeps its list in a static variable, which a function of one line returns. */
+static uint64_t find_interpreter_list(const struct image *image, struct module *module)
+{
+	struct variables variables = { 0 };
+	struct module_symbol getter;
+	const uint8_t *code;
+	GElf_Ehdr header;
+	size_t size;
+
+	if (module_find_symbol(module, "PyInterpreterState_Head", &getter) < 0 ||
+	    !gelf_getehdr(module_elf(module), &header) ||
+	    !(code = module_bytes(module, getter.address, &size)))
+		return 0;
+	machine_find_variables(header.e_machine, code, MIN(size, getter.size),
+			       image_address_of(image, module, getter.address), &variables);
+	return variables.count == 1 ? variables.addresses[0] : 0;
+}
+
 static enum cpython_obstacle find_obstacle(const struct image *image, uint32_t version,
 					   struct cpython *python)
 {
-	const struct cpython_layout *layout =
-		version >> 24 == 3 ? cpython_layout_for(version >> 16 & 0xff) : NULL;
+	unsigned minor = version >> 16 & 0xff;
+	bool is_known = version == PYTHON_2_7 || (version >> 24 == 3 && minor >= OLDEST_MINOR);
+	const struct cpython_layout *layout = is_known ? cpython_layout_for(minor) : NULL;
 
 	if (!layout)
 		return CPYTHON_UNKNOWN_VERSION;
@@ -70,6 +94,10 @@ static enum cpython_obstacle find_obstacle(const struct image *image, uint32_t v
 	if (layout->minor < 13 && module_has_symbol(python->module, "_Py_ForgetReference"))
 		return CPYTHON_TRACES_REFERENCES;
 	python->layout = *layout;
+	if (version == PYTHON_2_7) {
+		python->runtime_address = find_interpreter_list(image, python->module);
+		return python->runtime_address ? CPYTHON_READABLE : CPYTHON_STATE_HIDDEN;
+	}
 	if (read_published(python->module, &python->layout) < 0)
 		return CPYTHON_STATE_HIDDEN;
 	python->runtime_address = cpython_symbol(image, python, "_PyRuntime");
@@ -102,4 +130,13 @@ uint64_t cpython_symbol(const struct image *image, const struct cpython *python,
 		if (modules[i] && module_find_symbol(modules[i], name, &symbol) == 0)
 			return image_address_of(image, modules[i], symbol.address);
 	return 0;
+}
+
+bool cpython_is_own_file(const char *file)
+{
+	static const char *const libraries[] = { "/site-packages/", "/dist-packages/",
+						 "/lib/python", "/lib64/python", NULL };
+
+	/* Frozen modules, and code that a library generated, are named like <string>. */
+	return file[0] != '<' && !text_contains_any(file, libraries);
 }

@@ -16,6 +16,15 @@
 // clang-format off
 static const struct cpython_layout layouts[] = {
 	{
+		.minor = 7, .byte_strings = true,
+		.offsets = {
+			.interpreter_threads = 8, .interpreter_modules = 16, .thread_id = 144,
+			.thread_frame = 16, .frame_previous = 24, .frame_code = 32,
+			.frame_instruction = 120, .code_file = 80, .code_name = 88,
+			.code_qualified_name = 88, .code_first_line = 96, .code_lines = 104,
+		},
+		.lines = CPYTHON_LINES_FORWARD,
+	}, {
 		.minor = 8, .new_symbol = "PyConfig_Clear",
 		.offsets = { HEAP_FRAMES, .interpreter_modules = 56, .frame_instruction = 104 },
 		.objects = { 872, 360, 72, 64, 16, 32, 24 },

@@ -39,6 +39,11 @@ int cpython_read_string(struct memory *memory, const struct cpython_layout *layo
 
 	if (result < 0)
 		return result;
+	if (layout->byte_strings && size > 0) {
+		count = MIN(header[CPYTHON_OBJECT_SIZE / 8], size - 1);
+		text[count] = '\0';
+		return memory_read(memory, object + CPYTHON_BYTES_DATA(layout), text, count);
+	}
 	state = header[CPYTHON_STRING_STATE / 8];
 	width = STATE_WIDTH(state);
 	if (size == 0 || !(state & STATE_COMPACT) || (width != 1 && width != 2 && width != 4))
@@ -65,7 +70,8 @@ int cpython_read_string(struct memory *memory, const struct cpython_layout *layo
 }
 
 /* Pairs: the bytes to the start of the next line, and the change of line there. */
-static int64_t line_by_steps(const uint8_t *table, size_t size, int64_t line, uint32_t offset)
+static int64_t add_steps(const uint8_t *table, size_t size, int64_t line, uint32_t offset,
+			 bool may_go_back)
 {
 	uint64_t start = 0;
 
@@ -73,9 +79,20 @@ static int64_t line_by_steps(const uint8_t *table, size_t size, int64_t line, ui
 		start += table[i];
 		if (start > offset)
 			break;
-		line += (int8_t)table[i + 1];
+		line += may_go_back ? (int8_t)table[i + 1] : table[i + 1];
 	}
 	return line;
+}
+
+static int64_t line_by_forward_steps(const uint8_t *table, size_t size, int64_t line,
+				     uint32_t offset)
+{
+	return add_steps(table, size, line, offset, false);
+}
+
+static int64_t line_by_steps(const uint8_t *table, size_t size, int64_t line, uint32_t offset)
+{
+	return add_steps(table, size, line, offset, true);
 }
 
 /* Pairs: the length of a range, and the change of line at its start. */
@@ -132,6 +149,7 @@ unsigned cpython_line_at(enum cpython_lines format, const uint8_t *table, size_t
 			 unsigned first_line, uint32_t offset)
 {
 	static int64_t (*const decoders[])(const uint8_t *, size_t, int64_t, uint32_t) = {
+		[CPYTHON_LINES_FORWARD] = line_by_forward_steps,
 		[CPYTHON_LINES_STEPS] = line_by_steps,
 		[CPYTHON_LINES_RANGES] = line_by_ranges,
 		[CPYTHON_LINES_LOCATIONS] = line_by_locations,

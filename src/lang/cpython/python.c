@@ -1,5 +1,6 @@
 /* Names the frames that bpf/script.h recorded, and puts them in place of the interpreter's loop. */
 #include "binary/code.h"
+#include "lang/cpython/heap/reader.h"
 #include "lang/cpython/holders/holders.h"
 #include "lang/language.h"
 
@@ -13,7 +14,7 @@ struct python {
 	struct presence presence;
 	struct cpython interpreter;
 	uint64_t code_type;
-	struct module_symbol loop[2]; /* _PyEval_EvalFrameDefault, and its cold part */
+	struct module_symbol loop[2]; /* the interpreter's loop, and its cold part */
 	struct table places;	      /* the location for each pair of words */
 	bool missed_frames;
 	struct lengths lengths;
@@ -34,7 +35,8 @@ static int python_detect(struct process *process, struct presence **presence)
 	python->interpreter = interpreter;
 	python->code_type = cpython_symbol(process->image, &interpreter, "PyCode_Type");
 	table_init(&python->places, sizeof(location_t), MOST_PLACES);
-	if (module_find_symbol(interpreter.module, "_PyEval_EvalFrameDefault", python->loop) == 0)
+	if (module_find_symbol(interpreter.module, "_PyEval_EvalFrameDefault", python->loop) == 0 ||
+	    module_find_symbol(interpreter.module, "PyEval_EvalFrameEx", python->loop) == 0)
 		machine_find_cold_part(interpreter.module, &python->loop[0], &python->loop[1]);
 	*presence = &python->presence;
 	return 0;
@@ -66,15 +68,6 @@ static void python_script_layout(const struct presence *presence, struct script_
 	layout->rules = interpreter->layout.rules;
 }
 
-static bool is_own_file(const char *file)
-{
-	static const char *const libraries[] = { "/site-packages/", "/dist-packages/",
-						 "/lib/python3", "/lib64/python3", NULL };
-
-	/* Frozen modules, and code that a library generated, are named like <string>. */
-	return file[0] != '<' && !text_contains_any(file, libraries);
-}
-
 static unsigned read_line(struct python *python, uint64_t code, uint32_t place, unsigned first_line)
 {
 	const struct cpython_layout *layout = &python->interpreter.layout;
@@ -89,7 +82,7 @@ static unsigned read_line(struct python *python, uint64_t code, uint32_t place, 
 		place *= 2;
 	if (place > INT32_MAX) /* before its first instruction */
 		return first_line;
-	if (!table || memory_read(memory, object + CPYTHON_BYTES_DATA, table, size) < 0)
+	if (!table || memory_read(memory, object + CPYTHON_BYTES_DATA(layout), table, size) < 0)
 		return 0;
 	return cpython_line_at(layout->lines, table, size, first_line, place);
 }
@@ -100,7 +93,7 @@ static location_t intern(struct python *python, const char *function, const char
 	const struct frame frame = { .function = (char *)function,
 				     .file = (char *)file,
 				     .line = line,
-				     .own = file && is_own_file(file) };
+				     .own = file && cpython_is_own_file(file) };
 	location_t location;
 
 	return modules_intern_frame(python->presence.process->modules, &frame, &location) == 0
@@ -256,12 +249,21 @@ static int python_scan(struct presence *presence, struct scan_target *target,
 	return holders_find(&python->interpreter, target, &python->lengths, evidence);
 }
 
+static int python_open_heap(struct presence *presence, struct heap_reader **reader,
+			    struct error *error)
+{
+	return cpython_heap_open(&((struct python *)presence)->interpreter,
+				 presence->process->image, presence->process->memory, reader,
+				 error);
+}
+
 const struct language python_language = {
 	.detect = python_detect,
 	.clear = python_clear,
 	.maps_pools = python_maps_pools,
 	.script_layout = python_script_layout,
 	.weave = python_weave,
+	.open_heap = python_open_heap,
 	.add_evidence = python_add_evidence,
 	.prepare_scan = python_prepare_scan,
 	.scan = python_scan,

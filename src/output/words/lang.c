@@ -21,7 +21,8 @@ const struct wording lang_words[] = {
 
 	{ "python_unreadable",
 	  "Stacks have native frames only: {0} {1:|is a version that leakd has no layout for (it "
-	  "knows 3.8 to 3.14)|is a free-threaded build|was built with Py_TRACE_REFS|does not "
+	  "knows 2.7, and 3.8 to 3.14)|is a free-threaded build|was built with Py_TRACE_REFS|does "
+	  "not "
 	  "export the state that its version should}." },
 	{ "python_code_gone", "Some Python frames have no name: their code was freed, or the "
 			      "process ended, before it could be read." },
