@@ -22,7 +22,6 @@ struct investigation {
 	uint64_t memory;
 	struct event *reading, *checking;
 	struct evbuffer *input;
-	size_t searched; /* bytes of input that hold no newline */
 	char *path;
 	double heard_at, kill_at;
 	bool finished; /* its final report has come */
@@ -79,31 +78,22 @@ static void take_line(struct investigation *investigation, const char *line, siz
 	}
 }
 
-/* Returns whether there may be more to read now. */
-static bool read_lines(struct investigation *investigation)
+/* Reads all that there is for now. */
+static void read_lines(struct investigation *investigation)
 {
 	struct evbuffer *input = investigation->input;
-	int got = evbuffer_read(input, investigation->fd, -1);
-	struct evbuffer_ptr from;
+	size_t length;
+	int got;
 
-	if (got == 0)
-		event_del(investigation->reading);
-	while (evbuffer_ptr_set(input, &from, investigation->searched, EVBUFFER_PTR_SET) == 0 &&
-	       evbuffer_search(input, "\n", 1, &from).pos >= 0) {
-		size_t length = 0;
-		AUTO(free) char *line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF);
-
-		investigation->searched = 0;
-		if (!line)
-			break;
+	while ((got = evbuffer_read(input, investigation->fd, -1)) > 0 &&
+	       evbuffer_get_length(input) <= LONGEST_LINE)
+		continue;
+	for (char *line; (line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF)); free(line))
 		take_line(investigation, line, length);
-	}
-	investigation->searched = evbuffer_get_length(input);
-	if (investigation->searched <= LONGEST_LINE)
-		return got > 0;
-	abandon(investigation, "the investigation sent a report of over 4 MiB");
-	event_del(investigation->reading);
-	return false;
+	if (evbuffer_get_length(input) > LONGEST_LINE)
+		abandon(investigation, "the investigation sent a report of over 4 MiB");
+	if (got == 0 || evbuffer_get_length(input) > LONGEST_LINE)
+		event_del(investigation->reading);
 }
 
 static void on_readable(int fd, short what, void *context)
@@ -220,8 +210,7 @@ void investigation_reaped(struct investigation *investigation, int status)
 	bool obeyed = outcome->stopped && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM;
 
 	investigation->pid = 0;
-	while (read_lines(investigation))
-		continue;
+	read_lines(investigation);
 	if (investigation->finished)
 		outcome->failure.text[0] = '\0';
 	else if (status != 0 && !obeyed && !outcome->failure.text[0])

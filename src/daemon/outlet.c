@@ -1,5 +1,6 @@
 #include "daemon/outlet.h"
 
+#include <event2/buffer.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
@@ -8,20 +9,13 @@
 
 #define LOG_BACKLOG MIB
 
-struct parcel {
-	struct parcel *next;
-	size_t size;
-	char bytes[];
-};
-
 struct outlet {
 	int fd;
 	pthread_t thread;
 	uint64_t dropped_lines; /* under the log stream's own lock */
 	pthread_mutex_t lock;	/* guards the rest */
 	pthread_cond_t changed;
-	struct parcel *first, **end;
-	size_t waiting;
+	struct evbuffer *queue;
 	int failure;
 	bool closing;
 };
@@ -29,7 +23,7 @@ struct outlet {
 static ssize_t write_some(int fd, const char *bytes, size_t size)
 {
 	for (;;) {
-		ssize_t written = write(fd, bytes, MIN(size, PIPE_BUF));
+		ssize_t written = write(fd, bytes, size);
 
 		if (written >= 0 || (errno != EAGAIN && errno != EINTR))
 			return written < 0 ? -errno : written;
@@ -37,47 +31,34 @@ static ssize_t write_some(int fd, const char *bytes, size_t size)
 	}
 }
 
-/* Called with the lock held, which it lets go of while it writes. */
-static void deliver(struct outlet *outlet, const struct parcel *parcel)
+static size_t waiting(const struct outlet *outlet)
 {
-	for (size_t done = 0; done < parcel->size && outlet->failure == 0;) {
-		ssize_t written;
-
-		pthread_mutex_unlock(&outlet->lock);
-		written = write_some(outlet->fd, parcel->bytes + done, parcel->size - done);
-		pthread_mutex_lock(&outlet->lock);
-		if (written < 0) {
-			outlet->failure = (int)written;
-		} else {
-			done += (size_t)written;
-			outlet->waiting -= (size_t)written;
-		}
-		pthread_cond_broadcast(&outlet->changed);
-	}
-}
-
-static void drop_first(struct outlet *outlet)
-{
-	struct parcel *parcel = outlet->first;
-
-	outlet->first = parcel->next;
-	if (!outlet->first)
-		outlet->end = &outlet->first;
-	free(parcel);
+	return outlet->failure == 0 ? evbuffer_get_length(outlet->queue) : 0;
 }
 
 static void *run(void *context)
 {
 	struct outlet *outlet = context;
+	char bytes[PIPE_BUF];
 
 	pthread_mutex_lock(&outlet->lock);
-	while (outlet->first || !outlet->closing) {
-		if (!outlet->first) {
+	while (waiting(outlet) > 0 || !outlet->closing) {
+		ssize_t size =
+			evbuffer_copyout(outlet->queue, bytes, MIN(waiting(outlet), sizeof(bytes)));
+		const char *line_end = size > 0 ? memrchr(bytes, '\n', (size_t)size) : NULL;
+
+		if (size <= 0) {
 			pthread_cond_wait(&outlet->changed, &outlet->lock);
 			continue;
 		}
-		deliver(outlet, outlet->first);
-		drop_first(outlet);
+		pthread_mutex_unlock(&outlet->lock);
+		/* In whole lines where it can, since others write to the same log. */
+		size = write_some(outlet->fd, bytes,
+				  (size_t)(line_end ? line_end + 1 - bytes : size));
+		pthread_mutex_lock(&outlet->lock);
+		outlet->failure = (int)MIN(size, 0);
+		evbuffer_drain(outlet->queue, (size_t)MAX(size, 0));
+		pthread_cond_broadcast(&outlet->changed);
 	}
 	pthread_mutex_unlock(&outlet->lock);
 	return NULL;
@@ -94,10 +75,10 @@ int outlet_new(int fd, struct outlet **outlet)
 	*made = (struct outlet){ .fd = fd,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER,
-				 .end = &made->first };
+				 .queue = evbuffer_new() };
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	result = -pthread_create(&made->thread, NULL, run, made);
+	result = made->queue ? -pthread_create(&made->thread, NULL, run, made) : -ENOMEM;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (result == 0)
 		*outlet = TAKE(made);
@@ -111,7 +92,7 @@ static int drain(struct outlet *outlet, double patience)
 	pthread_mutex_lock(&outlet->lock);
 	outlet->closing = true;
 	pthread_cond_broadcast(&outlet->changed);
-	while (result == 0 && outlet->waiting > 0 && outlet->failure == 0) {
+	while (result == 0 && waiting(outlet) > 0) {
 		uint64_t due = clock_now() + (uint64_t)(patience * SECOND);
 
 		result = -pthread_cond_clockwait(&outlet->changed, &outlet->lock, CLOCK_MONOTONIC,
@@ -131,27 +112,20 @@ int outlet_close(struct outlet *outlet, double patience)
 	if (!outlet || result == -ETIMEDOUT)
 		return result;
 	pthread_join(outlet->thread, NULL);
+	evbuffer_free(outlet->queue);
 	free(outlet);
 	return result;
 }
 
 int outlet_send(struct outlet *outlet, const void *bytes, size_t size, size_t backlog)
 {
-	struct parcel *parcel = NULL;
 	int result;
 
 	pthread_mutex_lock(&outlet->lock);
-	result = outlet->failure == 0 && outlet->waiting > backlog ? -EAGAIN : outlet->failure;
-	if (result == 0 && !(parcel = malloc(sizeof(*parcel) + size)))
+	result = waiting(outlet) > backlog ? -EAGAIN : outlet->failure;
+	if (result == 0 && evbuffer_add(outlet->queue, bytes, size) < 0)
 		result = -ENOMEM;
-	if (parcel) {
-		*parcel = (struct parcel){ .size = size };
-		memcpy(parcel->bytes, bytes, size);
-		*outlet->end = parcel;
-		outlet->end = &parcel->next;
-		outlet->waiting += size;
-		pthread_cond_broadcast(&outlet->changed);
-	}
+	pthread_cond_broadcast(&outlet->changed);
 	pthread_mutex_unlock(&outlet->lock);
 	return result;
 }

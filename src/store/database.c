@@ -15,6 +15,8 @@ static int errno_of(sqlite3 *database, int code)
 		system = cause;
 	switch (code & 0xff) {
 	case SQLITE_OK:
+	case SQLITE_ROW:
+	case SQLITE_DONE:
 		return 0;
 	case SQLITE_FULL:
 		return -ENOSPC;
@@ -51,63 +53,56 @@ static int bind(sqlite3_stmt *statement, int index, const struct parameter *para
 	}
 }
 
-int database_prepare(struct store *store, const char *sql, const struct parameter *parameters,
-		     sqlite3_stmt **statement)
+void database_check(struct store *store, int result)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *prepared = NULL;
-	int code = sqlite3_prepare_v2(store->database, sql, -1, &prepared, NULL);
+	if (store->failure == 0 && result < 0)
+		store->failure = result;
+}
 
+sqlite3_stmt *database_query(struct store *store, const char *sql,
+			     const struct parameter *parameters)
+{
+	sqlite3_stmt *statement = NULL;
+	int code;
+
+	if (store->failure)
+		return NULL;
+	code = sqlite3_prepare_v2(store->database, sql, -1, &statement, NULL);
 	for (int i = 0; code == SQLITE_OK && parameters && parameters[i].type != 0; i++)
-		code = bind(prepared, i + 1, &parameters[i]);
-	if (code != SQLITE_OK)
-		return errno_of(store->database, code);
-	*statement = TAKE(prepared);
-	return 0;
+		code = bind(statement, i + 1, &parameters[i]);
+	store->failure = errno_of(store->database, code);
+	return statement;
 }
 
-int database_step(sqlite3_stmt *statement)
+bool database_next(struct store *store, sqlite3_stmt *rows)
 {
-	int code = sqlite3_step(statement);
+	int code = store->failure ? SQLITE_DONE : sqlite3_step(rows);
 
-	if (code == SQLITE_ROW || code == SQLITE_DONE)
-		return code == SQLITE_ROW;
-	return errno_of(sqlite3_db_handle(statement), code);
+	database_check(store, errno_of(store->database, code));
+	return code == SQLITE_ROW;
 }
 
-int database_integer(struct store *store, const char *sql, const struct parameter *parameters,
-		     int64_t *value)
+int64_t database_run(struct store *store, const char *sql, const struct parameter *parameters)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
-	int result = database_prepare(store, sql, parameters, &statement);
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = database_query(store, sql, parameters);
 
-	if (result >= 0)
-		result = database_step(statement);
-	if (result < 0)
-		return result;
-	*value = result > 0 ? sqlite3_column_int64(statement, 0) : 0;
-	return 0;
+	return database_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
 }
 
-int database_run(struct store *store, const char *sql, const struct parameter *parameters)
+void database_script(struct store *store, const char *sql)
 {
-	int64_t unused;
-
-	return database_integer(store, sql, parameters, &unused);
+	if (!store->failure)
+		store->failure = errno_of(store->database,
+					  sqlite3_exec(store->database, sql, NULL, NULL, NULL));
 }
 
-int database_script(struct store *store, const char *sql)
+void database_begin(struct store *store)
 {
-	return errno_of(store->database, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
+	if (!store->failure && sqlite3_get_autocommit(store->database))
+		database_script(store, "BEGIN IMMEDIATE");
 }
 
-int database_begin(struct store *store)
-{
-	if (!sqlite3_get_autocommit(store->database))
-		return 0;
-	return database_script(store, "BEGIN IMMEDIATE");
-}
-
-int database_explain(struct store *store, int result, struct error *error)
+int database_finish(struct store *store, struct error *error)
 {
 	static const struct {
 		int code;
@@ -121,29 +116,32 @@ int database_explain(struct store *store, int result, struct error *error)
 		{ -EACCES, "permission denied; only its owner can read it, so try sudo" },
 		{ -EAGAIN, "another program has locked it; close that program" },
 	};
-	const char *words;
+	int result = TAKE_AND_SET(store->failure, 0);
+	const char *words = strerror(-result);
 
-	if (result >= 0)
+	if (result == 0)
 		return 0;
-	words = strerror(-result);
 	if (store->database && !sqlite3_get_autocommit(store->database))
-		database_script(store, "ROLLBACK");
+		sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
 	for (size_t i = 0; i < COUNT(causes); i++)
 		if (causes[i].code == result)
 			words = causes[i].words;
 	return error_set(error, result, "cannot use the store %s: %s", store->path, words);
 }
 
-int database_connect(struct store *store, int flags)
+void database_connect(struct store *store, const char *path, int flags)
 {
 	int code;
 
+	if (store->failure)
+		return;
 	sqlite3_close(TAKE(store->database));
 	code = sqlite3_open_v2(
-		store->path, &store->database,
+		path, &store->database,
 		flags | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL);
-	if (code != SQLITE_OK)
-		return errno_of(store->database, code);
+	store->failure = errno_of(store->database, code);
+	if (store->failure)
+		return;
 	sqlite3_busy_timeout(store->database, BUSY_MILLISECONDS);
 	/* The file may have come from anywhere: it gets to run no code of its own. */
 	sqlite3_db_config(store->database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
@@ -152,12 +150,11 @@ int database_connect(struct store *store, int flags)
 	sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	/* With the log's files left in place, a reader never has to make them. */
 	sqlite3_file_control(store->database, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
-	return 0;
 }
 
-int database_finding(sqlite3_stmt *statement, int column, struct finding *finding)
+int database_finding(sqlite3_stmt *row, struct finding *finding)
 {
-	const char *text = (const char *)sqlite3_column_text(statement, column);
+	const char *text = (const char *)sqlite3_column_text(row, 0);
 	AUTO(json_decref) json_t *json = text ? json_loads(text, 0, NULL) : NULL;
 	int result = json ? finding_from_json(json, finding, NULL) : -EUCLEAN;
 

@@ -14,6 +14,7 @@ struct store {
 	char *path;
 	char *boot;
 	int64_t run; /* 0 for a reader */
+	int failure; /* the first since database_finish(): a negative errno, or 0 */
 };
 
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
@@ -34,34 +35,33 @@ struct parameter {
 #define WITH(...) ((const struct parameter[]){ __VA_ARGS__, { 0 } })
 // clang-format on
 
-/* Each returns a negative errno on failure, which database_explain() puts into words.
- * `parameters` may be NULL; their texts must outlast the statement. */
-int database_prepare(struct store *store, const char *sql, const struct parameter *parameters,
-		     sqlite3_stmt **statement);
-int database_step(sqlite3_stmt *statement); /* 1 for a row, 0 at the end */
-int database_run(struct store *store, const char *sql, const struct parameter *parameters);
-int database_script(struct store *store, const char *sql);
-/* The first column of the first row; 0 if there is no row. */
-int database_integer(struct store *store, const char *sql, const struct parameter *parameters,
-		     int64_t *value);
-int database_begin(struct store *store); /* unless a transaction is open */
-/* Passes a success through. For a failure, rolls back and fills `error`. */
-int database_explain(struct store *store, int result, struct error *error);
+/* After a failure these do nothing, and give NULL, false or 0, so that a series of them needs one
+ * check, at its end. `parameters` may be NULL; their texts must outlast the statement. */
+sqlite3_stmt *database_query(struct store *store, const char *sql,
+			     const struct parameter *parameters);
+bool database_next(struct store *store, sqlite3_stmt *rows); /* whether there is another row */
+/* Gives the first column of the first row; 0 if there is no row. */
+int64_t database_run(struct store *store, const char *sql, const struct parameter *parameters);
+void database_script(struct store *store, const char *sql);
+void database_begin(struct store *store); /* unless a transaction is open */
+/* Opens `path` with SQLite's `flags`, closing any earlier connection. */
+void database_connect(struct store *store, const char *path, int flags);
+void database_check(struct store *store, int result); /* a negative one is a failure */
+/* Returns the failure, if any, and forgets it, having rolled back and filled `error`. */
+int database_finish(struct store *store, struct error *error);
 
-/* Opens store->path with SQLite's `flags`, closing any earlier connection. */
-int database_connect(struct store *store, int flags);
-/* Reads the finding in a column. -EUCLEAN if it is not one. */
-int database_finding(sqlite3_stmt *statement, int column, struct finding *finding);
+/* Reads the finding in the first column. -EUCLEAN if it is not one. */
+int database_finding(sqlite3_stmt *row, struct finding *finding);
 
 /* Checks that this is a store that this version can read, and says whether it is behind. */
-int schema_check(struct store *store, bool *behind);
-int schema_migrate(struct store *store);
+bool schema_check(struct store *store);
+void schema_migrate(struct store *store);
 
 /* Whether the store is behind, as after store_keep_unsaved(). Fills an empty report if it can. */
 bool unsaved_read(const struct store *store, struct report *report);
 /* Makes the last finding of an earlier boot say so. */
 void ending_by_reboot(struct finding *finding, double last_seen);
-/* Ends every subject of an earlier boot. */
-int ending_of_earlier_boots(struct store *store, struct report *interrupted);
+/* Ends every subject of an earlier boot, and lists those that were growing. */
+void ending_of_earlier_boots(struct store *store, struct report *interrupted);
 /* Adds a version to the subject with this row id, or replaces its latest. */
-int version_save(struct store *store, int64_t subject, const struct finding *finding, bool grew);
+void version_save(struct store *store, int64_t subject, const struct finding *finding, bool grew);

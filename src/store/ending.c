@@ -17,24 +17,24 @@ void ending_by_reboot(struct finding *finding, double last_seen)
 }
 
 /* With `interrupted`, it was a reboot. A damaged finding stays as it is, for readers to count. */
-static int end_subject(struct store *store, int64_t subject, struct report *interrupted)
+static void end_subject(struct store *store, int64_t subject, struct report *interrupted)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *row = database_query(store,
+					   "SELECT finding, " LAST_SEEN
+					   " FROM subjects JOIN versions ON versions.id = latest"
+					   " WHERE subjects.id = ? AND NOT ended",
+					   WITH(INTEGER(subject)));
 	CLEARED(finding) struct finding finding = { 0 };
 	struct finding *listed;
-	int result = database_prepare(store,
-				      "SELECT finding, " LAST_SEEN
-				      " FROM subjects JOIN versions ON versions.id = latest"
-				      " WHERE subjects.id = ? AND NOT ended",
-				      WITH(INTEGER(subject)), &row);
 
-	if (result >= 0)
-		result = database_step(row);
-	if (result <= 0)
-		return result;
-	if (database_finding(row, 0, &finding) < 0)
-		return database_run(store, "UPDATE subjects SET ended = 1 WHERE id = ?",
-				    WITH(INTEGER(subject)));
+	if (!database_next(store, row))
+		return;
+	if (database_finding(row, &finding) < 0) {
+		database_run(store, "UPDATE subjects SET ended = 1 WHERE id = ?",
+			     WITH(INTEGER(subject)));
+		return;
+	}
 	if (interrupted) {
 		ending_by_reboot(&finding, sqlite3_column_double(row, 1));
 	} else {
@@ -45,34 +45,24 @@ static int end_subject(struct store *store, int64_t subject, struct report *inte
 	sqlite3_reset(row);
 	if (interrupted && was_growing(&finding) && (listed = report_add_finding(interrupted)))
 		finding_copy(&finding, listed);
-	return version_save(store, subject, &finding, was_growing(&finding));
+	version_save(store, subject, &finding, was_growing(&finding));
 }
 
-int ending_of_earlier_boots(struct store *store, struct report *interrupted)
+void ending_of_earlier_boots(struct store *store, struct report *interrupted)
 {
-	CLEARED(report) struct report unwanted = { 0 };
-
-	for (int64_t subject = 0;;) {
-		int result = database_integer(store,
-					      "SELECT id FROM subjects NOT INDEXED WHERE id > ?"
-					      " AND NOT ended AND boot != ? ORDER BY id LIMIT 1",
-					      WITH(INTEGER(subject), TEXT(store->boot)), &subject);
-
-		if (result >= 0 && subject != 0)
-			result = end_subject(store, subject, interrupted ? interrupted : &unwanted);
-		if (result < 0 || subject == 0)
-			return result;
-	}
+	for (int64_t subject = 0;
+	     (subject = database_run(store,
+				     "SELECT id FROM subjects NOT INDEXED WHERE id > ?"
+				     " AND NOT ended AND boot != ? ORDER BY id LIMIT 1",
+				     WITH(INTEGER(subject), TEXT(store->boot))));)
+		end_subject(store, subject, interrupted);
 }
 
 int store_end(struct store *store, uint64_t key, struct error *error)
 {
-	int64_t subject = 0;
-	int result = database_begin(store);
-
-	if (result >= 0)
-		result = database_integer(store, SUBJECT_OF_KEY,
-					  WITH(INTEGER(key), TEXT(store->boot)), &subject);
-	return database_explain(store, result < 0 ? result : end_subject(store, subject, NULL),
-				error);
+	database_begin(store);
+	end_subject(store,
+		    database_run(store, SUBJECT_OF_KEY, WITH(INTEGER(key), TEXT(store->boot))),
+		    NULL);
+	return database_finish(store, error);
 }

@@ -133,55 +133,52 @@ static int find_file(const char *path)
 
 /* A store that was copied without its log is complete, and nobody is writing to it. Opened in the
  * ordinary way, it would have new files made beside it. */
-static int connect_alone(struct store *store)
+static void connect_alone(struct store *store)
 {
 	sqlite3_str *builder = sqlite3_str_new(NULL);
-	char *path = store->path;
-	int result;
+	char *address;
 
 	sqlite3_str_appendall(builder, "file:");
-	for (const char *next = path; *next; next++)
+	for (const char *next = store->path; *next; next++)
 		sqlite3_str_appendf(builder, *next == '/' ? "%c" : "%%%02x", (unsigned char)*next);
 	sqlite3_str_appendall(builder, "?immutable=1");
-	store->path = sqlite3_str_finish(builder);
-	result = store->path ? database_connect(store, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI)
-			     : -ENOMEM;
-	sqlite3_free(store->path);
-	store->path = path;
-	return result;
+	address = sqlite3_str_finish(builder);
+	database_check(store, address ? 0 : -ENOMEM);
+	database_connect(store, address, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+	sqlite3_free(address);
 }
 
-static int connect_to_read(struct store *store, bool *behind)
+/* Returns whether its schema is behind. */
+static bool connect_to_read(struct store *store)
 {
 	AUTO(free) char *log = text_format("%s-wal", store->path);
-	int result = log ? find_file(store->path) : -ENOMEM;
 
-	if (result < 0)
-		return result;
-	result = access(log, F_OK) == 0 ? database_connect(store, SQLITE_OPEN_READONLY)
-					: connect_alone(store);
-	return result < 0 ? result : schema_check(store, behind);
+	database_check(store, log ? find_file(store->path) : -ENOMEM);
+	if (log && access(log, F_OK) == 0)
+		database_connect(store, store->path, SQLITE_OPEN_READONLY);
+	else
+		connect_alone(store);
+	return schema_check(store);
 }
 
 int store_open_reader(const char *folder, struct store **store, struct error *error)
 {
 	AUTO(free) char *chosen = folder ? strdup(folder) : store_default_folder();
 	AUTO(store_close) struct store *opened = chosen ? store_new(chosen, NULL) : NULL;
-	bool behind;
-	int result;
 
 	if (!opened)
 		return error_set(error, -ENOMEM, "cannot open the store: out of memory");
-	result = connect_to_read(opened, &behind);
-	if (result == -ENOENT && !folder && geteuid() != 0 && access(SYSTEM_FOLDER, F_OK) == 0)
+	connect_to_read(opened);
+	if (opened->failure == -ENOENT && !folder && geteuid() != 0 &&
+	    access(SYSTEM_FOLDER, F_OK) == 0)
 		return store_open_reader(SYSTEM_FOLDER, store, error);
-	if (result == -ENOENT || result == -ENOTDIR)
+	if (opened->failure == -ENOENT || opened->failure == -ENOTDIR)
 		return error_set(error, -ENOENT,
 				 "there is no store in %s; start 'leakd watch', or give its "
 				 "--state-dir",
 				 chosen);
-	if (result < 0)
-		return database_explain(opened, result, error);
+	if (opened->failure)
+		return database_finish(opened, error);
 	*store = TAKE(opened);
 	return 0;
 }
@@ -196,103 +193,73 @@ static void set_aside(const char *path, const char *suffix)
 	rename(from, to);
 }
 
-static int fill_draft(struct store *draft)
-{
-	AUTO(close) int fd = -1;
-	int result;
-
-	unlink(draft->path);
-	fd = file_open(O_RDWR | O_CREAT | O_EXCL, "%s", draft->path);
-	result = fd < 0 ? fd : database_connect(draft, SQLITE_OPEN_READWRITE);
-	if (result >= 0)
-		result = database_script(draft, "PRAGMA auto_vacuum = INCREMENTAL;"
-						"PRAGMA journal_mode = MEMORY");
-	if (result >= 0)
-		result = schema_migrate(draft);
-	if (result >= 0)
-		result = database_script(draft, "PRAGMA journal_mode = WAL");
-	sqlite3_close(TAKE(draft->database));
-	return result >= 0 && fsync(fd) < 0 ? -errno : result;
-}
-
 /* Made under another name, so that a kill leaves either no store or a whole one. SQLite syncs the
  * folder when it makes the log, before the first commit. */
-static int create(const char *path)
+static void create(struct store *store)
 {
-	AUTO(free) char *draft_path = text_format("%s.new", path);
-	int result = draft_path ? fill_draft(&(struct store){ .path = draft_path }) : -ENOMEM;
+	AUTO(close) int fd = -1;
+	char draft[PATH_MAX];
 
-	if (result < 0)
-		return result == -EDQUOT ? -ENOSPC : result;
-	set_aside(path, "-wal");
-	set_aside(path, "-shm");
-	return rename(draft_path, path) < 0 ? -errno : 0;
+	snprintf(draft, sizeof(draft), "%s.new", store->path);
+	unlink(draft);
+	fd = file_open(O_RDWR | O_CREAT | O_EXCL, "%s", draft);
+	database_check(store, fd == -EDQUOT ? -ENOSPC : fd);
+	database_connect(store, draft, SQLITE_OPEN_READWRITE);
+	database_script(store, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY");
+	schema_migrate(store);
+	database_script(store, "PRAGMA journal_mode = WAL");
+	sqlite3_close(TAKE(store->database));
+	if (store->failure)
+		return;
+	set_aside(store->path, "-wal");
+	set_aside(store->path, "-shm");
+	if (fsync(fd) < 0 || rename(draft, store->path) < 0)
+		database_check(store, errno == EDQUOT ? -ENOSPC : -errno);
 }
 
-static int check_pages(struct store *store)
+static void connect_to_write(struct store *store)
 {
-	int64_t sound = 0;
-	int result = database_integer(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)",
-				      NULL, &sound);
+	bool behind;
 
-	return result >= 0 && !sound ? -EUCLEAN : result;
-}
-
-static int connect_to_write(struct store *store)
-{
-	bool behind = false;
-	int result = find_file(store->path) == -ENOENT ? create(store->path) : 0;
-
-	if (result >= 0)
-		result = connect_to_read(store, &behind);
-	if (result >= 0)
-		result = check_pages(store);
-	if (result >= 0)
-		result = chmod(store->path, 0600) < 0 ? -errno : 0;
-	if (result >= 0)
-		result = database_connect(store, SQLITE_OPEN_READWRITE);
-	if (result >= 0)
-		result = database_script(store, "PRAGMA journal_mode = WAL;"
-						"PRAGMA synchronous = FULL;"
-						"PRAGMA foreign_keys = ON;"
-						"PRAGMA temp_store = MEMORY;"
-						"PRAGMA cache_size = -1024;"
-						"PRAGMA wal_autocheckpoint = 256;"
-						"PRAGMA journal_size_limit = 0");
-	return result >= 0 && behind ? schema_migrate(store) : result;
-}
-
-static int begin_run(struct store *store, struct report *interrupted)
-{
-	struct utsname system = { 0 };
-	int result = database_begin(store);
-
-	uname(&system);
-	if (result >= 0)
-		result = database_run(
-			store,
-			"INSERT INTO runs (boot, host, started_at, seen_at)"
-			" VALUES (?1, ?2, ?3, ?3)",
-			WITH(TEXT(store->boot), TEXT(system.nodename), REAL(clock_wall_seconds())));
-	store->run = sqlite3_last_insert_rowid(store->database);
-	if (result >= 0)
-		result = ending_of_earlier_boots(store, interrupted);
-	return result < 0 ? result : database_script(store, "COMMIT");
+	if (find_file(store->path) == -ENOENT)
+		create(store);
+	behind = connect_to_read(store);
+	if (!database_run(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", NULL))
+		database_check(store, -EUCLEAN);
+	if (!store->failure && chmod(store->path, 0600) < 0)
+		database_check(store, -errno);
+	database_connect(store, store->path, SQLITE_OPEN_READWRITE);
+	database_script(store, "PRAGMA journal_mode = WAL;"
+			       "PRAGMA synchronous = FULL;"
+			       "PRAGMA foreign_keys = ON;"
+			       "PRAGMA temp_store = MEMORY;"
+			       "PRAGMA cache_size = -1024;"
+			       "PRAGMA wal_autocheckpoint = 256;"
+			       "PRAGMA journal_size_limit = 0");
+	if (behind)
+		schema_migrate(store);
 }
 
 int store_open_writer(const char *folder, const char *boot, struct store **store,
 		      struct report *interrupted, struct error *error)
 {
 	AUTO(store_close) struct store *opened = store_new(folder, boot);
-	int result;
+	CLEARED(report) struct report unwanted = { 0 };
+	struct utsname system = { 0 };
 
 	if (!opened)
 		return error_set(error, -ENOMEM, "cannot open the store: out of memory");
-	result = connect_to_write(opened);
-	if (result >= 0)
-		result = begin_run(opened, interrupted);
-	if (result < 0)
-		return database_explain(opened, result, error);
+	uname(&system);
+	connect_to_write(opened);
+	database_begin(opened);
+	database_run(opened,
+		     "INSERT INTO runs (boot, host, started_at, seen_at) VALUES (?1, ?2, ?3, ?3)",
+		     WITH(TEXT(opened->boot), TEXT(system.nodename), REAL(clock_wall_seconds())));
+	opened->run = database_run(opened, "SELECT last_insert_rowid()", NULL);
+	ending_of_earlier_boots(opened, interrupted ? interrupted : &unwanted);
+	database_script(opened, "COMMIT");
+	if (opened->failure)
+		return database_finish(opened, error);
 	*store = TAKE(opened);
 	return 0;
 }

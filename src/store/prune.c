@@ -9,7 +9,10 @@
 #define SUPERSEDED "id NOT IN (SELECT latest FROM subjects)"
 
 static const char *const expiries[] = {
-	"DELETE FROM subjects WHERE ended = 1 AND written_at < ?1",
+	("DELETE FROM subjects WHERE ended = 1 AND written_at < ?1 OR id IN (SELECT id FROM "
+	 "subjects"
+	 " WHERE ended = 1 AND grew = 0 ORDER BY written_at DESC LIMIT -1 OFFSET " MOST_QUIET_ENDED
+	 ")"),
 	("DELETE FROM versions WHERE id IN (SELECT id FROM versions INDEXED BY versions_by_subject"
 	 " WHERE time < ?1) AND " SUPERSEDED),
 	"DELETE FROM runs WHERE seen_at < ?1 AND id < (SELECT max(id) FROM runs)",
@@ -32,37 +35,12 @@ static const char *const sacrifices[] = {
 	" ORDER BY grew, ended DESC, written_at LIMIT 4)",
 };
 
-static int expire(struct store *store, double oldest)
+static uint64_t bytes_in_use(struct store *store)
 {
-	int result = database_run(store,
-				  "DELETE FROM subjects WHERE id IN (SELECT id FROM subjects"
-				  " WHERE ended = 1 AND grew = 0 ORDER BY written_at DESC"
-				  " LIMIT -1 OFFSET " MOST_QUIET_ENDED ")",
-				  NULL);
-
-	for (size_t i = 0; result >= 0 && i < COUNT(expiries); i++)
-		result = database_run(store, expiries[i], WITH(REAL(oldest)));
-	return result;
-}
-
-static int shrink(struct store *store, uint64_t size)
-{
-	for (size_t next = 0; next < COUNT(sacrifices);) {
-		int64_t used = 0;
-		int result = database_integer(store,
-					      "SELECT (page_count - freelist_count) * page_size"
-					      " FROM pragma_page_count, pragma_freelist_count,"
-					      " pragma_page_size",
-					      NULL, &used);
-
-		if (result < 0 || (uint64_t)used <= size)
-			return result;
-		result = database_run(store, sacrifices[next], NULL);
-		if (result < 0)
-			return result;
-		next += sqlite3_changes(store->database) == 0;
-	}
-	return 0;
+	return database_run(store,
+			    "SELECT (page_count - freelist_count) * page_size"
+			    " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+			    NULL);
 }
 
 uint64_t store_size(const struct store *store)
@@ -88,17 +66,16 @@ bool store_is_crowded(const struct store *store, uint64_t size)
 int store_prune(struct store *store, uint64_t size, double retention, double now,
 		struct error *error)
 {
-	int result = database_begin(store);
-
-	if (result >= 0)
-		result = expire(store, now - retention);
+	database_begin(store);
+	for (size_t i = 0; i < COUNT(expiries); i++)
+		database_run(store, expiries[i], WITH(REAL(now - retention)));
 	/* The last quarter is for the log, and for what is written before the next pruning. */
-	if (result >= 0)
-		result = shrink(store, size / 4 * 3);
-	if (result >= 0)
-		result = database_script(store, "PRAGMA incremental_vacuum; COMMIT");
-	if (result >= 0 && store_is_crowded(store, size))
+	for (size_t next = 0; next < COUNT(sacrifices) && bytes_in_use(store) > size / 4 * 3;
+	     next += sqlite3_changes(store->database) == 0)
+		database_run(store, sacrifices[next], NULL);
+	database_script(store, "PRAGMA incremental_vacuum; COMMIT");
+	if (!store->failure && store_is_crowded(store, size))
 		sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 					  NULL); /* a reader can put it off until the next time */
-	return database_explain(store, result, error);
+	return database_finish(store, error);
 }

@@ -67,7 +67,7 @@ static int read_finding(struct reading *reading, sqlite3_stmt *row, struct repor
 	const char *boot = (const char *)sqlite3_column_text(row, 1);
 	double last_seen = sqlite3_column_double(row, 2);
 	CLEARED(finding) struct finding finding = { 0 };
-	int result = database_finding(row, 0, &finding);
+	int result = database_finding(row, &finding);
 
 	if (result == -EUCLEAN) {
 		reading->damaged++;
@@ -81,41 +81,36 @@ static int read_finding(struct reading *reading, sqlite3_stmt *row, struct repor
 	return list(reading, &finding, last_seen, report);
 }
 
-static int read_unsaved(struct store *store, struct reading *reading, struct report *report)
+static void read_unsaved(struct store *store, struct reading *reading, struct report *report)
 {
 	const struct report *unsaved = &reading->unsaved;
-	int result = 0;
 
 	if (reading->query->until > 0 || reading->query->run != 0 ||
 	    !unsaved_read(store, &reading->unsaved))
-		return 0;
+		return;
 	report->incomplete = true;
 	report->time = fmax(report->time, unsaved->time);
-	for (size_t i = 0; result >= 0 && i < unsaved->finding_count; i++)
-		result = list(reading, &unsaved->findings[i], unsaved->time, report);
-	return result < 0 ? result : REMARK(&report->notes, "findings_unsaved");
+	REMARK(&report->notes, "findings_unsaved");
+	for (size_t i = 0; i < unsaved->finding_count; i++)
+		database_check(store, list(reading, &unsaved->findings[i], unsaved->time, report));
 }
 
-/* Fills the report's counts and notes from the run that the query is about. */
-static int read_summary(struct store *store, struct reading *reading, struct report *report)
+/* Fills the report's counts and notes from the run that the query is about, if there is one. */
+static bool read_summary(struct store *store, struct reading *reading, struct report *report)
 {
 	const struct store_query *query = reading->query;
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(json_decref) json_t *json = NULL;
 	struct utsname system = { 0 };
-	int result;
 
 	uname(&system);
-	result = database_prepare(
-		store,
-		"SELECT ifnull(summary, ''), seen_at, host = ?3 FROM runs"
-		" WHERE ?1 IN (0, id) AND (?2 = 0 OR started_at <= ?2)"
-		" ORDER BY id DESC LIMIT 1",
-		WITH(INTEGER(query->run), REAL(query->until), TEXT(system.nodename)), &row);
-	if (result >= 0)
-		result = database_step(row);
-	if (result <= 0)
-		return result == 0 && query->run != 0 ? -ESRCH : result;
+	row = database_query(store,
+			     "SELECT ifnull(summary, ''), seen_at, host = ?3 FROM runs"
+			     " WHERE ?1 IN (0, id) AND (?2 = 0 OR started_at <= ?2)"
+			     " ORDER BY id DESC LIMIT 1",
+			     WITH(INTEGER(query->run), REAL(query->until), TEXT(system.nodename)));
+	if (!database_next(store, row))
+		return false;
 	json = json_loads((const char *)sqlite3_column_text(row, 0), 0, NULL);
 	if (json)
 		report_from_json(json, report, NULL);
@@ -124,103 +119,86 @@ static int read_summary(struct store *store, struct reading *reading, struct rep
 		report->time = fmin(report->time, query->until);
 	else if (query->run == 0 && sqlite3_column_int(row, 2))
 		reading->boot = store->boot;
-	return 0;
-}
-
-static int read_report(struct store *store, const struct store_query *query, struct report *report)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
-	struct reading reading = { query };
-	int result = read_summary(store, &reading, report);
-
-	if (result >= 0)
-		result = read_unsaved(store, &reading, report);
-	if (result >= 0)
-		result = database_prepare(store, FINDINGS,
-					  WITH(INTEGER(query->all), INTEGER(query->living),
-					       REAL(query->until > 0 ? query->until : NAN),
-					       INTEGER(query->run)),
-					  &rows);
-	while (result >= 0 && (result = database_step(rows)) > 0)
-		result = read_finding(&reading, rows, report);
-	report_clear(&reading.unsaved);
-	report->incomplete |= reading.damaged > 0;
-	if (result >= 0 && reading.damaged > 0)
-		result = REMARK(&report->notes, "findings_damaged", reading.damaged,
-				reading.damaged_leaks);
 	if (query->pid || query->name || query->unit || query->pod)
 		report->subjects = report->undecided = 0; /* the run counted them all */
-	report_sort_findings(report);
-	return result;
+	return true;
 }
 
 int store_read(struct store *store, const struct store_query *query, struct report *report,
 	       struct error *error)
 {
-	int result = database_script(store, "SAVEPOINT reading");
+	struct reading reading = { query };
+	sqlite3_stmt *rows;
+	bool has_run;
 
-	if (result >= 0) {
-		result = read_report(store, query, report);
-		database_script(store, "RELEASE reading");
-	}
-	if (result < 0)
-		report_clear(report);
-	if (result == -ESRCH)
-		return error_set(error, result, "the store %s has no run %lld", store->path,
-				 (long long)query->run);
-	return database_explain(store, result, error);
+	database_script(store, "SAVEPOINT reading");
+	has_run = read_summary(store, &reading, report);
+	read_unsaved(store, &reading, report);
+	rows = database_query(store, FINDINGS,
+			      WITH(INTEGER(query->all), INTEGER(query->living),
+				   REAL(query->until > 0 ? query->until : NAN),
+				   INTEGER(query->run)));
+	while (database_next(store, rows))
+		database_check(store, read_finding(&reading, rows, report));
+	sqlite3_finalize(rows);
+	database_script(store, "RELEASE reading");
+	report_clear(&reading.unsaved);
+	report->incomplete |= reading.damaged > 0;
+	if (reading.damaged > 0)
+		REMARK(&report->notes, "findings_damaged", reading.damaged, reading.damaged_leaks);
+	report_sort_findings(report);
+	if (!store->failure && (has_run || query->run == 0))
+		return 0;
+	report_clear(report);
+	return store->failure ? database_finish(store, error)
+			      : error_set(error, -ESRCH, "the store %s has no run %lld",
+					  store->path, (long long)query->run);
 }
 
 int store_runs(struct store *store, struct store_run **runs, size_t *count, struct error *error)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
-	AUTO(free) struct store_run *found = NULL;
-	size_t found_count = 0;
-	int result = database_prepare(
-		store, "SELECT id, started_at, seen_at, finished FROM runs ORDER BY id", NULL,
-		&rows);
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows = database_query(
+		store, "SELECT id, started_at, seen_at, finished FROM runs ORDER BY id", NULL);
 
-	while (result >= 0 && (result = database_step(rows)) > 0) {
-		struct store_run *run = ARRAY_APPEND(found, found_count);
+	*runs = NULL;
+	*count = 0;
+	while (database_next(store, rows)) {
+		struct store_run *run = ARRAY_APPEND(*runs, *count);
 
-		if (!run)
-			return database_explain(store, -ENOMEM, error);
-		*run = (struct store_run){ sqlite3_column_int64(rows, 0),
-					   sqlite3_column_double(rows, 1),
-					   sqlite3_column_double(rows, 2),
-					   sqlite3_column_int(rows, 3) };
+		database_check(store, run ? 0 : -ENOMEM);
+		if (run)
+			*run = (struct store_run){ sqlite3_column_int64(rows, 0),
+						   sqlite3_column_double(rows, 1),
+						   sqlite3_column_double(rows, 2),
+						   sqlite3_column_int(rows, 3) };
 	}
-	if (result < 0)
-		return database_explain(store, result, error);
-	*runs = TAKE(found);
-	*count = found_count;
-	return 0;
+	return database_finish(store, error);
 }
 
 int store_visit_living(struct store *store,
 		       void (*visit)(struct store_living *living, void *context), void *context,
 		       struct error *error)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
-	int result = database_prepare(store,
-				      "SELECT finding, key, grew, state FROM subjects"
-				      " JOIN versions ON versions.id = latest"
-				      " LEFT JOIN states ON states.subject = subjects.id"
-				      " WHERE ended = 0",
-				      NULL, &rows);
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows = database_query(store,
+					    "SELECT finding, key, grew, state FROM subjects"
+					    " JOIN versions ON versions.id = latest"
+					    " LEFT JOIN states ON states.subject = subjects.id"
+					    " WHERE ended = 0",
+					    NULL);
 
-	while (result >= 0 && (result = database_step(rows)) > 0) {
+	while (database_next(store, rows)) {
 		struct store_living living = { .key = (uint64_t)sqlite3_column_int64(rows, 1),
 					       .grew = sqlite3_column_int(rows, 2),
 					       .state = sqlite3_column_blob(rows, 3) };
 
 		living.state_size = (size_t)sqlite3_column_bytes(rows, 3);
-		finding_init(&living.finding);
-		database_finding(rows, 0, &living.finding);
+		database_finding(rows, &living.finding);
 		visit(&living, context);
 		finding_clear(&living.finding);
 	}
-	return database_explain(store, result, error);
+	return database_finish(store, error);
 }
 
 int store_visit_lives(struct store *store,
@@ -228,12 +206,12 @@ int store_visit_lives(struct store *store,
 				    void *context),
 		      void *context, struct error *error)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
-	int result = database_prepare(store, "SELECT key, lives FROM workloads ORDER BY written_at",
-				      NULL, &rows);
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *rows =
+		database_query(store, "SELECT key, lives FROM workloads ORDER BY written_at", NULL);
 
-	while (result >= 0 && (result = database_step(rows)) > 0)
+	while (database_next(store, rows))
 		visit((uint64_t)sqlite3_column_int64(rows, 0), sqlite3_column_blob(rows, 1),
 		      (size_t)sqlite3_column_bytes(rows, 1), context);
-	return database_explain(store, result, error);
+	return database_finish(store, error);
 }

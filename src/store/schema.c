@@ -29,35 +29,27 @@ static const char *const migrations[] = {
 	"  key INTEGER PRIMARY KEY, written_at REAL NOT NULL, lives BLOB NOT NULL);",
 };
 
-int schema_check(struct store *store, bool *behind)
+bool schema_check(struct store *store)
 {
-	int64_t application = 0, version = 0;
-	int result = database_integer(store, "PRAGMA application_id", NULL, &application);
+	int64_t version = database_run(store, "PRAGMA user_version", NULL);
 
-	if (result >= 0)
-		result = database_integer(store, "PRAGMA user_version", NULL, &version);
-	if (result < 0)
-		return result;
-	if (application != APPLICATION_ID || version < 1)
-		return -EUCLEAN;
+	if (database_run(store, "PRAGMA application_id", NULL) != APPLICATION_ID || version < 1)
+		database_check(store, -EUCLEAN);
 	if (version > (int64_t)COUNT(migrations))
-		return -EPROTONOSUPPORT;
-	*behind = version < (int64_t)COUNT(migrations);
-	return 0;
+		database_check(store, -EPROTONOSUPPORT);
+	return version < (int64_t)COUNT(migrations);
 }
 
-int schema_migrate(struct store *store)
+void schema_migrate(struct store *store)
 {
-	int64_t version = 0;
 	char stamp[128];
-	int result = database_begin(store);
 
-	if (result >= 0)
-		result = database_integer(store, "PRAGMA user_version", NULL, &version);
-	for (size_t i = (size_t)version; result >= 0 && i < COUNT(migrations); i++)
-		result = database_script(store, migrations[i]);
+	database_begin(store);
+	for (size_t i = database_run(store, "PRAGMA user_version", NULL); i < COUNT(migrations);
+	     i++)
+		database_script(store, migrations[i]);
 	snprintf(stamp, sizeof(stamp),
 		 "PRAGMA application_id = %d; PRAGMA user_version = %zu; COMMIT", APPLICATION_ID,
 		 COUNT(migrations));
-	return result < 0 ? result : database_script(store, stamp);
+	database_script(store, stamp);
 }

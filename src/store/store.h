@@ -46,7 +46,7 @@ struct store_run {
 	bool finished;		    /* it ended in good order */
 };
 
-/* Oldest first, in a new array. */
+/* Oldest first, in a new array, which the caller frees whatever the result. */
 int store_runs(struct store *store, struct store_run **runs, size_t *count, struct error *error);
 
 /* Reads a time for a query, as seconds since the epoch: "now", an age ("2h" or "2h ago"), a date
@@ -72,7 +72,7 @@ int store_open_writer(const char *folder, const char *boot, struct store **store
 int store_put(struct store *store, uint64_t key, const struct finding *finding, bool grew,
 	      struct error *error);
 /* Makes what was put visible, and safe from a power cut. `summary` gives the run's time, counts
- * and notes; its findings are ignored. */
+ * and notes, and has no findings. */
 int store_commit(struct store *store, const struct report *summary, bool finished,
 		 struct error *error);
 

@@ -4,7 +4,6 @@
 #include "store/database.h"
 
 #include <math.h>
-#include <string.h>
 
 #define LEAST_STEP 10.0
 #define MOST_STEP 3600.0
@@ -21,155 +20,119 @@ struct latest {
 	double changed_at;
 };
 
-static int find_latest(struct store *store, int64_t subject, const char *standing, double time,
-		       struct latest *latest)
+static struct latest find_latest(struct store *store, int64_t subject, const char *standing,
+				 double time)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	int result = database_prepare(store,
-				      "SELECT latest, changed_at, opened_at, run FROM subjects"
-				      " JOIN versions ON versions.id = latest"
-				      " WHERE subjects.id = ? AND standing = ?",
-				      WITH(INTEGER(subject), TEXT(standing)), &row);
-	double open_for, step;
+	AUTO(sqlite3_finalize)
+	sqlite3_stmt *row = database_query(store,
+					   "SELECT latest, changed_at, opened_at, run FROM subjects"
+					   " JOIN versions ON versions.id = latest"
+					   " WHERE subjects.id = ? AND standing = ?",
+					   WITH(INTEGER(subject), TEXT(standing)));
+	struct latest latest = { .changed_at = time };
+	double opened_at, step;
 
-	*latest = (struct latest){ .changed_at = time };
-	if (result >= 0)
-		result = database_step(row);
-	if (result <= 0)
-		return result;
-	latest->changed_at = sqlite3_column_double(row, 1);
-	open_for = fabs(time - sqlite3_column_double(row, 2));
-	step = fmin(fmax((time - latest->changed_at) / 8, LEAST_STEP), MOST_STEP);
+	if (!database_next(store, row))
+		return latest;
+	latest.changed_at = sqlite3_column_double(row, 1);
+	opened_at = sqlite3_column_double(row, 2);
+	step = fmin(fmax((time - latest.changed_at) / 8, LEAST_STEP), MOST_STEP);
 	/* The version that recorded the change stays, so that its time is known. */
-	if (sqlite3_column_int64(row, 3) == store->run && open_for < step &&
-	    sqlite3_column_double(row, 2) != latest->changed_at)
-		latest->version = sqlite3_column_int64(row, 0);
-	return 0;
+	if (sqlite3_column_int64(row, 3) == store->run && fabs(time - opened_at) < step &&
+	    opened_at != latest.changed_at)
+		latest.version = sqlite3_column_int64(row, 0);
+	return latest;
 }
 
-static int write_version(struct store *store, int64_t subject, const char *standing, double time,
-			 const char *text, struct latest *latest)
+/* Takes the reference. Returns a new string. */
+static char *text_of(struct store *store, json_t *json)
 {
-	int result;
+	char *text = json_dumps(json, JSON_FLAGS);
 
-	if (latest->version != 0)
-		return database_run(store, "UPDATE versions SET time = ?, finding = ? WHERE id = ?",
-				    WITH(REAL(time), TEXT(text), INTEGER(latest->version)));
-	result = database_run(
-		store,
-		"INSERT INTO versions (subject, run, opened_at, time, standing, finding)"
-		" VALUES (?1, ?2, ?3, ?3, ?4, ?5)",
-		WITH(INTEGER(subject), INTEGER(store->run), REAL(time), TEXT(standing),
-		     TEXT(text)));
-	latest->version = sqlite3_last_insert_rowid(store->database);
-	return result;
+	json_decref(json);
+	database_check(store, text ? 0 : -ENOMEM);
+	return text;
 }
 
-int version_save(struct store *store, int64_t subject, const struct finding *finding, bool grew)
+void version_save(struct store *store, int64_t subject, const struct finding *finding, bool grew)
 {
-	AUTO(json_decref) json_t *json = finding_to_json(finding);
-	AUTO(free)
-	char *text = json ? json_dumps(json, JSON_FLAGS) : NULL;
+	AUTO(free) char *text = text_of(store, finding_to_json(finding));
 	bool ended = finding->subject.ended != ENDING_NONE;
 	double time = time_of(finding);
 	struct latest latest;
 	char standing[64];
-	int result;
 
 	snprintf(standing, sizeof(standing), "%s %s%s", verdict_name(finding->verdict),
 		 kind_name(finding->kind), ended ? " ended" : "");
-	result = text ? find_latest(store, subject, standing, time, &latest) : -ENOMEM;
-	if (result >= 0)
-		result = write_version(store, subject, standing, time, text, &latest);
-	if (result >= 0)
-		result = database_run(
+	latest = find_latest(store, subject, standing, time);
+	if (latest.version != 0) {
+		database_run(store, "UPDATE versions SET time = ?, finding = ? WHERE id = ?",
+			     WITH(REAL(time), TEXT(text), INTEGER(latest.version)));
+	} else {
+		database_run(
 			store,
-			"UPDATE subjects SET latest = ?, changed_at = ?, written_at = ?,"
-			" grew = grew OR ?, ended = ? WHERE id = ?",
-			WITH(INTEGER(latest.version), REAL(latest.changed_at), REAL(time),
-			     INTEGER(grew), INTEGER(ended), INTEGER(subject)));
-	if (result >= 0 && ended)
-		result = database_run(store, "DELETE FROM states WHERE subject = ?",
-				      WITH(INTEGER(subject)));
-	return result;
-}
-
-/* A cgroup that is made again has its old key, and is a new subject. */
-static int find_subject(struct store *store, uint64_t key, bool ended, int64_t *subject)
-{
-	int result = database_integer(
-		store, "SELECT id FROM subjects WHERE id = (" SUBJECT_OF_KEY ") AND ended <= ?3",
-		WITH(INTEGER(key), TEXT(store->boot), INTEGER(ended)), subject);
-
-	if (result < 0 || *subject != 0)
-		return result;
-	result = database_run(store, "INSERT INTO subjects (key, boot) VALUES (?, ?)",
-			      WITH(INTEGER(key), TEXT(store->boot)));
-	*subject = sqlite3_last_insert_rowid(store->database);
-	return result;
+			"INSERT INTO versions (subject, run, opened_at, time, standing, finding)"
+			" VALUES (?1, ?2, ?3, ?3, ?4, ?5)",
+			WITH(INTEGER(subject), INTEGER(store->run), REAL(time), TEXT(standing),
+			     TEXT(text)));
+		latest.version = sqlite3_last_insert_rowid(store->database);
+	}
+	database_run(store,
+		     "UPDATE subjects SET latest = ?, changed_at = ?, written_at = ?,"
+		     " grew = grew OR ?, ended = ? WHERE id = ?",
+		     WITH(INTEGER(latest.version), REAL(latest.changed_at), REAL(time),
+			  INTEGER(grew), INTEGER(ended), INTEGER(subject)));
+	if (ended)
+		database_run(store, "DELETE FROM states WHERE subject = ?", WITH(INTEGER(subject)));
 }
 
 int store_put(struct store *store, uint64_t key, const struct finding *finding, bool grew,
 	      struct error *error)
 {
-	int64_t subject = 0;
-	int result = database_begin(store);
+	int64_t subject;
 
-	if (result >= 0)
-		result = find_subject(store, key, finding->subject.ended != ENDING_NONE, &subject);
-	if (result >= 0)
-		result = version_save(store, subject, finding, grew);
-	return database_explain(store, result, error);
+	database_begin(store);
+	/* A cgroup that is made again has its old key, and is a new subject. */
+	subject = database_run(
+		store, "SELECT id FROM subjects WHERE id = (" SUBJECT_OF_KEY ") AND ended <= ?3",
+		WITH(INTEGER(key), TEXT(store->boot), INTEGER(finding->subject.ended)));
+	if (subject == 0) {
+		database_run(store, "INSERT INTO subjects (key, boot) VALUES (?, ?)",
+			     WITH(INTEGER(key), TEXT(store->boot)));
+		subject = sqlite3_last_insert_rowid(store->database);
+	}
+	version_save(store, subject, finding, grew);
+	return database_finish(store, error);
 }
 
 int store_put_state(struct store *store, uint64_t key, const void *state, size_t size,
 		    struct error *error)
 {
-	int result = database_begin(store);
-
-	if (result >= 0)
-		result = database_run(store,
-				      "REPLACE INTO states SELECT id, ?3 FROM subjects"
-				      " WHERE id = (" SUBJECT_OF_KEY ") AND NOT ended",
-				      WITH(INTEGER(key), TEXT(store->boot), BLOB(state, size)));
-	return database_explain(store, result, error);
+	database_begin(store);
+	database_run(store,
+		     "REPLACE INTO states SELECT id, ?3 FROM subjects"
+		     " WHERE id = (" SUBJECT_OF_KEY ") AND NOT ended",
+		     WITH(INTEGER(key), TEXT(store->boot), BLOB(state, size)));
+	return database_finish(store, error);
 }
 
 int store_put_lives(struct store *store, uint64_t workload, const void *lives, size_t size,
 		    struct error *error)
 {
-	int result = database_begin(store);
-
-	if (result >= 0)
-		result = database_run(
-			store, "REPLACE INTO workloads VALUES (?, ?, ?)",
-			WITH(INTEGER(workload), REAL(clock_wall_seconds()), BLOB(lives, size)));
-	return database_explain(store, result, error);
-}
-
-static char *summary_text(const struct report *summary)
-{
-	struct report bare = *summary;
-	AUTO(json_decref) json_t *json = NULL;
-
-	bare.finding_count = 0;
-	json = report_to_json(&bare);
-	return json ? json_dumps(json, JSON_FLAGS) : NULL;
+	database_begin(store);
+	database_run(store, "REPLACE INTO workloads VALUES (?, ?, ?)",
+		     WITH(INTEGER(workload), REAL(clock_wall_seconds()), BLOB(lives, size)));
+	return database_finish(store, error);
 }
 
 int store_commit(struct store *store, const struct report *summary, bool finished,
 		 struct error *error)
 {
-	AUTO(free) char *text = summary_text(summary);
-	int result = text ? database_begin(store) : -ENOMEM;
+	AUTO(free) char *text = text_of(store, report_to_json(summary));
 
-	if (result >= 0)
-		result = database_run(
-			store,
-			"UPDATE runs SET seen_at = ?, finished = ?, summary = ? WHERE id = ?",
-			WITH(REAL(summary->time), INTEGER(finished), TEXT(text),
-			     INTEGER(store->run)));
-	if (result >= 0)
-		result = database_script(store, "COMMIT");
-	return database_explain(store, result, error);
+	database_begin(store);
+	database_run(store, "UPDATE runs SET seen_at = ?, finished = ?, summary = ? WHERE id = ?",
+		     WITH(REAL(summary->time), INTEGER(finished), TEXT(text), INTEGER(store->run)));
+	database_script(store, "COMMIT");
+	return database_finish(store, error);
 }

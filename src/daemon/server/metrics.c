@@ -17,8 +17,8 @@ static double children_cpu_seconds(void)
 	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
 }
 
-int metrics_write(const struct report *report, const struct server_status *status,
-		  uint64_t published, FILE *out)
+int metrics_write(const struct report *report, const struct server_status *status, double age,
+		  FILE *out)
 {
 	const struct {
 		const char *name;
@@ -35,9 +35,7 @@ int metrics_write(const struct report *report, const struct server_status *statu
 		{ "leakd_survey_duration_seconds", status->survey_seconds,
 		  "How long the latest survey took." },
 		{ "leakd_survey_interval_seconds", status->interval, "The time between surveys." },
-		{ "leakd_survey_age_seconds",
-		  published ? (double)(clock_now() - published) / SECOND : NAN,
-		  "The time since the latest survey." },
+		{ "leakd_survey_age_seconds", age, "The time since the latest survey." },
 		{ "leakd_investigations_total", (double)status->investigations,
 		  "Investigations started." },
 		{ "leakd_investigation_failures_total", (double)status->investigation_failures,

@@ -3,6 +3,7 @@
 #include "daemon/server/metrics.h"
 
 #include <event2/http.h>
+#include <math.h>
 
 #define PLAIN "text/plain; charset=utf-8"
 /* Before a silent daemon is called stuck. Restarting one that is merely slow helps nobody. */
@@ -33,16 +34,12 @@ int health_write(const struct snapshot *snapshot, uint64_t now, FILE *out)
 	return HTTP_OK;
 }
 
-static int write_health(const struct snapshot *snapshot, FILE *out)
+static int write_metrics(const struct snapshot *snapshot, uint64_t now, FILE *out)
 {
-	return health_write(snapshot, clock_now(), out);
-}
+	double age = snapshot->published ? (double)(now - snapshot->published) / SECOND : NAN;
 
-static int write_metrics(const struct snapshot *snapshot, FILE *out)
-{
-	int result = metrics_write(&snapshot->report, &snapshot->status, snapshot->published, out);
-
-	return result < 0 ? result : HTTP_OK;
+	return metrics_write(&snapshot->report, &snapshot->status, age, out) < 0 ? -ENOMEM
+										 : HTTP_OK;
 }
 
 int route_write(const struct route *route, const struct snapshot *snapshot, FILE *out)
@@ -50,7 +47,7 @@ int route_write(const struct route *route, const struct snapshot *snapshot, FILE
 	int result;
 
 	if (route->write)
-		return route->write(snapshot, out);
+		return route->write(snapshot, clock_now(), out);
 	if (!snapshot->published) /* an empty report would read as "no leak" */
 		return refuse_early(out);
 	result = report_print(&snapshot->report, route->format, out);
@@ -60,7 +57,7 @@ int route_write(const struct route *route, const struct snapshot *snapshot, FILE
 const struct route routes[ROUTE_COUNT] = {
 	{ "/", "text/html; charset=utf-8", FORMAT_HTML },
 	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", .write = write_metrics },
-	{ "/healthz", PLAIN, .write = write_health },
+	{ "/healthz", PLAIN, .write = health_write },
 	{ "/report", PLAIN, FORMAT_TEXT },
 	{ "/report.json", "application/json", FORMAT_JSON },
 	{ "/report.html", "text/html; charset=utf-8", FORMAT_HTML },

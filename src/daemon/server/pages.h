@@ -14,7 +14,7 @@ struct route {
 	const char *path, *content_type;
 	enum format format; /* of a report, which is private, and kept until the next snapshot */
 	/* For the other pages, which anyone may read and which vary with time. */
-	int (*write)(const struct snapshot *snapshot, FILE *out);
+	int (*write)(const struct snapshot *snapshot, uint64_t now, FILE *out);
 };
 
 #define ROUTE_COUNT 9

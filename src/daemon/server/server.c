@@ -18,17 +18,13 @@
 #define SHORTEST_TOKEN 16
 #define HTTP_UNAUTHORIZED 401
 
-/* A rendered page, shared by all the clients that are still reading it. */
-struct body {
-	char *bytes;
-	size_t size, users;
-	int status;
-};
+DEFINE_CLEANUP(struct evbuffer *, evbuffer_free)
 
 struct server {
 	struct snapshot *_Atomic pending;
 	struct snapshot current;
-	struct body *bodies[ROUTE_COUNT]; /* of `current` */
+	/* Of `current`. libevent keeps each for as long as a client is still reading it. */
+	struct evbuffer *pages[ROUTE_COUNT];
 	struct clients clients;
 	struct event_base *base;
 	struct evhttp *http;
@@ -41,37 +37,17 @@ struct server {
 	char address[64];
 };
 
-static void body_release(struct body *body)
+/* Returns an HTTP status, or a negative errno. */
+static int render(const struct route *route, const struct snapshot *snapshot, struct evbuffer *page)
 {
-	if (!body || --body->users > 0)
-		return;
-	free(body->bytes);
-	free(body);
-}
-DEFINE_CLEANUP(struct body *, body_release)
+	AUTO(free) char *bytes = NULL;
+	size_t size = 0;
+	AUTO(fclose) FILE *out = open_memstream(&bytes, &size);
+	int status = out && page ? route_write(route, snapshot, out) : -ENOMEM;
 
-static void body_sent(const void *bytes, size_t size, void *body)
-{
-	(void)bytes;
-	(void)size;
-	body_release(body);
-}
-
-static struct body *body_render(const struct route *route, const struct snapshot *snapshot)
-{
-	AUTO(body_release) struct body *body = calloc(1, sizeof(*body));
-	FILE *out;
-
-	if (!body)
-		return NULL;
-	body->users = 1;
-	out = open_memstream(&body->bytes, &body->size);
-	if (!out)
-		return NULL;
-	body->status = route_write(route, snapshot, out);
-	if (ferror(out))
-		body->status = -ENOMEM;
-	return fclose(out) == 0 && body->status > 0 ? TAKE(body) : NULL;
+	if (status > 0 && (stream_finish(out, 0) < 0 || evbuffer_add(page, bytes, size) < 0))
+		return -ENOMEM;
+	return status;
 }
 
 static void snapshot_free(struct snapshot *snapshot)
@@ -86,7 +62,8 @@ static void forget_current(struct server *server)
 {
 	report_clear(&server->current.report);
 	for (size_t i = 0; i < ROUTE_COUNT; i++)
-		body_release(TAKE(server->bodies[i]));
+		if (server->pages[i])
+			evbuffer_free(TAKE(server->pages[i]));
 }
 
 static int take_pending(struct server *server)
@@ -135,24 +112,19 @@ static void refuse(struct evhttp_request *request, int status, const char *cause
 
 static int serve(struct server *server, size_t index, struct evhttp_request *request)
 {
-	struct body **body = &server->bodies[index];
+	struct evbuffer **kept = &server->pages[index];
+	AUTO(evbuffer_free) struct evbuffer *page = NULL;
+	int status = take_pending(server) < 0 ? -ENOMEM : HTTP_OK;
 
-	if (take_pending(server) < 0)
+	page = TAKE(*kept);
+	if (!page && status == HTTP_OK)
+		status = render(&routes[index], &server->current, page = evbuffer_new());
+	if (status < 0 ||
+	    evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(request), page) < 0)
 		return -ENOMEM;
-	if (routes[index].write)
-		body_release(TAKE(*body));
-	if (!*body)
-		*body = body_render(&routes[index], &server->current);
-	if (!*body)
-		return -ENOMEM;
-	if ((*body)->size > 0) {
-		if (evbuffer_add_reference(evhttp_request_get_output_buffer(request),
-					   (*body)->bytes, (*body)->size, body_sent, *body) < 0)
-			return -ENOMEM;
-		(*body)->users++;
-	}
-	reply(request, (*body)->status,
-	      (*body)->status == HTTP_OK ? routes[index].content_type : "text/plain");
+	if (status == HTTP_OK && !routes[index].write)
+		*kept = TAKE(page);
+	reply(request, status, status == HTTP_OK ? routes[index].content_type : "text/plain");
 	return 0;
 }
 
