@@ -32,6 +32,7 @@ struct walk {
 	struct position first, at;
 	const void *registers;
 	__u64 hash, generation;
+	struct note_offsets notes;
 	__u64 window_start, window_bytes, window[WINDOW_WORDS];
 	/* In front of the hash maps, whose lookups would be half of a walk's cost. */
 	struct cached_rule {
@@ -118,12 +119,39 @@ static __always_inline int leave_frame(struct walk *walk, const struct unwind_ru
 	if (rule->fp_offset != 0)
 		at->fp_slot = cfa + rule->fp_offset;
 	at->pc = CODE_ADDRESS(caller) - 1;
-	at->sp = cfa;
+	at->sp = reads_scripts && rule->sp_offset ? user_word(cfa + rule->sp_offset) : cfa;
 	at->lr = 0;
 	return WALK_GOING;
 }
 
-static __always_inline int step(struct walk *walk)
+/* As noted_frames_add() does for a snapshot. */
+__noinline int note_frame(__u32 index, __u32 note)
+{
+	struct walk *walk = bpf_map_lookup_elem(&walks, &index);
+	__u64 count, function = 0, place;
+
+	if (!reads_scripts || !walk)
+		return 0;
+	count = walk->event.script_count;
+	asm volatile("" : "+r"(count));
+	if (count > SCRIPT_MAX_WORDS - SCRIPT_FRAME_WORDS)
+		return 0;
+	place = walk->at.pc;
+	if (note >= NOTE_FUNCTION)
+		read_stack(walk, frame_pointer(&walk->at) + walk->notes.function, &function);
+	if (note == NOTE_PLACE)
+		read_stack(walk, walk->at.fp + walk->notes.place, &place);
+	if (function && walk->notes.follow)
+		function = user_word(function + walk->notes.follow);
+	function = noted_function(function, note, walk->event.native_count - 1);
+	walk->event.script[count] = function;
+	walk->event.script[count + 1] = place;
+	walk->event.script_count = count + SCRIPT_FRAME_WORDS;
+	walk->hash = mix(mix(walk->hash, function), place);
+	return 0;
+}
+
+static __always_inline int step(struct walk *walk, __u32 index)
 {
 	struct address_key key = { walk->at.pc, walk->generation };
 	const struct unwind_rule *rule = find_rule(walk, &key);
@@ -137,6 +165,8 @@ static __always_inline int step(struct walk *walk)
 	walk->hash = mix(walk->hash, key.address);
 	if (!rule || rule->kind == UNWIND_COMPLEX)
 		return WALK_MISSED;
+	if (reads_scripts && rule->note)
+		note_frame(index, rule->note);
 	if (rule->kind <= UNWIND_FROM_FP)
 		return leave_frame(walk, rule);
 	if (rule->kind == UNWIND_SIGNAL)
@@ -150,7 +180,7 @@ __noinline int walk_steps(__u32 index)
 	int status = walk ? WALK_GOING : WALK_CUT;
 
 	for (int i = 0; i < STEPS_PER_CALL && status == WALK_GOING; i++)
-		status = step(walk);
+		status = step(walk, index);
 	return status;
 }
 
@@ -335,6 +365,8 @@ static __always_inline __u64 take_stack(const struct process *process, const str
 	walk->registers = registers;
 	walk->generation = process->slot->generation;
 	walk->hash = mix(0, walk->generation);
+	if (reads_scripts)
+		walk->notes = process->slot->script.notes;
 	walk->event.head = head_of(process, EVENT_STACK, 0);
 	walk->event.native_count = walk->event.script_count = 0;
 	walk_stack(index, process->index, process->slot->script.runtime_address != 0);

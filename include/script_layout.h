@@ -38,10 +38,29 @@ struct script_rules {
 	__u8 shim_mark; /* from this mark up, a frame only stands for an entry; 0 if none does */
 };
 
+/* Other runtimes keep their frames on the native stack, where unwind rules mark them. Such a frame
+ * is two words too. The first is its function, below its note and its index among the native
+ * frames. The second is its place, or else its lookup address. */
+#define NOTED_KIND_SHIFT 48
+#define NOTED_INDEX_SHIFT 56
+
+struct note_offsets {
+	__s16 function, place; /* from the frame pointer */
+	__u16 follow; /* if not 0, the function is at this offset in what that word points to */
+};
+
+static inline __u64 noted_function(__u64 function, __u64 note, __u64 index)
+{
+	return (function & ((1ULL << NOTED_KIND_SHIFT) - 1)) | note << NOTED_KIND_SHIFT |
+	       index << NOTED_INDEX_SHIFT;
+}
+
 struct script_layout {
-	__u64 runtime_address; /* 0 if the process has no interpreter */
+	__u64 runtime_address; /* 0 if the process has no interpreter with a stack of its own */
 	struct script_offsets offsets;
 	struct script_rules rules;
+	struct note_offsets notes;
+	__u8 has_notes;
 };
 
 /* Tells a code object from an earlier one at the same address. */

@@ -17,12 +17,23 @@ enum unwind_kind {
 	UNWIND_COMPLEX,	   /* only user space can do it: send a snapshot each time */
 };
 
-/* The caller's sp is the CFA. A return address of 0 ends a stack, which is then complete. */
+/* What is recorded of a frame of a runtime's generated code, so that its language can name it. */
+enum frame_note {
+	NOTE_NONE,
+	NOTE_ADDRESS,  /* the address says it all */
+	NOTE_FUNCTION, /* and the frame's function */
+	NOTE_PLACE, /* the function, and the place in it that an interpreter keeps in the frame */
+};
+
+/* The caller's sp is usually the CFA. A return address of 0 ends a stack, which is then complete.
+ */
 struct unwind_rule {
 	__s32 cfa_offset;
 	__s32 return_offset; /* from the CFA; 0 if the address is still in the link register */
 	__s32 fp_offset;     /* from the CFA; 0 if the caller's fp is still in its register */
-	__u32 kind;
+	__u8 kind;
+	__u8 note;
+	__s16 sp_offset; /* from the CFA, of the caller's sp, if the frame stores it; or 0 */
 };
 
 #define UNWIND_MAX_FRAMES 192

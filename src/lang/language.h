@@ -34,6 +34,10 @@ struct language {
 	void (*script_layout)(const struct presence *presence, struct script_layout *layout);
 	size_t (*weave)(struct presence *presence, const location_t *native, size_t native_count,
 			const uint64_t *words, size_t word_count, location_t *woven, size_t most);
+	/* For frames on the native stack: the rule of one, as struct unwind_guide has it. A rule
+	 * with a note makes BPF record the frame, and noted_frames_weave() finds it again. */
+	bool (*frame_rule)(struct presence *presence, const struct bare_frame *frame,
+			   struct unwind_rule *rule);
 	/* A compiler's frames: the location, from modules_intern_frame(), of an address that is in
 	 * no module. 0 leaves it to the perf map. */
 	location_t (*locate_code)(struct presence *presence, uint64_t address);

@@ -1,6 +1,7 @@
 /* Passes each question to the languages that a process holds. */
 #include "lang/language.h"
 #include "lang/languages.h"
+#include "lang/noted_frames.h"
 
 #include <string.h>
 
@@ -104,6 +105,34 @@ void runtime_script_layout(const struct runtime *runtime, struct script_layout *
 		presence->language->script_layout(presence, layout);
 		return;
 	}
+}
+
+static bool ask_language(void *context, const struct bare_frame *frame, struct unwind_rule *rule)
+{
+	struct presence *presence = context;
+
+	return presence->language->frame_rule(presence, frame, rule);
+}
+
+struct unwind_guide runtime_unwind_guide(struct runtime *runtime)
+{
+	FOR_EACH_WITH (script_layout, runtime)
+		return (struct unwind_guide){ presence->language->frame_rule ? ask_language : NULL,
+					      presence };
+	return (struct unwind_guide){ 0 };
+}
+
+size_t runtime_note_frames(struct runtime *runtime, const struct snapshot *snapshot,
+			   const struct unwound *unwound, size_t known, uint64_t *words,
+			   size_t word_count)
+{
+	struct script_layout layout;
+
+	runtime_script_layout(runtime, &layout);
+	if (!layout.has_notes)
+		return word_count;
+	return noted_frames_add(runtime->process.memory, &layout.notes, snapshot, unwound, known,
+				words, MIN(word_count, SCRIPT_MAX_WORDS));
 }
 
 size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,

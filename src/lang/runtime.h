@@ -4,6 +4,7 @@
 
 #include "heap/malloc/owner.h"
 #include "script_layout.h"
+#include "unwind/unwind.h"
 
 struct heap_reader;
 struct runtime;
@@ -23,6 +24,13 @@ bool runtime_owns(const struct runtime *runtime, location_t location);
 location_t runtime_locate(struct runtime *runtime, uint64_t address);
 /* What bpf/script.h needs to read interpreter frames; all zero if there are none. */
 void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout);
+/* For snapshots, where a language has its frames on the native stack. The second gives the words
+ * that BPF would have noted: it keeps those of the first `known` frames, adds those of the frames
+ * that were unwound after them, and returns the new count. */
+struct unwind_guide runtime_unwind_guide(struct runtime *runtime);
+size_t runtime_note_frames(struct runtime *runtime, const struct snapshot *snapshot,
+			   const struct unwound *unwound, size_t known, uint64_t *words,
+			   size_t word_count);
 /* Puts the frames that script_walk() recorded in `words` among the native ones, soon after they
  * were taken. Returns how many locations it wrote to `woven`, innermost first. */
 size_t runtime_weave(struct runtime *runtime, const location_t *native, size_t native_count,

@@ -54,11 +54,14 @@ static void record_snapshot(struct target *target, const void *data)
 	double began = trace_clock();
 	struct snapshot snapshot;
 	struct unwound unwound;
+	struct stack_event stack = event->stack;
 
 	probe_read_snapshot(event, &snapshot);
+	snapshot.guide = runtime_unwind_guide(program->runtime);
 	image_unwind(program->image, &snapshot, &unwound);
 	if (unwound.unmapped && began - program->refreshed_at >= REFRESH_SECONDS) {
 		target_refresh(target);
+		snapshot.guide = runtime_unwind_guide(program->runtime); /* it may be a new one */
 		image_unwind(program->image, &snapshot, &unwound);
 	}
 	if (unwound.unmapped && unwound.count > 0) /* that address is not code */
@@ -68,7 +71,9 @@ static void record_snapshot(struct target *target, const void *data)
 	added = MIN(unwound.count, UNWIND_MAX_FRAMES - known);
 	memcpy(addresses, event->stack.native, known * sizeof(*addresses));
 	memcpy(addresses + known, unwound.addresses, added * sizeof(*addresses));
-	define_key(target, &event->stack, addresses, known + added,
+	stack.script_count = runtime_note_frames(program->runtime, &snapshot, &unwound, known,
+						 (uint64_t *)stack.script, stack.script_count);
+	define_key(target, &stack, addresses, known + added,
 		   unwound.complete && added == unwound.count);
 	target->snapshots++;
 }

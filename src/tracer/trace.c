@@ -130,7 +130,7 @@ static bool may_run_scripts(struct trace *trace)
 	    runtime_new(trace->modules, image, pid, &runtime) < 0)
 		return true;
 	runtime_script_layout(runtime, &layout);
-	return layout.runtime_address != 0;
+	return layout.runtime_address != 0 || layout.has_notes;
 }
 
 static int prepare(struct trace *trace, struct error *error)

@@ -82,6 +82,10 @@ static enum outcome step_by_rule(struct walk *walk, const struct recipe *recipe)
 		if (recipe->saved[number] != 0)
 			restore(walk, number, cfa + (uint64_t)recipe->saved[number]);
 	registers->values[machine->sp] = cfa;
+	if (rule->sp_offset != 0 &&
+	    !stack_read(walk->stack, walk->base, cfa + (uint64_t)rule->sp_offset,
+			&registers->values[machine->sp]))
+		return OUT_OF_DATA;
 	return STEPPED;
 }
 
@@ -193,6 +197,28 @@ static void anchor_to_record(const struct walk *walk, struct unwind_rule *rule)
 	rule->cfa_offset = -rule->fp_offset;
 }
 
+uint64_t snapshot_word(const struct snapshot *snapshot, uint64_t address)
+{
+	uint64_t word;
+
+	return stack_read((struct span){ snapshot->bytes, snapshot->size },
+			  snapshot->registers[machine_native()->sp], address, &word)
+		       ? word
+		       : 0;
+}
+
+static void ask_guide(const struct walk *walk, const struct bare_frame *frame,
+		      struct recipe *recipe)
+{
+	const struct unwind_guide *guide = &frame->snapshot->guide;
+	struct recipe guided = recipe_for_frame_pointer();
+
+	if (guide->rule_for && recipe->basis != BASIS_TABLES && frame->mapping &&
+	    frame->mapping->executable && !image_is_probe_code(walk->image, frame->address) &&
+	    guide->rule_for(guide->context, frame, &guided.rule))
+		*recipe = guided;
+}
+
 void image_unwind(struct image *image, const struct snapshot *snapshot, struct unwound *unwound)
 {
 	struct walk walk = { image,
@@ -213,7 +239,13 @@ void image_unwind(struct image *image, const struct snapshot *snapshot, struct u
 		struct recipe recipe = recipe_at(&walk, mapping, &unwound->unmapped);
 		bool generated = recipe.basis == BASIS_FRAME_POINTER && mapping && !mapping->module;
 		bool in_call = walk.pc_kind == PC_IN_CALL;
+		const uint64_t *values = walk.registers.values;
+		uint64_t fp = is_known(&walk, walk.machine->fp) ? values[walk.machine->fp] : 0;
 
+		ask_guide(&walk,
+			  &(struct bare_frame){ snapshot, mapping, pc, values[walk.machine->sp], fp,
+						in_call },
+			  &recipe);
 		if (by_frame_pointer)
 			anchor_to_record(&walk, &recipe.rule);
 		by_frame_pointer = recipe.basis == BASIS_FRAME_POINTER;
@@ -224,6 +256,7 @@ void image_unwind(struct image *image, const struct snapshot *snapshot, struct u
 		if (outcome == REFUTED && generated && in_call)
 			image_note_missing_frame_pointer(image);
 		unwound->addresses[unwound->count] = pc;
+		unwound->frame_pointers[unwound->count] = fp;
 		unwound->rules[unwound->count++] = recipe.rule;
 	}
 	unwound->complete = outcome == ENDED;

@@ -83,6 +83,7 @@ struct v8_version {
 		uint8_t instructions; /* in the stream */
 	} code;
 	uint8_t handle_space, feedback_slots, weak_cell_target, bytecode_positions;
+	uint8_t position_flags; /* bits below the offset in an entry of a table of positions */
 	uint8_t inlined_functions, inlining_positions; /* indexes in optimised code's data */
 };
 

@@ -1,11 +1,17 @@
 /* Node, and other programs that embed V8. */
 #include "lang/heap_split.h"
+#include "lang/v8/frames.h"
 #include "lang/v8/heap.h"
 #include "lang/v8/layout.h"
 
 #include <string.h>
 
 #define V8_HINT_LIMIT (1ULL << 46)
+
+struct node {
+	struct heap_split split;
+	struct v8_frames *frames; /* NULL if its version is not known */
+};
 
 /* V8 aligns its pages, and asks for them at random addresses far below those that the kernel
  * chooses for others. Most builds also keep them from children. */
@@ -34,19 +40,64 @@ static bool is_v8(struct module *module)
 static int node_detect(struct process *process, struct presence **presence)
 {
 	struct module *module = image_find_module(process->image, is_v8);
-	struct heap_split *node;
+	struct node *node;
+	struct presence *made;
 
 	if (!module)
 		return -ENOENT;
 	node = calloc(1, sizeof(*node));
 	if (!node)
 		return -ENOMEM;
-	node->presence = (struct presence){ NULL, process, module, { "V8" } };
-	node->kind = &javascript_heap;
+	made = &node->split.presence;
+	*made = (struct presence){ NULL, process, module, { "V8" } };
+	node->split.kind = &javascript_heap;
 	if (module_has_symbol(module, "node_module_register"))
-		node->presence.name = (struct label){ "Node" };
-	*presence = &node->presence;
+		made->name = (struct label){ "Node" };
+	if (v8_frames_new(made, &node->frames) == -ENOMEM) {
+		free(node);
+		return -ENOMEM;
+	}
+	*presence = made;
 	return 0;
+}
+
+static struct v8_frames *frames_of(const struct presence *presence)
+{
+	return ((const struct node *)presence)->frames;
+}
+
+static void node_clear(struct presence *presence)
+{
+	v8_frames_free(frames_of(presence));
+	heap_split_clear(presence);
+}
+
+static void node_script_layout(const struct presence *presence, struct script_layout *layout)
+{
+	layout->has_notes = frames_of(presence) != NULL;
+	if (layout->has_notes)
+		layout->notes = v8_frames_offsets(frames_of(presence));
+}
+
+static bool node_frame_rule(struct presence *presence, const struct bare_frame *frame,
+			    struct unwind_rule *rule)
+{
+	rule->note = frames_of(presence) ? v8_frames_note(frames_of(presence), frame) : NOTE_NONE;
+	return rule->note != NOTE_NONE;
+}
+
+static int name_frame(struct presence *presence, const struct noted_frame *frame,
+		      location_t *locations)
+{
+	return frames_of(presence) ? v8_frames_name(frames_of(presence), frame, locations)
+				   : -ENOENT;
+}
+
+static size_t node_weave(struct presence *presence, const location_t *native, size_t native_count,
+			 const uint64_t *words, size_t word_count, location_t *woven, size_t most)
+{
+	return noted_frames_weave(presence, name_frame, native, native_count, words, word_count,
+				  woven, most);
 }
 
 /* The same file holds libuv, OpenSSL and Node itself, and V8 may be the part with no symbols. */
@@ -65,8 +116,11 @@ static int node_add_evidence(struct presence *presence, struct trace_evidence *e
 
 const struct language node_language = {
 	.detect = node_detect,
-	.clear = heap_split_clear,
+	.clear = node_clear,
 	.maps_pools = node_maps_pools,
+	.script_layout = node_script_layout,
+	.weave = node_weave,
+	.frame_rule = node_frame_rule,
 	.open_heap = v8_heap_open,
 	.sample = heap_split_sample,
 	.add_evidence = node_add_evidence,
