@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "output/diff/diff.h"
+#include "output/heap/diff.h"
 #include "output/phrase.h"
 #include "store/store.h"
 #include "survey/survey.h"
@@ -117,9 +118,11 @@ static int compare(struct request *request, const char *before, const char *afte
 		return result;
 	keep_selected(&request->selector, &earlier);
 	keep_selected(&request->selector, &later);
-	result = diff_make(sides, !request->store, &diff);
-	if (result == 0)
-		result = diff_print(&diff, request->format, stdout);
+	if (report_is_census(&earlier) && report_is_census(&later))
+		result = censuses_print(sides, request->format, stdout);
+	else
+		result = diff_make(sides, !request->store, &diff)
+				 ?: diff_print(&diff, request->format, stdout);
 	if (result < 0)
 		return error_set(error, result, "cannot write the comparison: %s",
 				 strerror(-result));

@@ -86,8 +86,10 @@ static int take(const struct request *request, struct report *report, struct err
 	if (result < 0)
 		return result;
 	report->time = finding->time = finding->heap.time;
-	report->subjects = 1;
+	report->subjects = report->undecided = 1;
+	report_drop_command_lines(report);
 	finding->kind = KIND_HEAP;
+	finding->heap.unjudged = true;
 	if (finding_add_holders(finding, BY_SIZE) < 0 ||
 	    census_trim(&finding->heap, MOST_TYPES, 0) < 0 ||
 	    (finding->heap.partial &&

@@ -46,6 +46,7 @@ struct census {
 	double time;   /* in seconds since the epoch */
 	double seconds_taken;
 	enum census_cut partial;
+	bool unjudged; /* its finding has nothing else, and so no verdict */
 	uint64_t objects;
 	uint64_t live_bytes;
 	uint64_t outside_bytes; /* of those: owned by objects, but outside the heap */

@@ -46,6 +46,7 @@ static const struct field census_fields[] = {
 	FIELD(outside_bytes, U64),
 	FIELD(objects, U64),
 	FIELD(partial, ENUM, .names = &cuts),
+	FIELD(unjudged, BOOL),
 	FIELD(time, TIME),
 	FIELD(seconds_taken, MEASURE),
 	ARRAY(types, type_count, census_type_shape),

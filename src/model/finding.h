@@ -34,7 +34,14 @@ enum kind {
 	KIND_PROCESSES,
 };
 
-enum source { SOURCE_MALLOC, SOURCE_MMAP, SOURCE_FAULT, SOURCE_GO_HEAP, SOURCE_KERNEL };
+enum source {
+	SOURCE_MALLOC,
+	SOURCE_MMAP,
+	SOURCE_FAULT,
+	SOURCE_GO_HEAP,
+	SOURCE_KERNEL,
+	SOURCE_CENSUS
+};
 enum role { ROLE_BOUNDED, ROLE_HINT, ROLE_LEAK };
 enum reachability { REACHABILITY_UNKNOWN, REACHABILITY_LOST, REACHABILITY_HELD };
 
@@ -101,7 +108,7 @@ struct holder {
 	uint64_t shared_bytes; /* of `bytes`: what something else holds too */
 	char *shared_with;     /* the path that holds most of that */
 	char *trail;	       /* from it to the bulk: "[…] → Session.history → Array" */
-	bool paused; /* it has grown, but not while it was last watched */
+	bool paused;	       /* it has grown, but not while it was last watched */
 };
 
 /* A measurement behind a verdict or kind: "threads", "descriptors", "page_cache". */

@@ -1,5 +1,5 @@
 /* Reads findings back from JSON, which may come from any file that a user names. */
-#include "model/shape.h"
+#include "model/shape_table.h"
 
 #include <math.h>
 #include <string.h>
@@ -144,6 +144,8 @@ static int read_shape(const struct shape *shape, const json_t *json, void *value
 		if (result < 0)
 			return result;
 	}
+	if (shape == &census_shape && !census_is_sound(value))
+		return -EINVAL;
 	return shape == &remark_shape && !((struct remark *)value)->code ? -EINVAL : 0;
 }
 

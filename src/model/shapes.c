@@ -7,7 +7,7 @@ static NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
 static NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
 	     "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers",
 	     "processes");
-NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel");
+NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel", "census");
 static NAMES(roles, "bounded", "hint", "leak");
 NAMES(reachabilities, NULL, "lost", "held");
 

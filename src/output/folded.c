@@ -21,7 +21,9 @@ static void print_site(const struct finding *finding, const struct site *site, F
 		fputs(" (growing)", out);
 	if (phrase_age(finding).text[0])
 		fprintf(out, " (as of %s)", phrase_age(finding).text);
-	fprintf(out, ";[%s]%s", role_name(site->role), site->truncated ? ";[cut short]" : "");
+	if (!finding->heap.unjudged)
+		fprintf(out, ";[%s]%s", role_name(site->role),
+			site->truncated ? ";[cut short]" : "");
 	for (size_t i = site->frame_count; i > 0; i--) {
 		fputc(';', out);
 		print_name(phrase_function(&site->frames[i - 1]).text, out);

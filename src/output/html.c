@@ -1,6 +1,7 @@
 /* One page that needs no other file and fetches nothing. It is meant to be passed on, so it leaves
  * out command lines. */
 #include "output/html.h"
+#include "output/heap/print.h"
 
 #include <inttypes.h>
 
@@ -101,9 +102,13 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 		     phrase_ending(&finding->subject).text, "</p>\n");
 	print_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding).text, "</p>\n");
 	html_chart(out, finding);
-	if (finding->holder_count)
-		fputs("<h3>Kept alive by</h3>\n", out);
-	for (size_t i = 0; i < finding->holder_count; i++) {
+	if (html_heap(out, finding) < 0)
+		return -ENOMEM;
+	for (size_t i = 0, shown = 0; i < finding->holder_count; i++) {
+		if (holder_is_of_census(&finding->holders[i]))
+			continue;
+		if (shown++ == 0)
+			fputs("<h3>Kept alive by</h3>\n", out);
 		print_between(out, "<p><code>", finding->holders[i].path, "</code> ");
 		print_between(out, "", phrase_holder(&finding->holders[i]).text, "</p>\n");
 	}

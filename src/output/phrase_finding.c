@@ -1,4 +1,5 @@
 /* The words for a subject, its verdict and a whole report. */
+#include "output/heap/phrases.h"
 #include "output/phrase.h"
 #include "output/words/words.h"
 
@@ -16,6 +17,8 @@ static const char *separator(const struct phrase *phrase, const char *between)
 
 const char *phrase_verdict(const struct finding *finding)
 {
+	if (finding->heap.unjudged)
+		return "heap";
 	return finding->growing ? "growing" : verdict_name(finding->verdict);
 }
 
@@ -107,7 +110,9 @@ static const char *what_grows(enum kind kind)
 
 static void add_growth(struct phrase *phrase, const struct finding *finding)
 {
-	phrase_add(phrase, "%s %s", what_grows(finding->kind),
+	phrase_add(phrase, "%s %s",
+		   finding_is_of_heap(finding) ? phrase_heap_noun(&finding->heap)
+					       : what_grows(finding->kind),
 		   finding->subject.ended ? "grew" : "grows");
 	if (finding->growth_bytes_per_second > 0)
 		phrase_add(phrase, " %s", format_rate(finding->growth_bytes_per_second).text);
@@ -170,7 +175,9 @@ static const char *add_limit(struct phrase *phrase, const struct finding *findin
 	bool is_host = finding->limit_name && strcmp(finding->limit_name, "host") == 0;
 	bool is_shared = (double)finding->limit_used_bytes > 1.1 * (double)finding->bytes;
 
-	if (is_shared && is_host)
+	if (finding->heap.runtime && finding->limit_bytes == finding->heap.limit_bytes)
+		phrase_add(phrase, " of %s", phrase_heap_limit(&finding->heap).text);
+	else if (is_shared && is_host)
 		phrase_add(phrase, "; the host has used %s of %s", used.text, limit.text);
 	else if (is_shared)
 		phrase_add(phrase, "; its cgroup has used %s of a %s limit", used.text, limit.text);
@@ -186,6 +193,8 @@ struct phrase phrase_headline(const struct finding *finding)
 	struct label age = phrase_age(finding);
 	struct phrase phrase = { "" };
 
+	if (finding->heap.unjudged)
+		return phrase_heap_size(&finding->heap);
 	if (age.text[0])
 		phrase_add(&phrase, "as of %s: ", age.text);
 	add_verdict(&phrase, finding);
@@ -392,6 +401,8 @@ struct phrase phrase_summary(const struct report *report)
 	struct label all = phrase_counted(subjects, "subject");
 	struct phrase phrase = { "" };
 
+	if (report->finding_count == 1 && report->findings[0].heap.unjudged)
+		return (struct phrase){ "One census shows what is large, not what grows" };
 	for (size_t i = 0; i < report->finding_count; i++) {
 		counts[group_of(&report->findings[i])]++;
 		unlisted -= unlisted && report->findings[i].verdict == VERDICT_UNDECIDED;

@@ -19,6 +19,7 @@ static const struct {
 	[SOURCE_FAULT] = { "page", NULL },
 	[SOURCE_GO_HEAP] = { "Go object", "collected" },
 	[SOURCE_KERNEL] = { "kernel block", "freed" },
+	[SOURCE_CENSUS] = { "object", "collected" },
 };
 
 static void add_rate(struct phrase *phrase, const struct site *site)

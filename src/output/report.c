@@ -1,5 +1,6 @@
 /* The table of formats. */
 #include "output/formats.h"
+#include "output/heap/print.h"
 #include "output/json.h"
 
 #include <string.h>
@@ -64,6 +65,8 @@ int report_print(const struct report *report, enum format format, FILE *out)
 	CLEARED(report) struct report clean = { 0 };
 	int result = format < COUNT(formats) ? report_copy_clean(report, &clean) : -EINVAL;
 
+	if (result == 0 && (format == FORMAT_PPROF || format == FORMAT_FOLDED))
+		result = report_put_paths_for_sites(&clean);
 	if (result < 0)
 		return result;
 	clearerr(out);

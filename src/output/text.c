@@ -1,5 +1,6 @@
 /* The text report: the answer first, then the evidence, then what limits it. */
 #include "output/formats.h"
+#include "output/heap/print.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -40,11 +41,13 @@ static void print_heading(const struct page *page, const struct finding *finding
 
 static void print_holders(const struct page *page, const struct finding *finding)
 {
-	if (finding->holder_count)
-		fputs("\n  Kept alive by:\n", page->out);
-	for (size_t i = 0; i < finding->holder_count; i++) {
+	for (size_t i = 0, shown = 0; i < finding->holder_count; i++) {
 		const struct holder *holder = &finding->holders[i];
 
+		if (holder_is_of_census(holder))
+			continue;
+		if (shown++ == 0)
+			fputs("\n  Kept alive by:\n", page->out);
 		fprintf(page->out, "      %s%s%s   %s\n", page->strong,
 			holder->path ? holder->path : "(unnamed)", page->plain,
 			phrase_holder(holder).text);
@@ -74,6 +77,7 @@ void finding_print(const struct finding *finding, FILE *out)
 	struct page page = page_for(out);
 
 	print_heading(&page, finding);
+	text_heap(&page, finding);
 	print_holders(&page, finding);
 	text_sites(&page, finding);
 	print_remarks(&page, finding);

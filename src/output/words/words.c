@@ -1,4 +1,5 @@
 #include "output/words/words.h"
+#include "output/heap/phrases.h"
 #include "output/phrase.h"
 
 #include <math.h>
@@ -105,6 +106,8 @@ int advice_add(const struct finding *finding, struct remarks *advice)
 	if (finding->advice.count)
 		return remarks_add_all(advice, &finding->advice);
 	if (finding->verdict != VERDICT_LEAK && finding->verdict != VERDICT_RECLAIMABLE)
+		return 0;
+	if (finding_is_of_heap(finding)) /* its holder says it all */
 		return 0;
 	/* Nothing is gained by telling someone who has just traced a process to trace it. */
 	if (finding->kind == KIND_UNKNOWN && finding->cost.traced_seconds > 0)
