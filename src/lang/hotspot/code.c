@@ -49,9 +49,7 @@ struct code code_returned_to(const struct vm *vm, uint64_t address)
 	name = vm_string(vm, vm_field(vm, code.blob, VM_BLOB_NAME));
 	words = vm_field(vm, code.blob, VM_BLOB_FRAME_WORDS);
 	code.frame_bytes = words <= MOST_FRAME_WORDS ? words * sizeof(uint64_t) : 0;
-	if (address == vm_variable(vm, VM_ENTRY_RETURN))
-		code.kind = CODE_ENTRY;
-	else if (strcmp(name, "Interpreter") == 0)
+	if (strcmp(name, "Interpreter") == 0)
 		code.kind = CODE_INTERPRETER;
 	else
 		code.kind = text_ends_with(name, "nmethod") ? CODE_COMPILED : CODE_STUB;
@@ -180,7 +178,6 @@ bool position_describe(const struct vm *vm, struct position position, struct jav
 		.class = class_name(vm, class),
 		.method = vm_pool_symbol(vm, pool, vm_field(vm, body, VM_BODY_NAME)),
 		.line = line_of(vm, body, position.bytecode),
-		.class_address = class,
 	};
 	if (file)
 		place->file = vm_pool_symbol(vm, pool, file);

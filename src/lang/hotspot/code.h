@@ -4,20 +4,21 @@
 
 #include "lang/hotspot/vm.h"
 
+#define FRAME_RECORD_BYTES 16 /* the caller's frame pointer, and the return address */
+
 /* An interpreter's frame, from its frame pointer. */
 #define INTERPRETER_CALLER_SP (-8)
 #define INTERPRETER_METHOD (-24)
 #ifdef __x86_64__
-#define INTERPRETER_BYTECODE(version) (-64)
+#define INTERPRETER_BYTECODE(vm) ((void)(vm), -64)
 #else
-#define INTERPRETER_BYTECODE(version) ((version) >= 19 ? -80 : -72)
+#define INTERPRETER_BYTECODE(vm) ((vm)->has_continuations ? -80 : -72)
 #endif
 
 enum code_kind {
 	CODE_NONE,
 	CODE_INTERPRETER,
 	CODE_COMPILED, /* a method, or the wrapper of a native one */
-	CODE_ENTRY,    /* where the JVM calls Java */
 	CODE_STUB,
 };
 
@@ -42,7 +43,6 @@ struct position position_in_interpreter(const struct vm *vm, uint64_t method, ui
 struct java_place {
 	struct vm_text class, method, file;
 	unsigned line;
-	uint64_t class_address;
 };
 
 /* False if no method is there. */

@@ -27,7 +27,6 @@ struct java_heap {
 	struct classes classes;
 	struct roots roots;
 	uint64_t collections, compactions; /* those that had ended when the census began */
-	uint64_t bytes;			   /* visited */
 };
 
 static void java_close(struct heap_reader *reader)
@@ -72,7 +71,6 @@ static int java_begin(struct heap_reader *reader, struct error *error)
 	heap->collections = signals.collections - collecting;
 	heap->compactions = gauges_compactions(&heap->gauges, vm);
 	heap->compactions -= collecting && heap->compactions;
-	heap->bytes = 0;
 	return 0;
 }
 
@@ -199,10 +197,8 @@ static bool visit_special(struct java_heap *heap, struct heap_walk *walk,
 		if (!kind || kind->form != FORM_PRIMITIVES)
 			return true;
 		words = array_bytes(heap, kind, value);
-		if (!fits(heap, value, words) || heap_is_reached(walk, value))
-			return false;
-		heap->bytes += words;
-		heap_leaf(walk, value, type_of(heap, kind) + PART, words);
+		if (fits(heap, value, words))
+			heap_leaf(walk, value, type_of(heap, kind) + PART, words);
 		return false;
 	case FORM_MIRROR:
 		visit_mirror(heap, walk, object);
@@ -258,10 +254,7 @@ static int java_visit(struct heap_reader *reader, struct heap_walk *walk,
 				 class->is_link ? HEAP_ELEMENT : run->offset / SLOT_BYTES);
 	if (!class->lasts)
 		heap_edge(walk, class->mirror, 0, 0);
-	if (!fits(heap, object->address, object->bytes))
-		return -EFAULT;
-	heap->bytes += object->bytes;
-	return 0;
+	return fits(heap, object->address, object->bytes) ? 0 : -EFAULT;
 }
 
 static bool java_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
@@ -278,7 +271,7 @@ static bool java_is_spoiled(struct heap_reader *reader, const struct heap_tally 
 		return true;
 	live = signals.pools[HEAP_POOL_OBJECTS].live_bytes;
 	return gauges_compactions(&heap->gauges, &heap->vm) != heap->compactions &&
-	       (heap->bytes < LEAST_AGREEMENT * live || heap->bytes > MOST_AGREEMENT * live);
+	       (tally->bytes < LEAST_AGREEMENT * live || tally->bytes > MOST_AGREEMENT * live);
 }
 
 static unsigned java_describe_type(struct heap_reader *reader, uint32_t type,

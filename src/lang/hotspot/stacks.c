@@ -2,7 +2,6 @@
 #include "lang/hotspot/code.h"
 
 #define MOST_STACK_BYTES (8 * MIB)
-#define FRAME_RECORD_BYTES 16 /* the caller's frame pointer, and the return address */
 #define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
 
 /* A copy that a collection left behind says so in its header. */
@@ -51,7 +50,7 @@ static uint64_t leave(const struct vm *vm, struct java_frame *frame, uint64_t *e
 		record = frame->fp;
 		method = pages_read_word(vm->pages, record + INTERPRETER_METHOD);
 		frame->sp = pages_read_word(vm->pages, record + INTERPRETER_CALLER_SP);
-		*end = pages_read_word(vm->pages, record + INTERPRETER_BYTECODE(vm->version) + 8);
+		*end = pages_read_word(vm->pages, record + INTERPRETER_BYTECODE(vm) + 8);
 		*end = 8 + (*end < MOST_STACK_BYTES ? record + 8 * *end : *end);
 	} else {
 		method = code.kind == CODE_COMPILED ? vm_field(vm, code.blob, VM_BLOB_METHOD) : 0;

@@ -15,8 +15,8 @@ struct constant_row {
 	uint64_t name, value;
 };
 
-#define NEEDED(name, names) [VM_##name] = { " " names " ", true },
-#define OPTIONAL(name, names) [VM_##name] = { " " names " ", false },
+#define NEEDED(name, names) [VM_##name] = { names, true },
+#define OPTIONAL(name, names) [VM_##name] = { names, false },
 static const struct {
 	const char *names;
 	bool needed;
@@ -30,14 +30,33 @@ const char *vm_string(const struct vm *vm, uint64_t address)
 	return bytes && memchr(bytes, 0, MIN(size, 256)) ? (const char *)bytes : "";
 }
 
-static void note(struct vm *vm, const char *owner, const char *name, struct vm_entry entry)
+/* From each name of a fact to its number. */
+static int list_names(struct table *sought)
 {
-	char sought[520];
+	table_init(sought, sizeof(uint8_t), MOST_ENTRIES);
+	for (size_t i = 0; i < VM_FACT_COUNT; i++) {
+		for (const char *name = facts[i].names; *name; name += *name == ' ') {
+			size_t length = strcspn(name, " ");
+			uint8_t *fact = table_insert(sought, hash_bytes(0, name, length) | 1);
 
-	snprintf(sought, sizeof(sought), " %s%s%s ", owner, *owner ? "::" : "", name);
-	for (size_t i = 0; i < VM_FACT_COUNT; i++)
-		if (strstr(facts[i].names, sought))
-			vm->facts[i] = entry;
+			if (!fact)
+				return -ENOMEM;
+			*fact = i;
+			name += length;
+		}
+	}
+	return 0;
+}
+
+static void note(struct vm *vm, const struct table *sought, const char *owner, const char *name,
+		 struct vm_entry entry)
+{
+	char full[520];
+	int length = snprintf(full, sizeof(full), "%s%s%s", owner, *owner ? "::" : "", name);
+	const uint8_t *fact = table_find(sought, hash_bytes(0, full, length) | 1);
+
+	if (fact)
+		vm->facts[*fact] = entry;
 }
 
 static bool read_row(const struct vm *vm, uint64_t table, size_t index, void *row, size_t size)
@@ -65,7 +84,7 @@ static uint64_t type_key(const char *name)
 }
 
 /* Versions narrow and widen fields, so each is read at the size of its declared type. */
-static void read_fields(struct vm *vm)
+static void read_fields(struct vm *vm, const struct table *sought)
 {
 	uint64_t types = find_table(vm, "gHotSpotVMTypes");
 	uint64_t fields = find_table(vm, "gHotSpotVMStructs");
@@ -80,29 +99,30 @@ static void read_fields(struct vm *vm)
 
 		if (width)
 			*width = MAX(1, MIN(type.size, sizeof(uint64_t)));
-		note(vm, "", name, (struct vm_entry){ type.size, 1 });
+		note(vm, sought, "", name, (struct vm_entry){ type.size, 1 });
 	}
 	for (size_t i = 0; read_row(vm, fields, i, &field, sizeof(field)); i++) {
 		const uint8_t *width = table_find(&widths, type_key(vm_string(vm, field.type)));
 
-		note(vm, vm_string(vm, field.owner), vm_string(vm, field.name),
+		note(vm, sought, vm_string(vm, field.owner), vm_string(vm, field.name),
 		     (struct vm_entry){ (uint32_t)field.is_static ? field.address : field.offset,
 					width ? *width : sizeof(uint64_t) });
 	}
 	table_clear(&widths);
 }
 
-static void read_constants(struct vm *vm)
+static void read_constants(struct vm *vm, const struct table *sought)
 {
 	uint64_t constants = find_table(vm, "gHotSpotVMLongConstants");
 	struct constant_row constant;
 
 	for (size_t i = 0; read_row(vm, constants, i, &constant, sizeof(constant)); i++)
-		note(vm, "", vm_string(vm, constant.name), (struct vm_entry){ constant.value, 1 });
+		note(vm, sought, "", vm_string(vm, constant.name),
+		     (struct vm_entry){ constant.value, 1 });
 }
 
 /* The options that are asked for are sizes, or else small enough for their first byte. */
-static void read_options(struct vm *vm)
+static void read_options(struct vm *vm, const struct table *sought)
 {
 	uint64_t flag = vm_variable(vm, VM_FLAGS);
 
@@ -112,23 +132,29 @@ static void read_options(struct vm *vm)
 				: text_ends_with(name, "Bytes") ? 2
 								: 1;
 
-		note(vm, "", name, (struct vm_entry){ vm_field(vm, flag, VM_FLAG_ADDRESS), width });
+		note(vm, sought, "", name,
+		     (struct vm_entry){ vm_field(vm, flag, VM_FLAG_ADDRESS), width });
 		flag += vm_fact(vm, VM_FLAG_SIZE);
 	}
 }
 
 int vm_read_tables(const struct presence *presence, struct pages *pages, struct vm *vm)
 {
+	CLEARED(table) struct table sought = { 0 };
+
 	*vm = (struct vm){ presence->module,
 			   image_address_of(presence->process->image, presence->module, 0), pages };
+	vm->has_continuations = module_has_symbol(vm->module, "JVM_RegisterContinuationMethods");
 	/* Java 8 numbered its virtual machine apart from itself, and had no modules. */
 	if (!module_has_symbol(vm->module, "JVM_DefineModule"))
 		return -ENOTSUP;
-	read_fields(vm);
+	if (list_names(&sought) < 0)
+		return -ENOMEM;
+	read_fields(vm, &sought);
 	if (!vm_variable(vm, VM_HEAP))
 		return -EAGAIN;
-	read_constants(vm);
-	read_options(vm);
+	read_constants(vm, &sought);
+	read_options(vm, &sought);
 	for (size_t i = 0; i < VM_FACT_COUNT; i++)
 		if (facts[i].needed && !vm_has(vm, i))
 			return -ENOTSUP;

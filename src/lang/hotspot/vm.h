@@ -109,8 +109,7 @@
 	NEED(BLOB_CALLS_END, "nmethod::_dependencies_offset nmethod::_scopes_data_offset")         \
 	MAY(BLOB_SCOPES, "CompiledMethod::_scopes_data_begin")                                     \
 	MAY(BLOB_METHODS_OFFSET, "nmethod::_metadata_offset")                                      \
-	NEED(CALL_SIZE, "PcDesc")                                                                  \
-	NEED(ENTRY_RETURN, "StubRoutines::_call_stub_return_address")
+	NEED(CALL_SIZE, "PcDesc")
 
 #define VM_ENUMERATOR(name, ...) VM_##name,
 enum vm_fact { VM_FACTS(VM_ENUMERATOR, VM_ENUMERATOR) VM_FACT_COUNT };
@@ -123,6 +122,7 @@ struct vm {
 	uint64_t bias;
 	struct pages *pages;
 	unsigned version; /* 0 until the JVM has started */
+	bool has_continuations;
 	struct vm_entry {
 		uint64_t value; /* an offset, a variable's address, a size or a constant */
 		uint8_t width;	/* of the field or variable; 0 if this JVM lacks it */
