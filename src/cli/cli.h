@@ -1,7 +1,7 @@
 /* The command line: a table of commands, each with a table of options. */
 #pragma once
 
-#include "base/base.h"
+#include "model/finding.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_LEAK, EXIT_UNDECIDED };
 
@@ -11,6 +11,7 @@ struct option_type {
 	const char *placeholder; /* NULL for a flag */
 	const char *expected;
 	int (*parse)(const char *text, void *value, struct error *error);
+	bool is_choice; /* `expected` lists the values; with no `parse`, the text is kept */
 };
 
 extern const struct option_type option_flag;	 /* bool */
@@ -48,6 +49,8 @@ int options_parse(const struct usage *usage, int argc, char **argv, int *first_o
 int option_set(const struct option_spec *option, const char *text, struct error *error);
 /* Prints one line, and returns EXIT_USAGE. */
 PRINTF(2, 3) int usage_error(const char *command, const char *format, ...);
+#define failure(...) (log_line(__VA_ARGS__), EXIT_FAILED)
+int status_of_report(const struct report *report); /* for --fail-on-leak */
 
 /* The state-dir of the default configuration file, in a new string; NULL if it names none. */
 char *configured_state_folder(void);

@@ -20,10 +20,43 @@ int usage_error(const char *command, const char *format, ...)
 	return EXIT_USAGE;
 }
 
+int status_of_report(const struct report *report)
+{
+	int status = report->finding_count == 0 ? EXIT_UNDECIDED : EXIT_DONE;
+
+	for (size_t i = 0; i < report->finding_count && status != EXIT_LEAK; i++) {
+		if (report->findings[i].verdict == VERDICT_LEAK)
+			status = EXIT_LEAK;
+		else if (report->findings[i].verdict == VERDICT_UNDECIDED)
+			status = EXIT_UNDECIDED;
+	}
+	return status;
+}
+
+/* Steps through "text, json or html". Returns the length of the choice at `*next`, or 0. */
+static int next_choice(const char **next)
+{
+	*next += strspn(*next, ", ");
+	*next += text_starts_with(*next, "or ") ? 3 : 0;
+	return (int)strcspn(*next, ", ");
+}
+
+static int set_choice(const struct option_spec *option, const char *text)
+{
+	const char *next = option->type->expected;
+
+	*(const char **)option->value = text;
+	for (int length; (length = next_choice(&next)); next += length)
+		if (strncasecmp(next, text, (size_t)length) == 0 && !text[length])
+			return 0;
+	return -EINVAL;
+}
+
 int option_set(const struct option_spec *option, const char *text, struct error *error)
 {
 	struct error cause = { "" };
-	int result = option->type->parse(text, option->value, &cause);
+	int result = option->type->parse ? option->type->parse(text, option->value, &cause)
+					 : set_choice(option, text);
 
 	if (result >= 0)
 		return 0;

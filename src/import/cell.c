@@ -1,34 +1,12 @@
 #include "import/cell.h"
+#include "base/moment.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #define LONGEST_WORD 24
-
-/* As Grafana and Kubernetes have them, with the bare letters of top and du. */
-static const struct {
-	const char *names;
-	struct unit unit;
-} units[] = {
-	{ " b byte bytes ", { DIMENSION_BYTES, 1 } },
-	{ " kb kbytes kilobytes ", { DIMENSION_BYTES, 1e3 } },
-	{ " mb mbytes megabytes ", { DIMENSION_BYTES, 1e6 } },
-	{ " gb gbytes gigabytes ", { DIMENSION_BYTES, 1e9 } },
-	{ " tb terabytes ", { DIMENSION_BYTES, 1e12 } },
-	{ " k ki kib kibibytes ", { DIMENSION_BYTES, KIB } },
-	{ " m mi mib mebibytes ", { DIMENSION_BYTES, MIB } },
-	{ " g gi gib gibibytes ", { DIMENSION_BYTES, GIB } },
-	{ " ti tib tebibytes ", { DIMENSION_BYTES, 1024 * GIB } },
-	{ " % percent pct utilization utilisation ", { DIMENSION_PERCENT, 1 } },
-	{ " ns nanoseconds ", { DIMENSION_SECONDS, 1e-9 } },
-	{ " us microseconds ", { DIMENSION_SECONDS, 1e-6 } },
-	{ " ms millis milliseconds ", { DIMENSION_SECONDS, 1e-3 } },
-	{ " s sec secs second seconds ", { DIMENSION_SECONDS, 1 } },
-	{ " min mins minute minutes ", { DIMENSION_SECONDS, 60 } },
-	{ " h hr hrs hour hours ", { DIMENSION_SECONDS, 3600 } },
-	{ " d day days ", { DIMENSION_SECONDS, 86400 } },
-};
+#define DIGITS "0123456789"
 
 static bool is_among(const char *word, size_t length, const char *words)
 {
@@ -42,15 +20,41 @@ static bool is_among(const char *word, size_t length, const char *words)
 	return strstr(words, padded);
 }
 
+/* parse_size() knows the units of size, once "Megabytes" is MB and "gibibytes" is GiB. */
 static bool find_unit(const char *word, size_t length, struct unit *unit)
 {
+	static const struct {
+		const char *names;
+		struct unit unit;
+	} units[] = {
+		{ " byte bytes ", { DIMENSION_BYTES, 1 } },
+		{ " % percent pct utilization utilisation ", { DIMENSION_PERCENT, 1 } },
+		{ " ratio ", { DIMENSION_PERCENT, 100 } },
+		{ " ns nanoseconds ", { DIMENSION_SECONDS, 1e-9 } },
+		{ " us microseconds ", { DIMENSION_SECONDS, 1e-6 } },
+		{ " ms millis milliseconds ", { DIMENSION_SECONDS, 1e-3 } },
+		{ " s sec secs second seconds ", { DIMENSION_SECONDS, 1 } },
+		{ " min mins minute minutes ", { DIMENSION_SECONDS, 60 } },
+		{ " h hr hrs hour hours ", { DIMENSION_SECONDS, 3600 } },
+		{ " d day days ", { DIMENSION_SECONDS, 86400 } },
+	};
+	char one[LONGEST_WORD];
+	uint64_t bytes;
+
 	for (size_t i = 0; i < COUNT(units); i++) {
 		if (is_among(word, length, units[i].names)) {
 			*unit = units[i].unit;
 			return true;
 		}
 	}
-	return false;
+	if (length > 5 && strncasecmp(word + length - 5, "bytes", 5) == 0)
+		snprintf(one, sizeof(one), "1%c%sB", *word, word[length - 6] == 'i' ? "i" : "");
+	else
+		snprintf(one, sizeof(one), "1%.*s", (int)length, word);
+	if (!isalpha((unsigned char)*word) || parse_size(one, &bytes) < 0)
+		return false;
+	*unit = (struct unit){ DIMENSION_BYTES, (double)bytes };
+	return true;
 }
 
 bool cell_unit(const char *cell, struct unit *unit)
@@ -60,11 +64,9 @@ bool cell_unit(const char *cell, struct unit *unit)
 
 bool cell_is_missing(const char *cell)
 {
-	return !*cell ||
-	       (!isdigit((unsigned char)*cell) &&
-		(is_among(cell, strlen(cell),
-			  " - -- – — null nan na n/a #n/a  none nil inf +inf  undefined ") ||
-		 strcasecmp(cell, "no data") == 0));
+	return !cell[strspn(cell, "- /")] || strcasecmp(cell, "no data") == 0 ||
+	       is_among(cell, strlen(cell),
+			" – — null nan na n/a #n/a none nil inf +inf undefined ");
 }
 
 /* Moves `word` to the next word, and returns its length. "heapUsedMiB" is heap, Used and MiB. */
@@ -107,28 +109,33 @@ bool heading_unit(const char *heading, enum dimension dimension, struct unit *un
 
 bool heading_has(const char *heading, const char *words)
 {
-	for (size_t length; (length = next_word(&heading)); heading += length)
+	const char *labels = strchrnul(heading, '{');
+
+	for (size_t length; (length = next_word(&heading)) && heading < labels; heading += length)
 		if (is_among(heading, length, words))
 			return true;
 	return false;
 }
 
-static size_t count_digits(const char *text)
+bool heading_names_time(const char *heading)
 {
-	return strspn(text, "0123456789");
+	return heading_has(heading, " time timestamp ts t date datetime epoch unix elapsed uptime "
+				    "etimes when ") ||
+	       (!strchr(heading, '/') &&
+		heading_unit(heading, DIMENSION_SECONDS, &(struct unit){ 0 }));
 }
 
 /* The length of a whole number, whose digits may be grouped in threes, or in India's twos. */
 static size_t measure_whole(const char *text, char other_mark)
 {
-	size_t length = count_digits(text), whole = length;
+	size_t length = strspn(text, DIGITS), whole = length;
 	char mark = text[length];
 
 	if (!length || length > 3 || *text == '0' || !mark ||
 	    (mark != other_mark && !strchr(" '_", mark)))
 		return length;
 	while (text[length] == mark) {
-		size_t group = count_digits(text + length + 1);
+		size_t group = strspn(text + length + 1, DIGITS);
 
 		if (group != 3 && (group != 2 || mark != ','))
 			break;
@@ -139,31 +146,45 @@ static size_t measure_whole(const char *text, char other_mark)
 	return whole;
 }
 
-bool cell_quantity(const char *cell, enum decimal decimal, struct quantity *quantity)
+double cell_number(const char *cell, enum way way, struct unit *unit)
 {
-	char mark = decimal == DECIMAL_POINT ? '.' : ',';
-	char plain[64] = "";
-	size_t length, kept = 0;
-	char *end;
+	char mark = ".,"[way], plain[64] = { *cell == '-' ? '-' : '+' }, *end = plain + 1;
+	size_t length;
+	double number;
 
-	cell += *cell == '\''; /* a spreadsheet's mark for text */
-	if (*cell == '-' || *cell == '+')
-		plain[kept++] = *cell++;
-	length = measure_whole(cell, decimal == DECIMAL_POINT ? ',' : '.');
-	if (strlen(cell) + 2 > sizeof(plain) ||
-	    (!length && (*cell != mark || !count_digits(cell + 1))))
-		return false;
-	for (; length; length--, cell++)
-		if (isdigit((unsigned char)*cell))
-			plain[kept++] = *cell;
-	if (*cell == mark) {
-		plain[kept++] = '.';
-		cell++;
-	} else if (*cell == '.' || *cell == 'x' || *cell == 'X') {
-		return false;
-	}
-	memcpy(plain + kept, cell, strlen(cell) + 1);
-	*quantity = (struct quantity){ strtod(plain, &end) };
-	end += strspn(end, " ");
-	return isfinite(quantity->number) && (!*end || cell_unit(end, &quantity->unit));
+	cell += *cell == '-' || *cell == '+';
+	length = measure_whole(cell, ",."[way]);
+	if (strlen(cell) + 2 > sizeof(plain) || !isdigit((unsigned char)cell[*cell == mark]) ||
+	    (cell[length] && cell[length] != mark && strchr(".xX", cell[length])))
+		return NAN;
+	for (size_t i = 0; cell[i] && !text_starts_with(cell + i, " / "); i++)
+		if (i >= length || isdigit((unsigned char)cell[i]))
+			*end++ = (char)(cell[i] == mark ? '.' : cell[i]);
+	number = strtod(plain, &end);
+	if (!isfinite(number) || (*end && !cell_unit(end + strspn(end, " "), unit)))
+		return NAN;
+	return unit->dimension ? number * unit->factor : number;
+}
+
+enum content cell_content(const char *cell)
+{
+	static const enum content contents[] = { CONTENT_NUMBER, CONTENT_SIZE, CONTENT_DURATION,
+						 CONTENT_SHARE };
+	struct unit unit = { 0 };
+	struct moment moment;
+
+	if (cell_is_missing(cell))
+		return CONTENT_MISSING;
+	if (strspn(cell, DIGITS) == 14 && moment_read(cell, false, &moment))
+		return CONTENT_DATE_AND_CLOCK;
+	if (!isnan(cell_number(cell, WAY_POINT, &unit)) ||
+	    !isnan(cell_number(cell, WAY_COMMA, &unit)))
+		return strstr(cell, " / ") ? CONTENT_SIZE_AND_LIMIT : contents[unit.dimension];
+	if (moment_read(cell, false, &moment) || moment_read(cell, true, &moment))
+		return !moment.has_date	  ? CONTENT_CLOCK
+		       : moment.has_clock ? CONTENT_DATE_AND_CLOCK
+					  : CONTENT_DATE;
+	return cell[1] && cell_unit(cell, &unit) && unit.dimension != DIMENSION_SECONDS
+		       ? CONTENT_UNIT
+		       : CONTENT_TEXT;
 }

@@ -1,349 +1,417 @@
-/* Settles what a file's rows leave open: decimal marks, the order of day and month, the unit of
- * time, and the order of the rows. What the file itself cannot settle is an error, not a guess. */
-#include "import/rows.h"
+/* Gathers a file's rows into series. What the file itself cannot settle is an error, not a guess.
+ */
+#include "base/moment.h"
+#include "import/layout.h"
 
 #include <math.h>
 #include <string.h>
 
-#define HOUR 3600.0
-#define DAY (24 * HOUR)
+#define DAY 86400.0
 #define EARLIEST_EPOCH 1e8	/* smaller numbers count from some other start */
 #define SPREADSHEET_EPOCH 25569 /* 1970-01-01 as a spreadsheet's day number */
 #define SPREADSHEET_FIRST 36526 /* the year 2000 */
 #define SPREADSHEET_LAST 73051	/* 2100 */
-#define MOST_FOOTER_LINES 10
+#define MOST_FOOTER_ROWS 10
+#define MOST_SERIES 20000
 
+/* Of the decimal mark, or of the order of day and month. */
 struct question {
-	const char *option, *answers[READINGS];
+	const char *options;
+	enum way way;
+	bool is_settled;
+	const char *doubt; /* the first cell that means two things */
+	unsigned line;
 };
-
-static const struct question decimal_question = { "--decimal", { "point", "comma" } };
-static const struct question order_question = { "--date-order", { "dmy", "mdy" } };
 
 struct reading {
 	const struct trend_file_options *options;
-	struct layout layout;
-	struct rows rows;
+	struct layout *layout;
 	struct trend_file *file;
 	struct error *error;
+	struct question decimal, order;
+	struct table places; /* of series in the file's list, from 1, by their names */
+	struct unit time_unit;
+	double last[WAYS], earliest, latest;
+	size_t rows;
 };
 
-static int find_answer(const struct question *question, const char *answer)
+/* The first cell that can be read in one way only settles the question. */
+static double answer(struct question *question, const double *ways, const char *cell, unsigned line)
 {
-	for (int i = 0; answer && i < READINGS; i++)
-		if (strcasecmp(answer, question->answers[i]) == 0)
-			return i;
-	return -1;
+	if (!question->is_settled && isnan(ways[0]) != isnan(ways[1])) {
+		question->way = isnan(ways[0]);
+		question->is_settled = true;
+	} else if (!question->is_settled && !question->doubt && islessgreater(ways[0], ways[1])) {
+		question->doubt = cell;
+		question->line = line;
+	}
+	return ways[question->way];
 }
 
-int trend_file_check(const struct trend_file_options *options, struct error *error)
+static double read_number(struct reading *reading, const char *cell, unsigned line,
+			  struct unit *unit)
 {
-	struct unit unit;
+	const double ways[] = { cell_number(cell, WAY_POINT, unit),
+				cell_number(cell, WAY_COMMA, unit) };
 
-	if (options->decimal && find_answer(&decimal_question, options->decimal) < 0)
-		return error_set(error, -EINVAL, "--decimal takes point or comma, not \"%s\"",
-				 options->decimal);
-	if (options->date_order && find_answer(&order_question, options->date_order) < 0)
-		return error_set(error, -EINVAL, "--date-order takes dmy or mdy, not \"%s\"",
-				 options->date_order);
-	if (options->unit &&
-	    (!cell_unit(options->unit, &unit) || unit.dimension == DIMENSION_SECONDS))
-		return error_set(error, -EINVAL,
-				 "--unit takes a unit such as B, KiB, MB or percent, not \"%s\"",
-				 options->unit);
-	if (options->time_unit &&
-	    (!cell_unit(options->time_unit, &unit) || unit.dimension != DIMENSION_SECONDS))
-		return error_set(error, -EINVAL,
-				 "--time-unit takes ns, us, ms, s, min, h or d, not \"%s\"",
-				 options->time_unit);
+	return answer(&reading->decimal, ways, cell, line);
+}
+
+static double read_time(struct reading *reading, const struct row *row)
+{
+	const struct layout *layout = reading->layout;
+	const char *cell = sheet_cell(&layout->sheet, row, layout->time);
+	enum content content = layout->columns[layout->time].content;
+	double ways[WAYS], *last = reading->last;
+	struct moment moment;
+	char joined[160];
+
+	if (layout->time == NO_COLUMN)
+		return 0;
+	if (content < CONTENT_CLOCK)
+		return read_number(
+			reading, cell, row->line,
+			&(struct unit){ reading->time_unit.dimension, reading->time_unit.factor });
+	snprintf(joined, sizeof(joined), "%.100s %.50s", cell,
+		 sheet_cell(&layout->sheet, row, layout->clock));
+	for (enum way way = 0; way < WAYS; way++) {
+		ways[way] = moment_read(joined, way, &moment) &&
+					    moment.has_date == (content > CONTENT_CLOCK)
+				    ? moment.seconds
+				    : NAN;
+		/* Times of day with no date move on a day when they pass midnight. */
+		if (content == CONTENT_CLOCK && !isnan(last[way]))
+			ways[way] += DAY * round((last[way] - ways[way]) / DAY);
+	}
+	/* Samples that run through midnight show the order: the other would put a month there. */
+	for (enum way way = 0; way < WAYS && !reading->order.is_settled; way++)
+		if (fabs(ways[way] - last[way]) < DAY / 2 &&
+		    fabs(ways[!way] - last[!way]) > 20 * DAY)
+			ways[!way] = NAN;
+	if (!isnan(ways[0]) || !isnan(ways[1]))
+		memcpy(last, ways, sizeof(ways));
+	return answer(&reading->order, ways, cell, row->line);
+}
+
+/* A command is cut at its arguments, which may hold secrets. */
+static void name_row(const struct layout *layout, const struct row *row, char *name, size_t size)
+{
+	*name = '\0';
+	for (size_t i = 1; i < row->count; i++) {
+		const char *cell = sheet_cell(&layout->sheet, row, i),
+			   *heading = layout->columns[i].heading;
+
+		if (layout->columns[i].use == USE_NAME)
+			snprintf(name + strlen(name), size - strlen(name), "%s%.*s ",
+				 heading_has(heading, " pid ") ? "pid " : "",
+				 (int)strcspn(cell,
+					      heading_has(heading, " command cmd ") ? " " : ""),
+				 cell);
+	}
+}
+
+static struct file_series *find_series(struct reading *reading, const char *name, size_t column)
+{
+	size_t *place = table_insert(&reading->places, hash_bytes(column, name, strlen(name)) | 1);
+	const struct layout *layout = reading->layout;
+	const char *heading = layout->columns[column].heading;
+	struct file_series *series;
+	bool is_host = false;
+	size_t sizes = 0;
+
+	if (!place || *place)
+		return place ? &reading->file->series[*place - 1] : NULL;
+	series = ARRAY_APPEND(reading->file->series, reading->file->count);
+	if (!series)
+		return NULL;
+	for (size_t i = 1; i < layout->width; i++) {
+		sizes += layout->columns[i].use == USE_SIZE;
+		is_host |= layout->columns[i].use == USE_SPARE_SIZE &&
+			   heading_has(layout->columns[i].heading, " free ");
+	}
+	*place = reading->file->count;
+	series->is_cache = is_host && heading_has(heading, " cache cached buffer buffers ");
+	if (!heading_unit(heading, DIMENSION_BYTES, &series->unit))
+		heading_unit(heading, DIMENSION_PERCENT, &series->unit);
+	if (sizes > 1 && !*heading)
+		series->name = text_format("%scolumn %zu ", name, column);
+	else
+		series->name = *heading && (sizes > 1 || !*name)
+				       ? text_format("%s%s ", name, heading)
+				       : strdup(name);
+	return series->name ? series : NULL;
+}
+
+static int add_sample(struct reading *reading, const struct row *row, const char *cell, double time,
+		      struct file_series *series)
+{
+	const struct sheet *sheet = &reading->layout->sheet;
+	struct unit unit = series->unit;
+	struct file_sample *sample;
+	double size;
+
+	if (!cell_unit(reading->options->unit ?: sheet->format->unit ?: "", &unit))
+		cell_unit(sheet_cell(sheet, row, reading->layout->unit), &unit);
+	size = read_number(reading, cell, row->line, &unit);
+	if (!(size >= 0 && size <= 0x1p62) || unit.dimension == DIMENSION_SECONDS)
+		return error_set(reading->error, -EINVAL,
+				 "line %u: \"%.40s\" is not a size, or not written as the others "
+				 "are; mend it or leave it empty",
+				 row->line, cell);
+	if (size > 0 && series->largest > 0 && unit.dimension != series->dimension)
+		return error_set(reading->error, -EINVAL,
+				 "line %u: \"%.40s\" is not in the same kind of unit as the sizes "
+				 "above; give bare numbers theirs with --unit",
+				 row->line, cell);
+	series->dimension = size > 0 ? unit.dimension : series->dimension;
+	series->largest = fmax(series->largest, size);
+	if (size > 0 && strstr(cell, " / "))
+		series->limit = read_number(reading, strstr(cell, " / ") + 3, row->line, &unit);
+	sample = ARRAY_APPEND(series->samples, series->count);
+	if (!sample)
+		return error_set(reading->error, -ENOMEM, "out of memory");
+	*sample = (struct file_sample){
+		time + reading->options->interval * (double)(series->count - 1), size, row->line
+	};
 	return 0;
 }
 
-/* The reading that the user gave, or the only one that fits, or else `fallback` if it is one. */
-static int choose_reading(const struct evidence *evidence, const struct question *question,
-			  const char *answer, int fallback, struct error *error)
+/* Comments, repeated headings, gaps, pidstat's averages, and other series than the one asked for.
+ */
+static bool is_passed_over(const struct reading *reading, const struct row *row)
 {
-	const struct quote *against = evidence->against;
-	int given = find_answer(question, answer);
-	int later = against[1].line > against[0].line;
+	const struct layout *layout = reading->layout;
+	const char *first = sheet_cell(&layout->sheet, row, 1), *wanted = reading->options->series;
+	/* A row that is all in one cell may have lost its separator, not its size. */
+	bool has_size = row->count == 2 && strspn(first, "0123456789") && strpbrk(first, ",;\t");
 
-	if (given >= 0 && against[given].line)
-		return error_set(error, -EINVAL, "line %zu: \"%s\" cannot be read with %s %s",
-				 against[given].line, against[given].text, question->option,
-				 answer);
-	if (given >= 0)
-		return given;
-	if (against[0].line && against[1].line)
-		return error_set(error, -EINVAL,
-				 "line %zu: \"%s\" is not written the same way as \"%s\" on line "
-				 "%zu; use one form throughout",
-				 against[later].line, against[later].text, against[!later].text,
-				 against[!later].line);
-	if (against[0].line || against[1].line || !evidence->differing.line)
-		return against[0].line != 0;
-	if (fallback >= 0)
-		return fallback;
-	return error_set(error, -EINVAL,
-			 "line %zu: \"%s\" can be read in two ways; give %s %s or %s %s",
-			 evidence->differing.line, evidence->differing.text, question->option,
-			 question->answers[0], question->option, question->answers[1]);
-}
+	for (size_t i = 1; i < row->count; i++) {
+		const char *cell = sheet_cell(&layout->sheet, row, i);
 
-/* Where commas separate cells, or the other column has a decimal point, so does this one. */
-static int choose_decimal(const struct reading *reading, const struct evidence *evidence,
-			  const struct evidence *other)
-{
-	int fallback = reading->layout.separator == ',' ? DECIMAL_POINT : -1;
-
-	if (other && !other->against[DECIMAL_POINT].line != !other->against[DECIMAL_COMMA].line)
-		fallback = other->against[DECIMAL_POINT].line ? DECIMAL_COMMA : DECIMAL_POINT;
-	return choose_reading(evidence, &decimal_question, reading->options->decimal, fallback,
-			      reading->error);
-}
-
-static double measure_span(const struct rows *rows, int way)
-{
-	double first = INFINITY, last = -INFINITY;
-
-	for (size_t i = 0; i < rows->count; i++) {
-		first = fmin(first, rows->items[i].times[way]);
-		last = fmax(last, rows->items[i].times[way]);
+		if (layout->columns[i].use == USE_SIZE && !cell_is_missing(cell))
+			has_size |= strcmp(cell, layout->columns[i].heading) != 0;
+		wanted = wanted && strcmp(cell, wanted) == 0 ? NULL : wanted;
 	}
-	return last - first;
+	return *first == '#' || !has_size || wanted ||
+	       (layout->sheet.format->size && !*sheet_cell(&layout->sheet, row, layout->time) &&
+		layout->time == 0);
 }
 
-/* Samples that run on through midnight show the order, since the other would put a month there. */
-static int choose_order(const struct reading *reading)
+static int read_row(struct reading *reading, const struct row *row, double time)
 {
-	const struct rows *rows = &reading->rows;
-	double spans[] = { measure_span(rows, ORDER_DAY_FIRST),
-			   measure_span(rows, ORDER_MONTH_FIRST) };
-	int shorter = spans[ORDER_MONTH_FIRST] < spans[ORDER_DAY_FIRST];
-	bool runs_on = spans[shorter] < (double)(rows->count - 1) * DAY / 2 &&
-		       spans[!shorter] > 2 * spans[shorter];
-	int order = choose_reading(&rows->times, &order_question, reading->options->date_order,
-				   runs_on ? shorter : -1, reading->error);
+	const struct layout *layout = reading->layout;
+	char name[1024];
+	int result = 0;
 
-	if (order >= 0 && !reading->options->date_order && rows->times.differing.line &&
-	    !rows->times.against[!order].line &&
-	    texts_add(&reading->file->notes,
-		      "Dates were read with the %s first, since the other order leaves gaps of "
-		      "months.",
-		      order == ORDER_DAY_FIRST ? "day" : "month") < 0)
-		return error_set(reading->error, -ENOMEM, "out of memory");
-	return order;
+	if (layout->heading_count && layout->sheet.separator != ' ' &&
+	    cell_content(sheet_cell(&layout->sheet, row, layout->heading_count)) == CONTENT_NUMBER)
+		return error_set(reading->error, -EINVAL,
+				 "line %u: more cells than headings; put quotes round numbers that "
+				 "contain the separator",
+				 row->line);
+	reading->earliest = fmin(reading->earliest, time);
+	reading->latest = fmax(reading->latest, time);
+	reading->rows++;
+	name_row(layout, row, name, sizeof(name));
+	for (size_t i = 1; result == 0 && i < row->count; i++) {
+		const char *cell = sheet_cell(&layout->sheet, row, i);
+		struct file_series *series;
+
+		if (layout->columns[i].use != USE_SIZE || cell_is_missing(cell))
+			continue;
+		series = find_series(reading, name, i);
+		if (!series)
+			return error_set(
+				reading->error, -E2BIG,
+				"line %u: past the limit of 20,000 series; pick one with --series",
+				row->line);
+		result = add_sample(reading, row, cell, time, series);
+	}
+	return result;
+}
+
+static int read_rows(struct reading *reading)
+{
+	const struct layout *layout = reading->layout;
+	const struct row *footer = NULL;
+	int result = 0;
+
+	trend_file_clear(reading->file);
+	table_clear(&reading->places);
+	reading->earliest = reading->latest = reading->last[0] = reading->last[1] = NAN;
+	reading->rows = 0;
+	for (const struct row *row = layout->first; result == 0 && row < layout->end; row++) {
+		double time;
+
+		if (is_passed_over(reading, row))
+			continue;
+		time = read_time(reading, row);
+		footer = footer ?: isnan(time) ? row : NULL;
+		if (footer && (!isnan(time) || !reading->rows || row - footer >= MOST_FOOTER_ROWS))
+			return error_set(reading->error, -EINVAL,
+					 "line %u: \"%.40s\" is not a time, or not written as the "
+					 "others are; mend or remove it",
+					 footer->line,
+					 sheet_cell(&layout->sheet, footer, layout->time));
+		result = footer ? 0 : read_row(reading, row, time);
+	}
+	if (footer)
+		REMARK(&reading->file->notes, "footer_left_out", footer->line);
+	return result;
+}
+
+/* Where commas separate cells, or a known tool wrote them, the decimal mark is a point. */
+static int read_settled_rows(struct reading *reading)
+{
+	const struct sheet *sheet = &reading->layout->sheet;
+	const struct question *questions[] = { &reading->decimal, &reading->order };
+	int result = read_rows(reading);
+
+	reading->decimal.is_settled |= sheet->separator == ',' || sheet->format->unit;
+	for (size_t i = 0; result == 0 && i < COUNT(questions); i++) {
+		if (questions[i]->doubt && !questions[i]->is_settled)
+			return error_set(reading->error, -EINVAL,
+					 "line %u: \"%.40s\" can be read in two ways; give %s",
+					 questions[i]->line, questions[i]->doubt,
+					 questions[i]->options);
+		if (questions[i]->doubt && questions[i]->way)
+			result = read_rows(reading);
+	}
+	return result;
 }
 
 /* Bare numbers are epoch times in a unit that their size shows, a spreadsheet's days, or seconds.
  */
 static int scale_times(struct reading *reading)
 {
-	struct rows *rows = &reading->rows;
-	double first = rows->items[0].times[0], span = measure_span(rows, 0);
-	double step = span / (double)MAX(rows->count - 1, 1), factor = 1, offset = 0;
-	double unit = rows->times.unit.factor ?: DAY;
-	double days = rows->times.with_unit.line ? first / unit : first;
+	const struct column *column = &reading->layout->columns[reading->layout->time];
+	bool is_bare = !reading->time_unit.dimension && column->content == CONTENT_NUMBER;
+	double first = reading->earliest, span = reading->latest - first, factor = 1, offset = 0;
+	double step = span / (double)MAX(reading->rows - 1, 1),
+	       days = is_bare ? first : first / DAY;
 
-	if (unit == DAY && days >= SPREADSHEET_FIRST && days < SPREADSHEET_LAST &&
-	    (rows->times.with_unit.line || step <= 1)) {
-		if (!rows->times.with_unit.line && step > 0.09 &&
-		    !heading_has(layout_heading(&reading->layout, reading->layout.time), " date "))
+	if (days >= SPREADSHEET_FIRST && days < SPREADSHEET_LAST &&
+	    (is_bare ? step <= 1 : reading->time_unit.factor == DAY)) {
+		if (is_bare && step > 0.09 && !heading_has(column->heading, " date "))
 			return error_set(reading->error, -EINVAL,
-					 "line %u: %g could be seconds or a spreadsheet's date; "
-					 "give --time-unit s or --time-unit d",
-					 rows->items[0].line, first);
-		factor = rows->times.with_unit.line ? 1 : DAY;
+					 "%g could be seconds or a spreadsheet's date; give "
+					 "--time-unit s or d",
+					 first);
+		factor = is_bare ? DAY : 1;
 		offset = -SPREADSHEET_EPOCH * DAY;
 	}
-	while (!rows->times.with_unit.line && first * factor >= 1000 * EARLIEST_EPOCH)
+	while (is_bare && first * factor >= 1000 * EARLIEST_EPOCH)
 		factor /= 1000;
-	for (struct row *row = rows->items; row < rows->items + rows->count; row++) {
-		row->times[0] = row->times[0] * factor + offset;
-		if (fabs(row->times[0]) >= 1000 * EARLIEST_EPOCH ||
-		    fabs(row->times[0] - rows->items[0].times[0]) > 3660 * DAY)
-			return error_set(
-				reading->error, -EINVAL,
-				"line %u: the time is over ten years from the first; use one unit "
-				"throughout, or name the column with --time-column",
-				row->line);
-	}
-	reading->file->is_dated = rows->items[0].times[0] >= EARLIEST_EPOCH;
-	return 0;
-}
-
-/* Times of day with no date move on a day when they pass midnight. */
-static void pass_midnights(struct rows *rows)
-{
-	for (struct row *row = rows->items + 1; row < rows->items + rows->count; row++)
-		if (row->times[0] < DAY)
-			row->times[0] += DAY * round((row[-1].times[0] - row->times[0]) / DAY);
-}
-
-static int compare_rows(const void *left, const void *right)
-{
-	const struct row *a = left, *b = right;
-
-	if (a->times[0] != b->times[0])
-		return a->times[0] < b->times[0] ? -1 : 1;
-	return a->line < b->line ? -1 : a->line > b->line;
-}
-
-/* Rows may share a time where it was rounded, or for the hour when clocks go back. Any more than
- * that means several series in one column. */
-static int sort_rows(struct reading *reading)
-{
-	struct rows *rows = &reading->rows;
-	double repeats_from = NAN;
-	size_t times = 1;
-
-	qsort(rows->items, rows->count, sizeof(*rows->items), compare_rows);
-	for (const struct row *row = rows->items + 1; row < rows->items + rows->count; row++) {
-		times += row->times[0] != row[-1].times[0];
-		if (row->times[0] != row[-1].times[0] || row->sizes[0] == row[-1].sizes[0])
-			continue;
-		if (row->label != row[-1].label)
-			return error_set(reading->error, -EINVAL,
-					 "line %u: the same time as line %u, for another series; "
-					 "pick one with --series NAME",
-					 row->line, row[-1].line);
-		if (row->line - row[-1].line <= 2)
-			continue;
-		if (!(row->times[0] - repeats_from < 100 * DAY))
-			repeats_from = row->times[0];
-		if (row->times[0] - repeats_from > HOUR || !rows->has_date)
-			return error_set(reading->error, -EINVAL,
-					 "line %u: the same time as line %u, with another size; "
-					 "keep one series in a file",
-					 row->line, row[-1].line);
-	}
-	if (rows->count > 2 && (times == 1 || rows->count / times > 60))
-		return error_set(
-			reading->error, -EINVAL,
-			"line %u: %zu rows share %zu %s; export the times in full, not rounded",
-			rows->items[1].line, rows->count, times, times == 1 ? "time" : "times");
-	return 0;
-}
-
-static int settle_rows(struct reading *reading)
-{
-	struct rows *rows = &reading->rows;
-	bool numeric = reading->layout.is_numeric;
-	int time_way = numeric ? choose_decimal(reading, &rows->times, &rows->sizes)
-			       : choose_order(reading);
-	int size_way =
-		time_way < 0 ? time_way
-			     : choose_decimal(reading, &rows->sizes, numeric ? &rows->times : NULL);
-	int result = 0;
-
-	if (size_way < 0)
-		return size_way;
-	if (rows->sizes.with_unit.line && rows->sizes.without_unit.line)
+	if (span * factor > 3660 * DAY || fabs(first * factor) >= 1000 * EARLIEST_EPOCH)
 		return error_set(reading->error, -EINVAL,
-				 "line %zu: \"%s\" has no unit, though \"%s\" on line %zu has; say "
-				 "what it is with --unit",
-				 rows->sizes.without_unit.line, rows->sizes.without_unit.text,
-				 rows->sizes.with_unit.text, rows->sizes.with_unit.line);
-	for (struct row *row = rows->items; row < rows->items + rows->count; row++) {
-		row->times[0] = row->times[time_way];
-		row->sizes[0] = row->sizes[size_way];
-	}
-	reading->file->is_dated = rows->has_date;
-	if (numeric)
-		result = scale_times(reading);
-	else if (!rows->has_date)
-		pass_midnights(rows);
-	return result < 0 ? result : sort_rows(reading);
+				 "the times span over ten years; use one unit throughout, or give "
+				 "--time-column");
+	for (size_t i = 0; i < reading->file->count; i++)
+		for (size_t j = 0; j < reading->file->series[i].count; j++)
+			reading->file->series[i].samples[j].time =
+				reading->file->series[i].samples[j].time * factor + offset;
+	reading->file->is_dated = first * factor + offset >= EARLIEST_EPOCH;
+	return 0;
 }
 
-static int fill_file(const struct reading *reading, struct trend_file *file)
+static int compare_samples(const void *left, const void *right)
 {
-	const struct rows *rows = &reading->rows;
-	const char *heading = layout_heading(&reading->layout, reading->layout.size);
-	double largest = 0;
-	int result = 0;
+	const struct file_sample *first = left, *second = right;
 
-	file->samples = calloc(rows->count, sizeof(*file->samples));
-	file->heading = *heading ? strdup(heading) : NULL;
-	if (!file->samples || (*heading && !file->heading))
-		return -ENOMEM;
-	for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
-		file->samples[file->count++] = (struct sample){ row->times[0], row->sizes[0] };
-		largest = fmax(largest, row->sizes[0]);
-	}
-	file->is_percent = rows->is_percent;
-	if (rows->sizes.without_unit.line && largest < MIB)
-		result |= texts_add(&file->notes, "The sizes have no unit, and were taken as "
-						  "bytes. If they are not, give --unit.");
-	if (rows->gaps)
-		result |= texts_add(&file->notes, "Rows with no size were taken as gaps: %s.",
-				    format_count(rows->gaps).text);
-	if (rows->footer.line)
-		result |= texts_add(&file->notes,
-				    "Line %zu and any after it have no time, and were left out.",
-				    rows->footer.line);
-	return result < 0 ? -ENOMEM : 0;
+	return first->time == second->time  ? (int)(first->line - second->line)
+	       : first->time < second->time ? -1
+					    : 1;
 }
 
-static int read_sheet(struct sheet *sheet, struct reading *reading)
+/* Neighbours may share a time that was rounded, and others the hour when clocks go back. */
+static int sort_samples(struct file_series *series, struct error *error)
 {
-	const struct rows *rows = &reading->rows;
-	struct error *error = reading->error;
-	int result = layout_find(sheet, reading->options, &reading->layout, error);
+	const struct file_sample *samples = series->samples;
+	size_t times = 1, strays = 0;
 
-	if (result == 0)
-		result =
-			rows_read(sheet, &reading->layout, reading->options, &reading->rows, error);
-	if (result < 0)
-		return result;
-	if (rows->footer.line &&
-	    (!rows->count || sheet->line - rows->footer.line >= MOST_FOOTER_LINES))
+	qsort(series->samples, series->count, sizeof(*samples), compare_samples);
+	for (size_t i = 1; i < series->count; i++) {
+		times += samples[i].time != samples[i - 1].time;
+		strays += samples[i].time == samples[i - 1].time &&
+			  samples[i].size != samples[i - 1].size &&
+			  samples[i].line > samples[i - 1].line + 2;
+	}
+	if (3 * strays > series->count ||
+	    (series->count > 2 && (times == 1 || series->count / times > 60)))
+		return error_set(error, -EINVAL,
+				 "line %u on: %zu sizes have %zu times among them; export the "
+				 "times in full, or name each series in a column",
+				 samples->line, series->count, times);
+	return 0;
+}
+
+/* Sizes with no unit are bytes, unless no process is so small. */
+static int finish(const struct layout *layout, struct trend_file *file, struct error *error)
+{
+	double largest = 0, largest_bare = 0;
+
+	for (struct file_series *series = file->series; series < file->series + file->count;
+	     series++) {
+		if (sort_samples(series, error) < 0)
+			return -EINVAL;
+		largest = fmax(largest, series->largest);
+		largest_bare = fmax(largest_bare, series->dimension ? 0 : series->largest);
+	}
+	if (largest == 0)
 		return error_set(
 			error, -EINVAL,
-			"line %zu: \"%s\" is not a time, such as 2025-01-31 14:00:00 or 1738332000",
-			rows->footer.line, rows->footer.text);
-	if (!rows->count && reading->options->series)
+			"no row has a size above 0, or the whole cell that --series names");
+	if (largest_bare > 0 && largest_bare < MIB)
 		return error_set(error, -EINVAL,
-				 "no row with a size has a cell that says \"%.60s\"; give --series "
-				 "a whole cell",
-				 reading->options->series);
-	if (!rows->count)
-		return error_set(error, -EINVAL, "line %zu: column %zu has no sizes",
-				 reading->layout.first_line, reading->layout.size + 1);
-	result = settle_rows(reading);
-	if (result == 0 && fill_file(reading, reading->file) < 0)
-		return error_set(error, -ENOMEM, "out of memory");
-	return result;
+				 "the sizes have no unit, and are too small to be bytes; give "
+				 "--unit, such as KiB, MiB, percent or ratio");
+	if (largest_bare > 0 && largest_bare < 100 * MIB)
+		REMARK(&file->notes, "sizes_taken_as_bytes");
+	for (size_t i = 1; i < layout->width; i++)
+		if (layout->columns[i].use == USE_SPARE_SIZE &&
+		    layout->columns[i].content != CONTENT_SHARE && *layout->columns[i].heading)
+			REMARK(&file->notes, "column_left_out", layout->columns[i].heading);
+	return 0;
 }
 
 int trend_file_parse(const char *bytes, size_t size, const struct trend_file_options *options,
 		     struct trend_file *file, struct error *error)
 {
-	struct trend_file parsed = { 0 };
-	struct reading reading = { .options = options, .file = &parsed, .error = error };
-	AUTO(free) struct sheet *sheet = malloc(sizeof(*sheet));
-	AUTO(free) char *text = NULL;
-	int result;
+	AUTO(free) struct layout *layout = calloc(1, sizeof(*layout));
+	struct reading reading = {
+		options,
+		layout,
+		file,
+		error,
+		{ "--decimal point or comma", !strcasecmp(options->decimal ?: "", "comma"),
+		  options->decimal },
+		{ "--date-order dmy or mdy", !strcasecmp(options->date_order ?: "", "mdy"),
+		  options->date_order },
+	};
+	bool failed;
 
-	if (!sheet)
+	if (!layout)
 		return error_set(error, -ENOMEM, "out of memory");
-	result = sheet_decode(bytes, size, &text, error);
-	if (result < 0)
-		return result;
-	sheet_start(sheet, text, ',');
-	result = read_sheet(sheet, &reading);
-	texts_clear(&reading.layout.headings);
-	free(reading.rows.items);
-	if (result < 0)
-		trend_file_clear(&parsed);
-	else
-		*file = parsed;
-	return result;
+	table_init(&reading.places, sizeof(size_t), MOST_SERIES);
+	failed = sheet_read(bytes, size, &layout->sheet, error) < 0 ||
+		 layout_find(layout, options, error) < 0;
+	if (!cell_unit(options->time_unit ?: "", &reading.time_unit))
+		heading_unit(layout->columns[layout->time].heading, DIMENSION_SECONDS,
+			     &reading.time_unit);
+	failed = failed || read_settled_rows(&reading) < 0 || scale_times(&reading) < 0 ||
+		 finish(layout, file, error) < 0;
+	table_clear(&reading.places);
+	sheet_clear(&layout->sheet);
+	return failed ? -EINVAL : 0;
 }
 
 void trend_file_clear(struct trend_file *file)
 {
-	free(file->samples);
-	free(file->heading);
+	for (size_t i = 0; i < file->count; i++) {
+		free(file->series[i].name);
+		free(file->series[i].samples);
+	}
+	free(file->series);
 	remarks_clear(&file->notes);
 	*file = (struct trend_file){ 0 };
 }

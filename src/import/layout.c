@@ -1,383 +1,243 @@
 #include "import/layout.h"
 
-#include "import/cell.h"
-
+#include <math.h>
 #include <string.h>
 
-#define ROWS_SEARCHED 200 /* for the first sample */
-#define ROWS_PROFILED 20000
+#define ROWS_SEARCHED 200 /* for the headings, and for what a column holds */
 
-#define TIME_WORDS " time timestamp ts t date datetime epoch unix elapsed uptime when "
-#define SIZE_WORDS " memory mem rss vmrss pss uss anon resident size heap used usage working "
-#define CEILING_WORDS " limit limits request requests total free available capacity cpu "
+#define SIZE_WORDS                                                                                 \
+	" memory mem ram rss pss uss anon resident size heap used usage working cache swap "
+#define CEILING_WORDS                                                                              \
+	" limit limits request requests total free available capacity virtual vsz vms "
+#define OTHER_WORDS " cpu pid id index sample iteration count threads net network block disk "
+#define STATE_WORDS " id state status phase level event note notes comment comments message unit "
 
-enum content {
-	CONTENT_MISSING,
-	CONTENT_TEXT,
-	CONTENT_UNIT,
-	CONTENT_NUMBER,
-	CONTENT_SIZE, /* a number with a unit of size */
-	CONTENT_DURATION,
-	CONTENT_CLOCK,
-	CONTENT_DATE,
-	CONTENT_DATE_AND_CLOCK,
-	CONTENT_COUNT,
-};
-
-#define ONE(content) (1U << (content))
-#define SIZES (ONE(CONTENT_NUMBER) | ONE(CONTENT_SIZE))
-#define DATES (ONE(CONTENT_DATE) | ONE(CONTENT_DATE_AND_CLOCK))
-#define TIMES (DATES | ONE(CONTENT_CLOCK) | ONE(CONTENT_DURATION) | ONE(CONTENT_NUMBER))
-#define VALUES (TIMES | ONE(CONTENT_SIZE))
-
-struct profile {
-	struct layout *layout;
-	enum content contents[MOST_COLUMNS]; /* what most of a column's cells hold */
-	unsigned counts[MOST_COLUMNS][CONTENT_COUNT];
-	size_t width;
-};
-
-/* A set of columns, narrowed down until one is left. */
-struct choice {
-	size_t columns[MOST_COLUMNS];
-	size_t count;
-};
-
-const char *layout_heading(const struct layout *layout, size_t column)
+/* A row of units adds to the headings, as does each row of stacked labels that differ. */
+static void take_headings(struct layout *layout, const struct row *row)
 {
-	return column < layout->headings.count ? layout->headings.items[column] : "";
-}
+	const struct sheet *sheet = &layout->sheet;
+	const char *last = sheet_cell(sheet, row, row->count - 1);
+	bool adds = sheet->format->is_stacked ||
+		    (layout->heading_count == row->count && cell_content(last) == CONTENT_UNIT);
+	bool is_common = sheet->format->is_stacked &&
+			 (row == sheet->rows ||
+			  (row->count > 3 && strcmp(sheet_cell(sheet, row, 2), last) == 0));
 
-static enum content classify(const char *cell)
-{
-	struct quantity quantity;
-	struct moment moment;
+	for (size_t i = 1; !is_common && i < MAX(row->count, layout->heading_count); i++) {
+		char *heading = layout->columns[i].heading;
+		size_t used = adds ? strlen(heading) : 0;
 
-	if (cell_is_missing(cell))
-		return CONTENT_MISSING;
-	if (cell_moment(cell, ORDER_DAY_FIRST, &moment) ||
-	    cell_moment(cell, ORDER_MONTH_FIRST, &moment))
-		return !moment.has_date	  ? CONTENT_CLOCK
-		       : moment.has_clock ? CONTENT_DATE_AND_CLOCK
-					  : CONTENT_DATE;
-	if (!cell_quantity(cell, DECIMAL_POINT, &quantity) &&
-	    !cell_quantity(cell, DECIMAL_COMMA, &quantity))
-		return cell_unit(cell, &quantity.unit) && cell[1] &&
-				       quantity.unit.dimension != DIMENSION_SECONDS
-			       ? CONTENT_UNIT
-			       : CONTENT_TEXT;
-	if (quantity.unit.dimension == DIMENSION_NONE)
-		return CONTENT_NUMBER;
-	return quantity.unit.dimension == DIMENSION_SECONDS ? CONTENT_DURATION : CONTENT_SIZE;
-}
-
-static size_t count_cells(const struct sheet *sheet, unsigned contents)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < sheet->count; i++)
-		count += !!(ONE(classify(sheet->cells[i])) & contents);
-	return count;
-}
-
-/* A row whose size is missing counts too, since a series may start late. */
-static bool is_sample(const struct sheet *sheet)
-{
-	return *sheet->cells[0] != '#' && count_cells(sheet, TIMES) &&
-	       (count_cells(sheet, VALUES) >= 2 ||
-		(sheet->count <= 2 && !count_cells(sheet, ONE(CONTENT_TEXT) | ONE(CONTENT_UNIT))));
-}
-
-/* Each separator earns a point for a row that it splits into a time and a size and nothing odd. */
-static char find_separator(struct sheet *sheet)
-{
-	size_t best_score = 0;
-	char best = ',';
-
-	for (const char *separator = "\t;,| "; *separator; separator++) {
-		size_t score = 0;
-
-		sheet_start(sheet, sheet->text, *separator);
-		for (int i = 0; i < ROWS_SEARCHED && sheet_next(sheet, NULL) > 0; i++)
-			if (sheet->count > 1 && is_sample(sheet))
-				score += *separator == ' ' ? 2 : 3;
-		if (score > best_score) {
-			best_score = score;
-			best = *separator;
-		}
+		snprintf(heading + used, sizeof(layout->columns->heading) - used, "%s%s",
+			 used ? " " : "", sheet_cell(sheet, row, i));
 	}
-	return best;
-}
-
-static int keep_headings(const struct sheet *sheet, struct layout *layout)
-{
-	/* "# time bytes" has a cell too many. */
-	size_t first = sheet->separator == ' ' && strcmp(sheet->cells[0], "#") == 0;
-	bool only_units = count_cells(sheet, ONE(CONTENT_TEXT)) <= 1 &&
-			  count_cells(sheet, ONE(CONTENT_UNIT)) &&
-			  layout->headings.count == sheet->count;
-	struct texts headings = { 0 };
-
-	for (size_t i = first; i < sheet->count; i++) {
-		char **heading = ARRAY_APPEND(headings.items, headings.count);
-
-		if (heading)
-			*heading = only_units ? text_format("%s (%s)", layout->headings.items[i],
-							    sheet->cells[i])
-					      : strdup(sheet->cells[i]);
-		if (!heading || !*heading) {
-			texts_clear(&headings);
-			return -ENOMEM;
-		}
-	}
-	texts_clear(&layout->headings);
-	layout->headings = headings;
-	layout->heading_line = sheet->line;
-	return 0;
-}
-
-/* Whether a row that is no sample was meant as one, and so must be refused, not passed over. */
-static bool is_damaged_sample(const struct sheet *sheet, const struct layout *layout)
-{
-	if (sheet->count < 2 || *sheet->cells[0] == '#')
-		return false;
-	return ONE(classify(sheet->cells[0])) & TIMES || count_cells(sheet, DATES) ||
-	       (sheet->count == layout->headings.count && count_cells(sheet, VALUES));
+	layout->heading_count = row->count;
+	layout->first = row + 1;
 }
 
 /* The headings are the last row of words above the samples. A lone sample above them is a title. */
-static int find_start(struct sheet *sheet, struct layout *layout, struct error *error)
+static void find_headings(struct layout *layout)
 {
-	size_t samples = 0;
-	int result = 0;
+	const struct sheet *sheet = &layout->sheet;
+	const struct row *end = sheet->rows + MIN(sheet->row_count, ROWS_SEARCHED);
 
-	sheet_start(sheet, sheet->text, layout->separator);
-	for (int i = 0; i < ROWS_SEARCHED && samples < 3 && (result = sheet_next(sheet, error)) > 0;
-	     i++) {
-		if (is_sample(sheet) || is_damaged_sample(sheet, layout)) {
-			samples += is_sample(sheet);
-			layout->first_line = layout->first_line ?: sheet->line;
-			layout->width = MAX(layout->width, sheet->count);
-		} else if (sheet->count > 1 &&
-			   count_cells(sheet, ONE(CONTENT_TEXT) | ONE(CONTENT_UNIT)) &&
-			   samples < 2 && !(layout->heading_line && *sheet->cells[0] == '#')) {
-			samples = layout->first_line = layout->width = 0;
-			if (keep_headings(sheet, layout) < 0)
-				return error_set(error, -ENOMEM, "out of memory");
+	for (const struct row *row = sheet->rows, *lone = NULL; row < end; row++) {
+		const char *cell = sheet_cell(sheet, row, 1),
+			   *last = sheet_cell(sheet, row, row->count - 1);
+		size_t values = sheet_values(sheet, row);
+		bool is_words =
+			sheet->format->is_stacked ? cell_content(cell) < CONTENT_SIZE : !values;
+		/* A comment or a single word heads only rows of its own width. */
+		bool fits = (*cell != '#' && row->count > 2) ||
+			    (row + 1 < end && row[1].count == row->count);
+
+		if (is_words && fits &&
+		    (sheet->format->is_stacked ||
+		     strcmp(layout->columns[row->count - 1].heading, last) != 0)) {
+			take_headings(layout, row);
+			lone = NULL;
+		} else if (values >= 2 && *cell != '#' && TAKE_AND_SET(lone, row)) {
+			break;
 		}
 	}
-	if (result < 0)
-		return result;
-	if (!sheet->line)
-		return error_set(error, -EINVAL, "the file is empty");
-	if (!samples)
+	for (const struct row *row = layout->first; row < layout->end; row++)
+		layout->width =
+			MAX(layout->width, *sheet_cell(sheet, row, 1) == '#' ? 0 : row->count);
+	/* A title, or headings with blanks in them, would name the wrong columns. */
+	if (sheet->separator == ' ' && layout->heading_count > layout->width)
+		memset(layout->columns, 0,
+		       TAKE_AND_SET(layout->heading_count, 0) * sizeof(struct column));
+}
+
+static void profile_column(struct layout *layout, size_t index)
+{
+	struct column *column = &layout->columns[index];
+	size_t counts[CONTENT_COUNT] = { 0 }, seen = 0;
+	double last = NAN;
+
+	for (const struct row *row = layout->first; row < layout->end && seen < ROWS_SEARCHED;
+	     row++) {
+		const char *cell = sheet_cell(&layout->sheet, row, index);
+		double number = cell_number(cell, strchr(cell, ',') != NULL, &(struct unit){ 0 });
+		enum content content = cell_content(cell);
+
+		if (content == CONTENT_MISSING || strcmp(cell, column->heading) == 0)
+			continue;
+		seen++;
+		if (++counts[content] + (content > column->content) > counts[column->content])
+			column->content = content;
+		column->rises |= number > last || number > 1e9;
+		column->falls |= number < last && number < 1e9;
+		last = number;
+	}
+}
+
+/* Scores 1 for the columns with this heading or number, or else whose headings contain it. */
+static int rank_named(const struct layout *layout, const char *name, int *ranks,
+		      struct error *error)
+{
+	uint64_t number = 0;
+	int count = 0;
+
+	parse_count(name, &number);
+	for (int way = 0; way < 3 && !count; way++) {
+		for (size_t i = 1; i < layout->width; i++) {
+			const char *heading = layout->columns[i].heading;
+			const bool ways[] = { !strcasecmp(heading, name), i == number,
+					      strcasestr(heading, name) };
+
+			count += ranks[i] = ways[way];
+		}
+	}
+	return count
+		       ?: error_set(error, -EINVAL,
+				    "no column is called \"%.60s\"; give a heading, or a number "
+				    "from 1 to %zu",
+				    name, layout->width - 1);
+}
+
+/* How surely a column holds the time; 0 if it does not. */
+static int rank_time(const struct layout *layout, size_t index)
+{
+	const struct column *column = &layout->columns[index];
+	const struct sheet *sheet = &layout->sheet;
+	bool is_named = index == 0 || heading_names_time(column->heading);
+	bool is_other = heading_has(column->heading, SIZE_WORDS CEILING_WORDS OTHER_WORDS "bytes ");
+
+	/* One time above all the rows is a title's. Those of ps and top are the process's. */
+	if (column->content < CONTENT_NUMBER || column->use ||
+	    (index == 0 &&
+	     sheet_cell(sheet, layout->first, 0) == sheet_cell(sheet, layout->end - 1, 0)) ||
+	    (index > 0 && sheet->format->size && column->content != CONTENT_NUMBER))
+		return 0;
+	/* Numbers that no heading calls times must come first, and move one way. */
+	if (column->content == CONTENT_NUMBER && !is_named &&
+	    (is_other || index > 1 || layout->width < 3 || column->rises == column->falls))
+		return 0;
+	return 8 * (int)column->content + 4 * ((index > 0) == !sheet->format->size) + 2 * is_named +
+	       !is_other;
+}
+
+static int find_time(struct layout *layout, const char *name, struct error *error)
+{
+	int ranks[NO_COLUMN + 1] = { 0 };
+
+	if (name && rank_named(layout, name, ranks, error) < 0)
+		return -EINVAL;
+	for (size_t i = 0; i < layout->width; i++) {
+		ranks[i] = name ? ranks[i] : rank_time(layout, i);
+		layout->time = ranks[i] > ranks[layout->time] ? i : layout->time;
+	}
+	if (layout->time == NO_COLUMN)
 		return error_set(error, -EINVAL,
-				 "line %zu: expected a time and a size, such as \"2025-01-31 "
-				 "14:00:00,1.2 GiB\"",
-				 layout->first_line ?: layout->heading_line + 1);
+				 "no column holds the time; give the time between samples with "
+				 "--interval, or the column with --time-column");
+	for (size_t i = layout->time + 1; i < layout->width; i++)
+		if (ranks[i] == ranks[layout->time])
+			return error_set(error, -EINVAL,
+					 "columns %zu and %zu could both hold the time; pick one "
+					 "with --time-column",
+					 layout->time, i);
 	return 0;
 }
 
-static int profile_columns(struct sheet *sheet, struct profile *profile, struct error *error)
+/* How surely a column holds memory in use; 0 if it does not. */
+static int rank_size(const struct layout *layout, size_t index)
 {
-	int result = 0;
-
-	sheet_start(sheet, sheet->text, profile->layout->separator);
-	for (int row = 0; row < ROWS_PROFILED && (result = sheet_next(sheet, error)) > 0; row++) {
-		if (sheet->line < profile->layout->first_line || *sheet->cells[0] == '#')
-			continue;
-		profile->width = MAX(profile->width, sheet->count);
-		for (size_t i = 0; i < sheet->count; i++)
-			profile->counts[i][classify(sheet->cells[i])]++;
-	}
-	for (size_t i = 0; i < profile->width; i++) {
-		profile->counts[i][CONTENT_MISSING] = 0;
-		for (enum content content = 0; content < CONTENT_COUNT; content++)
-			if (profile->counts[i][content] &&
-			    profile->counts[i][content] >= profile->counts[i][profile->contents[i]])
-				profile->contents[i] = content;
-	}
-	return MIN(result, 0);
-}
-
-static void choose(const struct profile *profile, unsigned contents, struct choice *choice)
-{
-	const struct layout *layout = profile->layout;
-
-	choice->count = 0;
-	for (size_t i = 0; i < profile->width; i++)
-		if (ONE(profile->contents[i]) & contents && i != layout->time && i != layout->size)
-			choice->columns[choice->count++] = i;
-}
-
-/* Keeps the columns that pass, unless none does. */
-static void prefer(const struct profile *profile,
-		   bool (*passes)(const struct profile *profile, size_t column),
-		   struct choice *choice)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < choice->count; i++)
-		if (passes(profile, choice->columns[i]))
-			choice->columns[kept++] = choice->columns[i];
-	choice->count = kept ?: choice->count;
-}
-
-static bool names_time(const struct profile *profile, size_t column)
-{
-	const char *heading = layout_heading(profile->layout, column);
+	const struct column *column = &layout->columns[index];
+	const char *heading = layout->sheet.format->is_stacked ? "size" : column->heading;
+	bool is_named = heading_has(heading, SIZE_WORDS);
 	struct unit unit;
 
-	return heading_has(heading, TIME_WORDS) || heading_unit(heading, DIMENSION_SECONDS, &unit);
-}
-
-static bool names_size(const struct profile *profile, size_t column)
-{
-	const char *heading = layout_heading(profile->layout, column);
-	struct unit unit;
-
-	return profile->contents[column] == CONTENT_SIZE || heading_has(heading, SIZE_WORDS) ||
-	       heading_unit(heading, DIMENSION_BYTES, &unit);
-}
-
-static bool names_no_size(const struct profile *profile, size_t column)
-{
-	return !names_size(profile, column);
-}
-
-static bool names_use(const struct profile *profile, size_t column)
-{
-	const char *heading = layout_heading(profile->layout, column);
-
-	return !heading_has(heading, CEILING_WORDS " pid id index ") &&
-	       (*heading || !profile->layout->heading_line);
-}
-
-static int settle(const struct layout *layout, const struct choice *choice, const char *what,
-		  const char *option, size_t *column, struct error *error)
-{
-	char list[256] = "";
-	size_t used = 0;
-
-	if (choice->count == 1) {
-		*column = choice->columns[0];
+	if (column->content < CONTENT_SIZE || column->content > CONTENT_NUMBER ||
+	    (is_named ? heading_has(heading, " cpu disk ")
+		      : heading_has(heading, OTHER_WORDS) || heading_names_time(heading)))
 		return 0;
-	}
-	if (!choice->count)
-		return error_set(error, -EINVAL, "line %zu: no column holds %s", layout->first_line,
-				 what);
-	for (size_t i = 0; i < MIN(choice->count, 4); i++) {
-		const char *heading = layout_heading(layout, choice->columns[i]);
-
-		used += (size_t)snprintf(list + used, sizeof(list) - used, "%s%zu%s%.40s%s",
-					 i ? ", " : "", choice->columns[i] + 1,
-					 *heading ? " \"" : "", heading, *heading ? "\"" : "");
-	}
-	return error_set(error, -EINVAL,
-			 "line %zu: %zu columns could hold %s (%s%s); pick one with %s",
-			 layout->heading_line ?: layout->first_line, choice->count, what, list,
-			 choice->count > 4 ? ", ..." : "", option);
+	if (column->content == CONTENT_SIZE_AND_LIMIT)
+		return 5 + NO_COLUMN -
+		       (int)index; /* docker gives the network's figures so too, later */
+	if (heading_has(heading, CEILING_WORDS) || (layout->heading_count && !*heading))
+		return 1;
+	/* With no heading, kubectl's 5m is a share of a core. */
+	if (column->content == CONTENT_SHARE || heading_unit(heading, DIMENSION_PERCENT, &unit) ||
+	    (!is_named && text_ends_with(sheet_cell(&layout->sheet, layout->first, index), "m")))
+		return 2 + is_named;
+	return is_named || column->content == CONTENT_SIZE ||
+			       heading_unit(heading, DIMENSION_BYTES, &unit)
+		       ? 4
+		       : 2;
 }
 
-static int find_named(const struct profile *profile, const char *name, const char *option,
-		      size_t *column, struct error *error)
+static void find_uses(struct layout *layout, const int *ranks, int best)
 {
-	const struct layout *layout = profile->layout;
-	struct choice choice = { .count = 0 };
-	uint64_t number;
+	for (size_t i = layout->width - 1; i > 0; i--) {
+		struct column *column = &layout->columns[i];
+		bool names = layout->sheet.format->size
+				     ? heading_has(column->heading, " command cmd name ")
+				     : !heading_has(column->heading, STATE_WORDS) &&
+					       *sheet_cell(&layout->sheet, layout->first, i);
 
-	if (!name)
-		return 0;
-	for (size_t i = 0; i < layout->headings.count; i++)
-		if (strcasecmp(layout->headings.items[i], name) == 0)
-			choice.columns[choice.count++] = i;
-	if (!choice.count && parse_count(name, &number) == 0 && number >= 1 &&
-	    number <= profile->width)
-		choice.columns[choice.count++] = number - 1;
-	for (size_t i = choice.count ? layout->headings.count : 0; i < layout->headings.count; i++)
-		if (strcasestr(layout->headings.items[i], name))
-			choice.columns[choice.count++] = i;
-	if (!choice.count)
+		if (ranks[i])
+			column->use = ranks[i] == best ? USE_SIZE : USE_SPARE_SIZE;
+		else if (heading_has(column->heading, " pid ") ||
+			 (column->content == CONTENT_TEXT && names))
+			column->use = USE_NAME;
+		else if (column->content == CONTENT_CLOCK &&
+			 layout->columns[layout->time].content == CONTENT_DATE)
+			layout->clock = i;
+		else if (column->content == CONTENT_UNIT)
+			layout->unit = i;
+	}
+}
+
+int layout_find(struct layout *layout, const struct trend_file_options *options,
+		struct error *error)
+{
+	const char *name = options->column ?: layout->sheet.format->size;
+	int ranks[NO_COLUMN + 1] = { 0 }, best = 0;
+
+	if (!layout->sheet.row_count)
+		return error_set(error, -EINVAL, "the file is empty, or has only times");
+	layout->first = layout->sheet.rows;
+	layout->end = layout->first + layout->sheet.row_count;
+	layout->time = layout->clock = layout->unit = NO_COLUMN;
+	find_headings(layout);
+	if (layout->width && name && rank_named(layout, name, ranks, error) < 0)
+		return -EINVAL;
+	for (size_t i = 0; i < layout->width; i++) {
+		profile_column(layout, i);
+		layout->columns[i].use = ranks[i] ? USE_SIZE : USE_NONE;
+	}
+	if (layout->width && !(options->interval > 0) &&
+	    find_time(layout, options->time_column, error) < 0)
+		return -EINVAL;
+	for (size_t i = 1; i < layout->width; i++) {
+		ranks[i] = i == layout->time ? 0 : name ? ranks[i] : rank_size(layout, i);
+		best = MAX(best, ranks[i]);
+	}
+	if (!best)
 		return error_set(error, -EINVAL,
-				 "line %zu: no column is called \"%.60s\"; give %s a heading, or a "
-				 "number from 1 to %zu",
-				 layout->heading_line ?: layout->first_line, name, option,
-				 profile->width);
-	return settle(layout, &choice, "that name", option, column, error);
-}
-
-static int find_time(const struct profile *profile, struct layout *layout, struct error *error)
-{
-	static const unsigned surest_first[] = { ONE(CONTENT_DATE_AND_CLOCK), ONE(CONTENT_DATE),
-						 ONE(CONTENT_CLOCK), ONE(CONTENT_DURATION),
-						 ONE(CONTENT_NUMBER) };
-	struct choice choice = { .count = 0 };
-
-	for (size_t i = 0; i < COUNT(surest_first) && !choice.count; i++)
-		choose(profile, surest_first[i], &choice);
-	prefer(profile, names_time, &choice);
-	prefer(profile, names_no_size, &choice);
-	/* Of two columns with nothing to tell them apart, custom puts the time first. */
-	if (choice.count == 2 && profile->width == 2)
-		choice.count = 1;
-	return settle(layout, &choice, "the time", "--time-column", &layout->time, error);
-}
-
-static int find_columns(const struct profile *profile, const struct trend_file_options *options,
-			struct layout *layout, struct error *error)
-{
-	int result = find_named(profile, options->column, "--column", &layout->size, error);
-	struct choice choice;
-
-	if (result == 0)
-		result = find_named(profile, options->time_column, "--time-column", &layout->time,
-				    error);
-	if (result == 0 && layout->time == NO_COLUMN)
-		result = find_time(profile, layout, error);
-	if (result < 0)
-		return result;
-	if (layout->time == layout->size)
-		return error_set(error, -EINVAL,
-				 "column %zu cannot hold both the time and the size",
-				 layout->time + 1);
-	layout->is_numeric = profile->contents[layout->time] < CONTENT_CLOCK;
-	choose(profile, ONE(CONTENT_CLOCK), &choice);
-	if (profile->contents[layout->time] == CONTENT_DATE && choice.count)
-		layout->clock = choice.columns[0];
-	choose(profile, ONE(CONTENT_UNIT), &choice);
-	if (choice.count == 1)
-		layout->unit = choice.columns[0];
-	if (layout->size != NO_COLUMN)
-		return 0;
-	choose(profile, SIZES, &choice);
-	prefer(profile, names_use, &choice);
-	prefer(profile, names_size, &choice);
-	return settle(layout, &choice, "the size", "--column", &layout->size, error);
-}
-
-int layout_find(struct sheet *sheet, const struct trend_file_options *options,
-		struct layout *layout, struct error *error)
-{
-	AUTO(free) struct profile *profile = calloc(1, sizeof(*profile));
-	int result;
-
-	*layout = (struct layout){
-		.time = NO_COLUMN, .size = NO_COLUMN, .clock = NO_COLUMN, .unit = NO_COLUMN
-	};
-	if (!profile)
-		return error_set(error, -ENOMEM, "out of memory");
-	profile->layout = layout;
-	layout->separator = find_separator(sheet);
-	result = find_start(sheet, layout, error);
-	if (result == 0)
-		result = profile_columns(sheet, profile, error);
-	if (result < 0)
-		return result;
-	/* Blanks also split dates and sizes, so their headings seldom line up with the cells. */
-	if (layout->separator == ' ' && layout->headings.count != layout->width) {
-		texts_clear(&layout->headings);
-		layout->heading_line = 0;
-	}
-	layout->width = layout->headings.count ?: profile->width;
-	return find_columns(profile, options, layout, error);
+				 "no column holds sizes, as in \"2025-01-31 14:00,1.2 GiB\"; pick "
+				 "one with --column");
+	find_uses(layout, ranks, best);
+	return 0;
 }

@@ -1,24 +1,29 @@
-/* Works out where a file keeps its times and sizes. */
+/* Works out which columns hold times, sizes and the names of series. */
 #pragma once
 
+#include "import/cell.h"
 #include "import/sheet.h"
 #include "import/trend_file.h"
 
-#define NO_COLUMN SIZE_MAX
+#define NO_COLUMN (MOST_COLUMNS + 1)
 
-struct layout {
-	char separator;
-	size_t heading_line; /* 0 if there is none */
-	size_t first_line;   /* of the samples */
-	size_t width;	     /* the most cells that a row should have */
-	size_t time, size;
-	size_t clock;	       /* the time of day, where the date has a column of its own */
-	size_t unit;	       /* a column that names the unit */
-	bool is_numeric;       /* times are numbers, not dates or times of day */
-	struct texts headings; /* one for each column that has one, and maybe empty */
+struct column {
+	char heading[512];
+	enum content content; /* of most of its cells */
+	bool rises, falls;
+	enum { USE_NONE, USE_SIZE, USE_SPARE_SIZE, USE_NAME } use;
 };
 
-/* `sheet` has been started on the text, with any separator. The caller clears the headings. */
-int layout_find(struct sheet *sheet, const struct trend_file_options *options,
-		struct layout *layout, struct error *error);
-const char *layout_heading(const struct layout *layout, size_t column);
+struct layout {
+	struct sheet sheet;
+	const struct row *first, *end; /* the rows below the headings */
+	size_t width, heading_count;
+	size_t time;  /* NO_COLUMN under --interval */
+	size_t clock; /* the time of day, where the date has a column of its own */
+	size_t unit;  /* a column that names the unit */
+	struct column columns[NO_COLUMN + 1];
+};
+
+/* Fills in all but the sheet, from zero. A layout is large: keep it off the stack. */
+int layout_find(struct layout *layout, const struct trend_file_options *options,
+		struct error *error);

@@ -1,189 +1,327 @@
 #include "import/sheet.h"
+#include "base/moment.h"
+#include "import/cell.h"
 
+#include <csv.h>
 #include <string.h>
+#include <unistr.h>
 
-static const struct {
-	const char *from, *to;
-} plain_forms[] = {
-	{ "\r\r\n", "\n" }, { "\r\n", "\n" },  { "\r", "\n" },	  { "\x1a", "" },
-	{ "\ufeff", "" },   { "\u200b", "" },  { "\u00a0", " " }, { "\u202f", " " },
-	{ "\u2009", " " },  { "\u2212", "-" }, { "\u2019", "'" }, { "\u201c", "\"" },
-	{ "\u201d", "\"" },
+#define MOST_ROWS 2000000
+#define LONGEST_ROW (256 * KIB)
+#define HEAD_BYTES (16 * KIB) /* which show the format and the separator */
+#define LONGEST_STAMP 80
+#define BLANKS " \t"
+#define TOP_STAMP "top - "
+
+struct splitter {
+	struct sheet *sheet;
+	const regex_t *mark;
+	struct csv_parser parser;
+	struct row row;
+	char *end;    /* of the cells so far */
+	char *stamp;  /* the last time on a line of its own */
+	size_t width; /* of a tool's rows, or 0 while it prints something else */
+	bool is_open; /* a row has begun, and has not ended */
+	bool failed;
 };
 
-/* A character outside the first plane becomes '?': only headings could hold one. */
-static size_t narrow(const unsigned char *bytes, size_t size, bool big_endian, char *text)
+const char *sheet_cell(const struct sheet *sheet, const struct row *row, size_t column)
 {
-	size_t length = 0;
-
-	for (size_t i = 0; i + 1 < size; i += 2) {
-		unsigned code = bytes[i + big_endian] | bytes[i + !big_endian] << 8;
-
-		if (code < 0x80 || (code >= 0xd800 && code < 0xe000)) {
-			text[length++] = (char)(code < 0x80 ? code : '?');
-			continue;
-		}
-		if (code >= 0x800)
-			text[length++] = (char)(0xe0 | code >> 12);
-		text[length++] =
-			(char)(code >= 0x800 ? 0x80 | (code >> 6 & 0x3f) : 0xc0 | code >> 6);
-		text[length++] = (char)(0x80 | (code & 0x3f));
-	}
-	return length;
+	return column < row->count ? sheet->cells[row->first + column] : "";
 }
 
+size_t sheet_values(const struct sheet *sheet, const struct row *row)
+{
+	size_t count = 0;
+
+	for (size_t i = 1; i < row->count; i++)
+		count += cell_content(sheet_cell(sheet, row, i)) >= CONTENT_SIZE;
+	return count;
+}
+
+void sheet_clear(struct sheet *sheet)
+{
+	free(sheet->rows);
+	free(sheet->cells);
+	free(sheet->text);
+}
+
+/* One kind of line end, space and quote. */
 static void make_plain(char *text)
 {
+	static const char *const forms[][2] = {
+		{ "\r\r\n", "\n" }, { "\r\n", "\n" },  { "\r", "\n" },	   { "\x1a", "" },
+		{ "\ufeff", "" },   { "\u200b", "" },  { "\u00a0", " " },  { "\u202f", " " },
+		{ "\u2009", " " },  { "\u2019", "'" }, { "\u201c", "\"" }, { "\u201d", "\"" },
+	};
 	char *out = text;
 
 	for (const char *in = text; *in;) {
-		size_t form = *in >= ' ' && *in <= '~' ? COUNT(plain_forms) : 0;
+		size_t form = *in >= ' ' && *in <= '~' ? COUNT(forms) : 0;
 
-		while (form < COUNT(plain_forms) && !text_starts_with(in, plain_forms[form].from))
+		while (form < COUNT(forms) && !text_starts_with(in, forms[form][0]))
 			form++;
-		if (form < COUNT(plain_forms)) {
-			in += strlen(plain_forms[form].from);
-			out = mempcpy(out, plain_forms[form].to, strlen(plain_forms[form].to));
-		} else if (*in == '\xa0' && out > text && out[-1] >= '0' && out[-1] <= '9') {
-			in++; /* Windows-1252's no-break space */
-			*out++ = ' ';
+		if (form < COUNT(forms)) {
+			in += strlen(forms[form][0]);
+			out = mempcpy(out, forms[form][1], strlen(forms[form][1]));
 		} else {
-			*out++ = *in++;
+			/* Windows-1252 groups digits with a no-break space. */
+			*out = (char)(*in == '\xa0' && out > text && strchr("0123456789", out[-1])
+					      ? ' '
+					      : *in);
+			out++, in++;
 		}
 	}
 	*out = '\0';
 }
 
-int sheet_decode(const char *bytes, size_t size, char **text, struct error *error)
+/* NULL if it is not text. Any encoding but UTF-16 has the digits of UTF-8. */
+static char *decode(const char *bytes, size_t size)
 {
-	bool little = size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1]));
-	bool big = size >= 2 && (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1]));
-	AUTO(free) char *decoded = malloc((little || big ? size / 2 * 3 : size) + 1);
+	AUTO(free) uint16_t *wide = NULL;
+	AUTO(free) char *narrow = NULL;
 
-	if (!decoded)
-		return error_set(error, -ENOMEM, "out of memory");
-	if (little || big)
-		size = narrow((const unsigned char *)bytes, size, big, decoded);
-	else if (size)
-		memcpy(decoded, bytes, size);
-	decoded[size] = '\0';
-	if (strlen(decoded) < size)
-		return error_set(
-			error, -EINVAL,
-			"this is not a text file; unpack it, or save the spreadsheet as CSV");
-	make_plain(decoded);
-	*text = TAKE(decoded);
-	return 0;
+	if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0) &&
+	    (wide = malloc(size))) {
+		memcpy(wide, bytes, size);
+		if (wide[0] != 0xfeff)
+			swab(bytes, wide, (ssize_t)size);
+		bytes = narrow = (char *)u16_to_u8(wide, size / 2, NULL, &size);
+	}
+	return bytes && !memchr(bytes, '\0', size) ? strndup(bytes, size) : NULL;
 }
 
-void sheet_start(struct sheet *sheet, const char *text, char separator)
+static char *keep_text(struct splitter *splitter, const char *text, size_t size)
 {
-	sheet->text = sheet->next = text;
-	sheet->separator = separator;
-	sheet->line = sheet->count = 0;
-	sheet->next_line = 1;
+	return memcpy(TAKE_AND_SET(splitter->end, splitter->end + size + 1), text, size);
 }
 
-const char *sheet_cell(const struct sheet *sheet, size_t column)
+static void put_cell(struct splitter *splitter, char *text)
 {
-	return column < sheet->count ? sheet->cells[column] : "";
+	char **cell = ARRAY_APPEND(splitter->sheet->cells, splitter->sheet->cell_count);
+
+	splitter->failed |= !cell;
+	if (cell)
+		*cell = text;
+	if (cell && *text)
+		splitter->row.count = (uint32_t)splitter->sheet->cell_count - splitter->row.first;
 }
 
-static bool is_blank(const struct sheet *sheet, char letter)
+static void add_cell(void *bytes, size_t size, void *context)
 {
-	return letter == ' ' || (letter == '\t' && sheet->separator != '\t');
+	struct splitter *splitter = context;
+	const char *text = size ? bytes : "",
+		   *last = splitter->sheet->cells[splitter->sheet->cell_count - 1];
+
+	/* Grafana does not double the quotes in rss{pod="a",node="b"}. */
+	if (strchr(last, '{') && strstr(last, "=\"") && !strchr(last, '}')) {
+		splitter->end[-1] = ',';
+		keep_text(splitter, text, size);
+		return;
+	}
+	/* A spreadsheet marks text as ="1" or '1. */
+	for (; size && strchr("='\"" BLANKS, *text); size--)
+		text++;
+	while (size && strchr("\"\n" BLANKS, text[size - 1]))
+		size--;
+	put_cell(splitter, keep_text(splitter, text, size));
 }
 
-static bool ends_cell(const struct sheet *sheet, char letter)
+static void end_row(int letter, void *context)
 {
-	return !letter || letter == '\n' || letter == sheet->separator ||
-	       (letter == '\t' && sheet->separator == ' ');
+	struct splitter *splitter = context;
+	struct sheet *sheet = splitter->sheet;
+	struct row *row = splitter->row.count > 1 ? ARRAY_APPEND(sheet->rows, sheet->row_count)
+						  : &splitter->row;
+
+	splitter->is_open = letter != '\n';
+	splitter->failed |= !row;
+	if (row)
+		*row = splitter->row;
 }
 
-/* A quote closes a cell only before a separator, since Grafana leaves the quotes in a series' name
- * as they are. Prometheus labels go on as `",name="`, and are kept whole by their braces. */
-static bool closes_cell(const struct sheet *sheet, const char *quote, int braces)
+/* The length of the time that a line begins with. Only where blanks part cells can more follow. */
+static size_t measure_stamp(const struct sheet *sheet, const char *line)
 {
-	const char *next = quote + 1;
+	const char *separator = strchr(line, sheet->separator);
+	size_t length = strnlen(line, LONGEST_STAMP - 1);
+	char stamp[LONGEST_STAMP];
+	struct moment moment;
 
-	while (sheet->separator != ' ' && is_blank(sheet, *next))
-		next++;
-	return ends_cell(sheet, *next) && (braces <= 0 || *next != sheet->separator);
-}
-
-/* Copies one cell to `*out`, and stops at what ends it. */
-static int take_cell(struct sheet *sheet, char **out, struct error *error)
-{
-	const char *in = sheet->next;
-	char *start = *out, *end = start;
-	bool quoted;
-	int braces = 0;
-
-	while (is_blank(sheet, *in))
-		in++;
-	in += text_starts_with(in, "=\"");
-	quoted = *in == '"';
-	for (in += quoted; quoted || !ends_cell(sheet, *in); in++) {
-		if (quoted && (!*in || end >= sheet->row + LONGEST_ROW))
-			return error_set(error, -EINVAL, "line %zu: a quote is never closed",
-					 sheet->line);
-		if (end >= sheet->row + LONGEST_ROW)
+	if (sheet->separator != ' ' && separator && separator[1] != ' ')
+		return 0;
+	if (*line == '1' && strspn(line, "0123456789") == 10 &&
+	    (!line[10] || (sheet->format->size && line[10] == ' ')))
+		return 10;
+	for (; length > 0; length = sheet->separator == ' ' ? length - 1 : 0) {
+		*(char *)mempcpy(stamp, line, length) = '\0';
+		if (strchr(BLANKS, line[length]) && !strchr(BLANKS, line[length - 1]) &&
+		    (moment_read(stamp, false, &moment) || moment_read(stamp, true, &moment)))
 			break;
-		if (quoted && *in == '"' && in[1] == '"') {
-			in++;
-		} else if (quoted && *in == '"' && closes_cell(sheet, in, braces)) {
-			quoted = false;
-			continue;
+	}
+	return length;
+}
+
+/* Blanks part cells, but for those in quotes or in these phrases of docker, psrecord and mprof. */
+static size_t measure_cell(const char *text)
+{
+	static const char *const phrases[] = {
+		" / ",		" % ",		" I/O",	 " (",	      "MEM USAGE",
+		"CONTAINER ID", "Elapsed time", "CHLD ", "Date Time",
+	};
+	size_t length = *text == '"' ? (size_t)(strchrnul(text + 1, '"') - text) : 0;
+
+	for (;; length++) {
+		size_t phrase = 0;
+
+		while (phrase < COUNT(phrases) &&
+		       strncasecmp(text + length, phrases[phrase], strlen(phrases[phrase])) != 0)
+			phrase++;
+		if (phrase < COUNT(phrases))
+			length += strlen(phrases[phrase]) - 1 - (phrases[phrase][1] == '%');
+		else if (strchr(BLANKS, text[length]))
+			return length;
+	}
+}
+
+/* Keeps a tool's own heading, and the rows that are under it. Its times go in cell 0. */
+static void split_blanks(struct splitter *splitter, const char *line, size_t stamp, bool is_given)
+{
+	const struct file_format *format = splitter->sheet->format;
+	const char *next = line + stamp + strspn(line + stamp, stamp ? BLANKS : "#" BLANKS);
+	bool is_marked = format->size && regexec(splitter->mark, next, 0, NULL, 0) == 0;
+	bool is_heading = is_given || (is_marked && !format->headings);
+
+	if (stamp && !format->size)
+		add_cell((char *)line, stamp, splitter);
+	if (is_heading && !stamp &&
+	    (text_starts_with(next, "Time ") || text_starts_with(next, "TIME ")))
+		next += strlen("Time ");
+	for (size_t length; *(next += strspn(next, BLANKS)); next += length)
+		add_cell((char *)next, length = measure_cell(next), splitter);
+	if (is_heading)
+		splitter->width = splitter->row.count;
+	else if (format->size && !format->headings && strstr(line, " PID "))
+		splitter->width = 0;
+	if (format->size)
+		splitter->row.count = splitter->row.count < splitter->width ||
+						      (format->headings && !is_marked && !is_given)
+					      ? 0
+					      : (uint32_t)splitter->width;
+	else if (*line == '#' && splitter->sheet->row_count &&
+		 sheet_values(splitter->sheet,
+			      &splitter->sheet->rows[splitter->sheet->row_count - 1]))
+		splitter->row.count = 0;
+	end_row('\n', splitter);
+}
+
+/* libcsv is given a line at a time, so that each row knows its line. */
+static void split_line(struct splitter *splitter, const char *line, uint32_t number)
+{
+	struct sheet *sheet = splitter->sheet;
+	size_t stamp = splitter->is_open ? 0 : measure_stamp(sheet, line);
+
+	if (text_starts_with(line, TOP_STAMP)) {
+		splitter->width = sheet->format->headings ? splitter->width : 0;
+		/* The date of a loop round top says more than top's own time of day. */
+		if (strlen(splitter->stamp) <= 8)
+			splitter->stamp = keep_text(splitter, line + 6, strnlen(line + 6, 8));
+		return;
+	}
+	if (stamp && !line[stamp + strspn(line + stamp, BLANKS)]) {
+		splitter->stamp = keep_text(splitter, line, stamp);
+		return;
+	}
+	if (!splitter->is_open) {
+		splitter->row = (struct row){ number, (uint32_t)sheet->cell_count };
+		put_cell(splitter, stamp && sheet->format->size ? keep_text(splitter, line, stamp)
+								: splitter->stamp);
+		splitter->is_open = true;
+	}
+	if (!splitter->failed && sheet->separator == ' ') {
+		split_blanks(splitter, line, stamp, number == 0);
+	} else if (!splitter->failed) {
+		csv_parse(&splitter->parser, line, strlen(line), add_cell, end_row, splitter);
+		csv_parse(&splitter->parser, "\n", 1, add_cell, end_row, splitter);
+	}
+}
+
+static int split(const char *text, const regex_t *mark, struct sheet *sheet, struct error *error)
+{
+	AUTO(free) char *lines = text_format("%s\n%s", sheet->format->headings ?: "", text);
+	struct splitter splitter = { sheet, mark, .stamp = "" };
+	char *rest = lines, *line, *start = lines;
+	bool fits = true;
+
+	splitter.end = sheet->text = lines ? calloc(2, strlen(lines) + 1) : NULL;
+	csv_init(&splitter.parser, CSV_REPALL_NL);
+	csv_set_delim(&splitter.parser, (unsigned char)sheet->separator);
+	for (uint32_t number = 0; sheet->text && fits && (line = strsep(&rest, "\n")); number++) {
+		start = splitter.is_open ? start : line;
+		splitter.row.line = splitter.is_open ? splitter.row.line : number;
+		fits = (size_t)(strchr(line, '\0') - start) <= LONGEST_ROW;
+		if (fits)
+			split_line(&splitter,
+				   line + strspn(line, sheet->separator == ' ' ? BLANKS : ""),
+				   number);
+		fits &= splitter.row.count <= MOST_COLUMNS + 1 && sheet->row_count <= MOST_ROWS;
+	}
+	splitter.failed |= !sheet->text || csv_error(&splitter.parser);
+	csv_free(&splitter.parser);
+	if (splitter.failed)
+		return error_set(error, -ENOMEM, "out of memory");
+	if (fits && !splitter.is_open)
+		return 0;
+	return error_set(
+		error, -EINVAL, "line %u: %s", splitter.row.line,
+		splitter.is_open
+			? "a quote is never closed"
+			: "past the limit of 256 KiB a row, 1,024 columns or 2,000,000 rows");
+}
+
+/* A separator scores for each row that it parts into values. Blanks also part dates and sizes. */
+static char find_separator(const char *head, const struct file_format *format)
+{
+	size_t best_score = 0;
+	char best = format->size ? ' ' : ',';
+
+	for (const char *separator = "\t;,| "; *separator && !format->size; separator++) {
+		struct sheet trial = { format, *separator };
+		size_t score = 0;
+
+		split(head, NULL, &trial, NULL);
+		for (size_t i = 0; i < trial.row_count; i++) {
+			size_t values =
+				trial.rows[i].count > 2 ? sheet_values(&trial, &trial.rows[i]) : 0;
+
+			score += values < 2 ? values : *separator == ' ' ? 3 : 5;
 		}
-		braces += (*in == '{') - (*in == '}');
-		sheet->next_line += *in == '\n';
-		*end++ = *in;
+		sheet_clear(&trial);
+		best = (char)(score > best_score ? *separator : best);
+		best_score = MAX(score, best_score);
 	}
-	if (end >= sheet->row + LONGEST_ROW)
-		return error_set(error, -E2BIG, "line %zu: longer than the limit of %s",
-				 sheet->line, format_bytes(LONGEST_ROW).text);
-	while (end > start && strchr(" \t\n", end[-1]))
-		end--;
-	*end = '\0';
-	*out = end + 1;
-	sheet->next = in;
-	return 0;
+	return best;
 }
 
-static int take_row(struct sheet *sheet, struct error *error)
+int sheet_read(const char *bytes, size_t size, struct sheet *sheet, struct error *error)
 {
-	char *out = sheet->row;
+	AUTO(free) char *text = decode(bytes, size), *table = NULL;
+	char head[HEAD_BYTES];
+	regex_t mark;
+	int result;
 
-	sheet->line = sheet->next_line++;
-	sheet->count = 0;
-	for (size_t column = 0;; column++) {
-		char *cell = out;
-		int result;
-
-		if (column == MOST_COLUMNS)
-			return error_set(error, -E2BIG,
-					 "line %zu: more than the limit of %d columns", sheet->line,
-					 MOST_COLUMNS);
-		result = take_cell(sheet, &out, error);
-		if (result < 0)
-			return result;
-		sheet->cells[column] = cell + strspn(cell, " \t");
-		if (*cell)
-			sheet->count = column + 1;
-		if (!*sheet->next || *sheet->next++ == '\n')
-			return 0;
-	}
-}
-
-int sheet_next(struct sheet *sheet, struct error *error)
-{
-	while (*sheet->next) {
-		int result = take_row(sheet, error);
-
-		if (result < 0)
-			return result;
-		if (sheet->count)
-			return 1;
-	}
-	return 0;
+	if (!text)
+		return error_set(error, -EINVAL,
+				 "this is not a text file; unpack it, or save it as CSV in UTF-8");
+	make_plain(text);
+	if (text[strspn(text, "\n" BLANKS)] == '{' && json_to_table(text, &table, error) < 0)
+		return -EINVAL;
+	snprintf(head, sizeof(head), "%s", table ?: text);
+	sheet->format = file_format_find(head, &mark);
+	if (!sheet->format)
+		return error_set(error, -ENOMEM, "out of memory");
+	sheet->separator = find_separator(head, sheet->format);
+	result = split(table ?: text, &mark, sheet, error);
+	regfree(&mark);
+	return result;
 }

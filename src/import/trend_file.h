@@ -1,36 +1,48 @@
-/* Reads a history of sizes from CSV, in the forms that docs/trend.md lists, and judges it. */
+/* Reads every history of sizes in a file, as a tool or a spreadsheet saved it, and judges each. */
 #pragma once
 
+#include "import/cell.h"
 #include "model/finding.h"
 
-#define TREND_FILE_MOST_BYTES (64 * MIB)
-
-/* What the user has settled. Any text may be NULL, and is then worked out from the file. */
+/* What the user has settled. Whatever is NULL or 0 is worked out from the file. */
 struct trend_file_options {
 	const char *column, *time_column; /* a heading, part of one, or a number from 1 */
 	const char *series;		  /* only rows with a cell that says this */
 	const char *unit, *time_unit;
 	const char *decimal;	/* "point" or "comma" */
 	const char *date_order; /* "dmy" or "mdy" */
-	uint64_t limit;		/* bytes, or 0 */
+	uint64_t limit;
+	double interval; /* between samples that have no times */
 	double min_span;
 };
 
-struct trend_file {
-	struct sample *samples; /* in order of time; at least one */
+struct file_sample {
+	double time, size;
+	uint32_t line;
+};
+
+struct file_series {
+	char *name;		     /* empty, or ending in a space */
+	struct file_sample *samples; /* in order of time; at least one */
 	size_t count;
-	char *heading;	      /* of the size column, or NULL */
-	bool is_percent;      /* the sizes are percentages, not bytes */
+	double largest, limit;	  /* the limit is 0 unless the file gives one */
+	enum dimension dimension; /* of the sizes: bytes, unless it is percent */
+	struct unit unit;	  /* that its heading names */
+	bool is_cache;		  /* of a host's memory, which the kernel can take back */
+};
+
+struct trend_file {
+	struct file_series *series; /* at least one */
+	size_t count;
 	bool is_dated;	      /* times are since the epoch, not since some unknown start */
 	struct remarks notes; /* what was assumed or left out */
 };
 
-/* -EINVAL, with the reason, if an option has a value that means nothing. */
-int trend_file_check(const struct trend_file_options *options, struct error *error);
-/* An error names the line and the cause, and the option that settles an ambiguity. */
+/* An error names the line and the cause, and the option that settles an ambiguity. The caller
+ * clears `file`, which starts zeroed, whatever the result. */
 int trend_file_parse(const char *bytes, size_t size, const struct trend_file_options *options,
 		     struct trend_file *file, struct error *error);
 void trend_file_clear(struct trend_file *file);
-/* Fills in an initialised finding, as of the last sample. */
-int trend_file_judge(const struct trend_file *file, const struct trend_file_options *options,
-		     struct finding *finding);
+/* Adds a finding for each series, as of its last sample, worst first. */
+int trend_file_judge(const struct trend_file *file, const char *file_name,
+		     const struct trend_file_options *options, struct report *report);

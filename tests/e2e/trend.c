@@ -41,8 +41,9 @@ Test(trend, says_what_is_wrong_in_one_line)
 		int status;
 		const char *message;
 	} cases[] = {
-		{ leakd_run("trend"), 2, "name a CSV file" },
-		{ leakd_run("trend", "-", "--unit", "furlongs"), 2, "--unit takes" },
+		{ leakd_run("trend"), 2, "name a file" },
+		{ leakd_run("trend", "-", "--unit", "furlongs"), 2,
+		  "--unit: 'furlongs' is not valid" },
 		{ leakd_run("trend", scratch_folder()), 1, "Is a directory" },
 		{ leakd_run("trend", "/dev/zero"), 1, "limit of 64 MiB" },
 		{ leakd_run("trend", scratch_file("bad.csv", "0,1\n1,2\n2,\033[2J\n")), 1,

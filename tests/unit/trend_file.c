@@ -56,65 +56,181 @@ static const struct form {
 	{ "01/02/2025 23:55,1\n02/02/2025 00:05,2\n", START + 86400 + 35700, 1 },
 };
 
-static const struct {
-	const char *text, *message;
-} faults[] = {
+#define DATE(time) "Fri Jan 31 " time " UTC 2025\n"
+#define TOP(time, size)                                                                            \
+	"top - " time " up 3 days,  2 users,  load average: 0.1, 0.2, 0.3\n"                       \
+	"%Cpu(s):  1.0 us,  2.0 sy,  0.0 ni, 97.0 id,  0.0 wa,  0.0 hi,  0.0 si,  0.0 st\n\n"      \
+	"  PID USER  PR  NI  VIRT  RES  SHR S  %CPU  %MEM  TIME+ COMMAND\n"                        \
+	"   42 app   20   0  9.1g  " size "  900 S  1.0  2.0  0:01.50 java\n"                      \
+	"   43 app   rt   0  5000  700  900 R  1.0  2.0  0:01.50 sh\n\n"
+#define DOCKER(size)                                                                               \
+	"CONTAINER ID   NAME   CPU %   MEM USAGE / LIMIT   MEM %   NET I/O     BLOCK I/O   PIDS\n" \
+	"9f3c2a1b77de   api    0.31%   " size " / 2GiB    2.98%   4kB / 5kB   1MB / 6kB   7\n"
+#define PIDSTAT_HEADING "  UID  PID  minflt/s  majflt/s  VSZ  RSS  %MEM  Command\n"
+#define KUBECTL "NAME   CPU(cores)   MEMORY(bytes)\n"
+
+/* The first series of each has two samples, ten minutes apart. */
+static const struct tool {
+	const char *text, *name;
+	size_t series;
+	double bytes; /* of the first sample */
+	struct trend_file_options options;
+} tools[] = {
+	{ "time,api-1,api-2\n0,5 MiB,1 MiB\n600,6 MiB,2 MiB\n", "api-1 ", 2, 5 * MIB },
+	{ "pod,state,time,rss_kib\na,up,0,5\nb,up,0,1\na,slow,600,6\nb,up,600,2\n", "a ", 2,
+	  5 * KIB },
+	{ "Time,RAM Total,RAM Used,RAM Free\n0,9e9,5e9,4e9\n600,9e9,6e9,3e9\n", "RAM Used ", 1,
+	  5e9 },
+	{ TOP("14:00:00", "1.5g") TOP("14:10:00", "900000"), "pid 42 java ", 2, 1.5 * GIB },
+	{ DATE("14:00:00") " 42 app 20 0 9000 5 900 S 1.0 2.0 0:01.50 java\n" DATE(
+		  "14:10:00") " 42 app 20 0 9000 6 900 S 1.0 2.0 0:01.50 java\n",
+	  "pid 42 java ", 1, 5 * KIB },
+	{ DATE("14:00:00") "app 42 1.0 2.0 9000 5 ? Ssl 10:15 0:01 node --token=hunter2\n" DATE(
+		  "14:10:00") "app 42 1.0 2.0 9000 6 ? Rsl 10:15 0:09 node --token=hunter2\n",
+	  "pid 42 node ", 1, 5 * KIB },
+	{ "1738332000\n PID TIME RSS\n 42 00:00:01 5\n1738332600\n PID TIME RSS\n 42 00:00:09 6\n",
+	  "pid 42 ", 1, 5 * KIB },
+	{ "%CPU RSS\n 0.0 5\n%CPU RSS\n 100 6\n", "RSS ", 1, 5 * KIB, { .interval = 600 } },
+	{ DATE("14:00:00") "5\n" DATE("14:10:00") "6\n", "", 1, 5 * KIB, { .unit = "KiB" } },
+	{ "Linux 6.1.0 (host) \t01/31/2025 \t_x86_64_\t(2 CPU)\n\n02:00:00 PM" PIDSTAT_HEADING
+	  "02:00:00 PM  0  42  0,50  0,00  9000  5  0,10  redis\n02:10:00 PM  0  42  0,50  0,00  "
+	  "9000  6  0,10  redis\n\n"
+	  "Average:" PIDSTAT_HEADING "Average:  0  42  0,50  0,00  9000  5  0,10  redis\n",
+	  "pid 42 redis ", 1, 5 * KIB },
+	{ "#  Time" PIDSTAT_HEADING " 1738332000  0  42  0.5  0.0  9000  5  0.1  redis -p 1\n\n"
+	  "#  Time" PIDSTAT_HEADING " 1738332600  0  42  0.5  0.0  9000  6  0.1  redis -p 1\n",
+	  "pid 42 redis ", 1, 5 * KIB },
+	{ "=== " DATE("14:00:00") DOCKER("5MiB") "=== " DATE("14:10:00") DOCKER("6MiB"), "api ", 1,
+	  5 * MIB },
+	{ "api,2025-01-31_14:00:00,0.3%,5MiB / 2GiB,0.2%,4kB / "
+	  "5kB\napi,2025-01-31_14:10:00,0.3%,6MiB / 2GiB,0.2%,4kB / 5kB\n",
+	  "api ", 1, 5 * MIB },
+	{ DATE("14:00:00") "api,5MiB\n" DATE("14:10:00") "api,6MiB\n", "api ", 1, 5 * MIB },
+	{ DATE("14:00:00") KUBECTL "api 3m 5Mi\ndb 9m 1Gi\n" DATE("14:10:00") KUBECTL
+	  "api 4m 6Mi\n",
+	  "api ", 2, 5 * MIB },
+	{ "2025-01-31 14:00:00 api 3m 5Mi\n2025-01-31 14:10:00 api 4m 6Mi\n", "api ", 1, 5 * MIB },
+	{ DATE("14:00:00") "VmRSS:\t 5 kB\n" DATE("14:10:00") "VmRSS:\t 6 kB\n", "VmRSS ", 1,
+	  5 * KIB },
+	{ "CMDLINE python a.py 1\nMEM 5.0 1738332000.0\nCHLD 0 1.0 1738332000.0\nFUNC f 1 2 3 "
+	  "4\nMEM 6.0 1738332600.0\n",
+	  "MEM ", 2, 5 * MIB },
+	{ "# Elapsed time   CPU (%)     Real (MB)   Virtual (MB)\n   0.000   1.000   5.000   "
+	  "90.000\n 600.000   2.000   6.000   90.000\n",
+	  "Real (MB) ", 1, 5 * MIB },
+	{ "elapsed_time,nproc,cpu,mem_real,mem_virtual\n0.0,1,1.0,5.0,90.0\n600.0,1,2.0,6.0,90.0\n",
+	  "mem_real ", 1, 5 * MIB },
+	{ "TimeSeries ID,projects/p/1,projects/p/2\nproject_id,p,p\ninstance_id,11,12\n"
+	  "Fri Jan 31 2025 15:00:00 GMT+0100 (Central European Standard Time),5e8,undefined\n"
+	  "Fri Jan 31 2025 15:10:00 GMT+0100 (Central European Standard Time),6e8,1e8\n",
+	  "11 ", 2, 5e8 },
+	{ "{'data':{'result':[{'metric':{'job':'k','pod':'a'},'values':[[1738332000,'5e8'],["
+	  "1738332600,'6e8']]},"
+	  "{'metric':{'pod':'b'},'values':[[1738332000,'1e8']]}]}}",
+	  "a k ", 2, 5e8 },
+	{ "{'Label':'Used','Datapoints':[{'Timestamp':'2025-01-31T14:10:00Z','Maximum':6,'Unit':'"
+	  "Megabytes'},"
+	  "{'Timestamp':'2025-01-31T14:00:00Z','Maximum':5,'Unit':'Megabytes'}]}",
+	  "Used ", 1, 5e6 },
+	{ "{'MetricDataResults':[{'Label':'m','Timestamps':[1738332600,1738332000],'Values':[6e8,"
+	  "5e8]}]}",
+	  "m ", 1, 5e8 },
+	{ "{'timeSeries':[{'resource':{'labels':{'pod_name':'a'}},'points':["
+	  "{'interval':{'endTime':'2025-01-31T14:00:00Z'},'value':{'int64Value':'500000000'}},"
+	  "{'interval':{'endTime':'2025-01-31T14:10:00Z'},'value':{'doubleValue':6e8}}]}]}",
+	  "a ", 1, 5e8 },
+};
+
+static const char *const faults[][2] = {
 	{ "", "the file is empty" },
-	{ "time,bytes\n", "line 2: expected a time and a size" },
+	{ "time,bytes\n", "no column holds sizes" },
+	{ "time,cpu\n0,1\n60,2\n", "no column holds sizes" },
+	{ "%CPU RSS\n0.0 5200\n%CPU RSS\n100 9000\n", "between samples with --interval" },
+	{ "time,memory\n0,500\n60,600\n", "too small to be bytes; give --unit" },
+	{ "start_time,end_time,bytes\n0,1,5\n", "columns 1 and 2 could both hold the time" },
 	{ "time,bytes\n0,1\n60,lots\n120,3\n", "line 3: \"lots\" is not a size" },
 	{ "time,bytes,pod\n0,lots,a\n60,2,a\n120,3,a\n", "line 2: \"lots\" is not a size" },
 	{ "time,bytes\nnoon,1\n60,2\n120,3\n", "line 2: \"noon\" is not a time" },
 	{ "time,bytes\n2025-02-27,1\n2025-02-28,1\n2025-02-30,2\n2025-03-01,3\n",
 	  "line 4: \"2025-02-30\" is not a time" },
-	{ "time,bytes\n0,1\n60,-2\n", "line 3: \"-2\" is no amount" },
-	{ "time,api-1,api-2\n0,1,5\n", "line 1: 2 columns could hold the size (2 \"api-1\", 3 "
-				       "\"api-2\"); pick one with --column" },
-	{ "pod,time,rss\na,0,1\nb,0,5\n", "line 3: the same time as line 2, for another series" },
-	{ "0,1\n60,2\n120,3\n0,7\n60,8\n", "line 4: the same time as line 1, with another size" },
+	{ "time,bytes\n0,1\n60,-2\n", "line 3: \"-2\" is not a size" },
+	{ "t,bytes\n0,1\n60,2\n120,3\n0,7\n60,8\n", "name each series in a column" },
 	{ "1.7E+12,1\n1.7E+12,2\n1.7E+12,3\n", "export the times in full" },
 	{ "0;1.234\n600;1.235\n", "line 1: \"1.234\" can be read in two ways; give --decimal" },
-	{ "0;1.5\n600;1,5\n", "line 2: \"1,5\" is not written the same way as \"1.5\" on line 1" },
+	{ "0;1.5\n600;1,5\n", "line 2: \"1,5\" is not a size, or not written as the others are" },
 	{ "01/02/2025,1\n02/02/2025,2\n",
 	  "line 1: \"01/02/2025\" can be read in two ways; give --date-order" },
-	{ "time,bytes\n0,419,430,400\n60,419,430,400\n", "line 2: 4 cells under 2 headings" },
-	{ "0,1 GiB\n60,900\n", "line 2: \"900\" has no unit" },
-	{ "0,1 GiB\n60,9%\n", "line 2: \"9%\" mixes percentages" },
-	{ "45688,1\n45689,2\n", "line 1: 45688 could be seconds or a spreadsheet's date" },
-	{ "1738332000,1\n1738332600000,2\n", "line 2: the time is over ten years" },
+	{ "time,bytes\n0,419,430,400\n60,419,430,400\n", "line 2: more cells than headings" },
+	{ "0,1 GiB\n60,900\n", "line 2: \"900\" is not in the same kind of unit" },
+	{ "0,1 GiB\n60,9%\n", "line 2: \"9%\" is not in the same kind of unit" },
+	{ "45688,1\n45689,2\n", "45688 could be seconds or a spreadsheet's date" },
+	{ "1738332000,1\n1738332600000,2\n", "the times span over ten years" },
 	{ "time,bytes\n0,1\n60,2\n120,3\n180,\"4\n", "line 5: a quote is never closed" },
+	{ "{\"data\":\n", "line 2: not JSON" },
+	{ "{\"data\":{\"result\":[{\"value\":[1,\"2\"]}]}}", "range query" },
 };
+
+static bool has_two_samples(const struct file_series *series, double bytes)
+{
+	return series->count == 2 && series->samples[0].size == bytes &&
+	       fabs(series->samples[1].time - series->samples[0].time - 600) < 0.01;
+}
 
 static void expect_form(const char *bytes, size_t size, const struct form *form)
 {
-	struct trend_file file;
-	struct error error;
+	CLEARED(trend_file) struct trend_file file = { 0 };
+	struct trend_file_options options = form->options;
+	struct error error = { "misread" };
+	int result = trend_file_parse(bytes, size, &options, &file, &error);
 
-	if (trend_file_parse(bytes, size, &form->options, &file, &error) < 0) {
-		cr_expect_fail("%s: %s", form->text, error.text);
-		return;
+	/* The sizes here are short, and most have no unit. */
+	if (strstr(error.text, "too small to be bytes")) {
+		options.unit = "B";
+		result = trend_file_parse(bytes, size, &options, &file, &error);
 	}
-	cr_expect(file.count == 2 && fabs(file.samples[0].time - form->time) < 0.01 &&
-			  fabs(file.samples[1].time - form->time - 600) < 0.01 &&
-			  file.samples[0].bytes == form->bytes,
-		  "%s: %zu rows, from %f, %f", form->text, file.count, file.samples[0].time,
-		  file.samples[0].bytes);
-	trend_file_clear(&file);
+	cr_expect(result == 0 && file.count == 1 && has_two_samples(file.series, form->bytes) &&
+			  fabs(file.series->samples[0].time - form->time) < 0.01,
+		  "%s: %s", form->text, error.text);
 }
 
 static void expect_fault(const char *bytes, size_t size, const char *message)
 {
-	struct trend_file file;
+	CLEARED(trend_file) struct trend_file file = { 0 };
 	struct error error = { "accepted" };
 
-	if (trend_file_parse(bytes, size, &(struct trend_file_options){ 0 }, &file, &error) == 0)
-		trend_file_clear(&file);
+	trend_file_parse(bytes, size, &(struct trend_file_options){ 0 }, &file, &error);
 	cr_expect(strstr(error.text, message), "\"%s\", not \"%s\"", error.text, message);
+}
+
+static char *with_double_quotes(const char *text)
+{
+	char *copy = strdup(text);
+
+	for (char *quote = copy; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	return copy;
 }
 
 Test(trend_file, reads_every_form)
 {
 	for (size_t i = 0; i < COUNT(forms); i++)
 		expect_form(forms[i].text, strlen(forms[i].text), &forms[i]);
+}
+
+Test(trend_file, reads_every_series_that_each_tool_saves)
+{
+	for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
+		CLEARED(trend_file) struct trend_file file = { 0 };
+		AUTO(free) char *text = with_double_quotes(tool->text);
+		struct error error = { "" };
+		int result = trend_file_parse(text, strlen(text), &tool->options, &file, &error);
+
+		cr_expect(result == 0 && file.count == tool->series &&
+				  has_two_samples(file.series, tool->bytes) &&
+				  strcmp(file.series->name, tool->name) == 0,
+			  "%s: %zu series, from '%s' %s", text, file.count,
+			  file.count ? file.series->name : "", error.text);
+	}
 }
 
 Test(trend_file, reads_utf16)
@@ -127,7 +243,7 @@ Test(trend_file, reads_utf16)
 Test(trend_file, names_the_line_and_the_cause)
 {
 	for (size_t i = 0; i < COUNT(faults); i++)
-		expect_fault(faults[i].text, strlen(faults[i].text), faults[i].message);
+		expect_fault(faults[i][0], strlen(faults[i][0]), faults[i][1]);
 	expect_fault("PK\3\4\0\0", 6, "not a text file");
 }
 
@@ -135,42 +251,43 @@ Test(trend_file, states_its_limits)
 {
 	AUTO(free) char *text = malloc(MIB);
 
-	expect_fault(memset(text, ',', MIB), MIB, "line 1: more than the limit of 1024 columns");
-	expect_fault(memset(text, '7', MIB), MIB, "line 1: longer than the limit of 256 KiB");
+	expect_fault(memset(text, '7', MIB), MIB, "line 1: past the limit of 256 KiB a row");
+	for (size_t i = 1; i < 4000; i += 2)
+		text[i] = ',';
+	expect_fault(text, 4000, "1,024 columns");
 }
 
 static int parse_and_judge(const char *text, const struct trend_file_options *options,
-			   struct finding *finding)
+			   struct report *report)
 {
-	struct trend_file file;
+	CLEARED(trend_file) struct trend_file file = { 0 };
 	struct error error = { "" };
 	int result = trend_file_parse(text, strlen(text), options, &file, &error);
 
-	finding_init(finding);
+	report_clear(report);
 	cr_assert((result < 0) == (*error.text != 0), "%s", text);
-	if (result < 0)
-		return result;
-	cr_assert_eq(trend_file_judge(&file, options, finding), 0, "%s", text);
-	trend_file_clear(&file);
-	return 0;
+	if (result == 0)
+		cr_assert_eq(trend_file_judge(&file, "file", options, report), 0, "%s", text);
+	return result;
 }
 
 Test(trend_file, percentages_give_a_forecast_and_no_invented_bytes)
 {
-	const char *text =
-		"hour,MemoryUtilization\n0,10\n1,15\n2,20\n3,25\n4,30\n5,35\n6,40\n7,45\n8,50\n";
+	const char *text = "hour,memory_percent_a,memory_percent_b\n0,7,10\n1,7,15\n2,7,20\n3,7,"
+			   "25\n4,7,30\n5,7,35\n6,7,40\n7,7,45\n8,7,50\n";
 	struct trend_file_options options = { .min_span = 600 };
-	struct finding finding;
+	CLEARED(report) struct report report = { 0 };
+	const struct finding *worst;
 
-	cr_assert_eq(parse_and_judge(text, &options, &finding), 0);
-	cr_expect(finding.verdict == VERDICT_LEAK && !finding.bytes &&
-		  isnan(finding.growth_bytes_per_second));
-	cr_expect_float_eq(finding.seconds_to_limit, 36000, 1);
-	finding_clear(&finding);
+	cr_assert(parse_and_judge(text, &options, &report) == 0 && report.finding_count == 2);
+	worst = report.findings;
+	cr_expect_str_eq(worst->subject.name, "memory_percent_b in file");
+	cr_expect(worst->verdict == VERDICT_LEAK && !worst->bytes &&
+		  isnan(worst->growth_bytes_per_second));
+	cr_expect_float_eq(worst->seconds_to_limit, 36000, 1);
 	options.limit = 4 * GIB;
-	cr_assert_eq(parse_and_judge(text, &options, &finding), 0);
-	cr_expect_eq(finding.bytes, 2 * GIB);
-	finding_clear(&finding);
+	cr_assert_eq(parse_and_judge(text, &options, &report), 0);
+	cr_expect_eq(report.findings->bytes, 2 * GIB);
 }
 
 Test(trend_file, damaged_files_are_judged_or_explained)
@@ -178,16 +295,17 @@ Test(trend_file, damaged_files_are_judged_or_explained)
 	static const char letters[] = "\n\",;. :-/0917eE%\xff";
 	int judged = 0;
 
-	for (uint64_t i = 0; i < 3000; i++) {
-		const struct form *form = &forms[i % COUNT(forms)];
-		AUTO(free) char *text = strdup(form->text);
-		struct finding finding;
+	for (uint64_t i = 0; i < 2000; i++) {
+		AUTO(free)
+		char *text = with_double_quotes(i % 2 ? forms[i / 2 % COUNT(forms)].text
+						      : tools[i / 2 % COUNT(tools)].text);
+		CLEARED(report) struct report report = { 0 };
 
 		for (uint64_t j = 0; j <= i % 3; j++)
 			text[hash_word(4 * i + j) % strlen(text)] =
 				letters[hash_word(~(4 * i + j)) % strlen(letters)];
-		judged += parse_and_judge(text, &form->options, &finding) == 0;
-		finding_clear(&finding);
+		judged += parse_and_judge(text, &(struct trend_file_options){ .unit = "MiB" },
+					  &report) == 0;
 	}
-	cr_expect(judged > 300 && judged < 2900, "%d", judged);
+	cr_expect(judged > 200 && judged < 1900, "%d", judged);
 }
