@@ -22,7 +22,6 @@ struct investigation {
 	uint64_t memory;
 	struct event *reading, *checking;
 	struct evbuffer *input;
-	char *path;
 	double heard_at, kill_at;
 	bool finished; /* its final report has come */
 };
@@ -64,9 +63,9 @@ static void take_line(struct investigation *investigation, const char *line, siz
 	if (json_unpack(json, "{s?I s?s s?b s?o s?b s?s}", "program", &program, "path", &path,
 			"barred", &barred, "report", &report, "final", &final, "error", &cause) < 0)
 		abandon(investigation, "the investigation sent a line that cannot be read");
-	if (path && !investigation->path) {
+	if (path && !investigation->outcome.path) {
 		investigation->outcome.program = (uint64_t)program;
-		investigation->outcome.path = investigation->path = strdup(path);
+		investigation->outcome.path = strdup(path);
 		if (!barred)
 			investigation->listener.on_attach(investigation->listener.context);
 	}
@@ -185,7 +184,7 @@ void investigation_free(struct investigation *investigation)
 	if (investigation->input)
 		evbuffer_free(investigation->input);
 	close_cleanup(&investigation->fd);
-	free(investigation->path);
+	free(investigation->outcome.path);
 	free(investigation);
 }
 

@@ -17,7 +17,7 @@ struct investigation_outcome {
 	bool refused;	      /* the failure is in its own words */
 	const char *stopped;  /* the reason that it was given to stop; or NULL */
 	uint64_t program;     /* its target's executable; 0 if it got no further */
-	const char *path;
+	char *path;
 	int crash_signal; /* that its target died of */
 };
 

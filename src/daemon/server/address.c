@@ -2,6 +2,7 @@
 #include "daemon/server/server.h"
 
 #include <arpa/inet.h>
+#include <event2/util.h>
 #include <string.h>
 
 #define BACKLOG 32
@@ -16,34 +17,24 @@ union address {
 static int parse_address(const char *text, union address *address, struct error *error)
 {
 	const char *colon = strrchr(text, ':');
-	char host[INET6_ADDRSTRLEN + 2];
-	size_t length = colon ? (size_t)(colon - text) : 0;
+	AUTO(free) char *host = strndup(text, colon ? (size_t)(colon - text) : 0);
+	const char *numeric = !host || !host[0]		       ? "[::]"
+			      : strcmp(host, "localhost") == 0 ? "127.0.0.1"
+							       : host;
 	uint64_t port;
 
-	*address = (union address){ .six = { 0 } };
-	if (!colon || parse_count(colon + 1, &port) < 0 || port > UINT16_MAX)
+	if (!host || !colon || parse_count(colon + 1, &port) < 0 || port > UINT16_MAX)
 		return error_set(error, -EINVAL,
 				 "'%.80s' needs a port up to 65535, as in 127.0.0.1:9464", text);
-	snprintf(host, sizeof(host), "%.*s", (int)length, text);
-	if (length == 0) {
-		address->six = (struct sockaddr_in6){ AF_INET6, htons((uint16_t)port) };
-		return 0;
-	}
-	if (length > 2 && length < sizeof(host) && host[0] == '[' && host[length - 1] == ']') {
-		host[length - 1] = '\0';
-		address->six = (struct sockaddr_in6){ AF_INET6, htons((uint16_t)port) };
-		if (inet_pton(AF_INET6, host + 1, &address->six.sin6_addr) == 1)
-			return 0;
-	} else {
-		address->four = (struct sockaddr_in){ AF_INET, htons((uint16_t)port) };
-		if (inet_pton(AF_INET, strcmp(host, "localhost") == 0 ? "127.0.0.1" : host,
-			      &address->four.sin_addr) == 1)
-			return 0;
-	}
-	return error_set(error, -EINVAL,
-			 "'%.80s' needs a numeric host: 127.0.0.1, [::1] or localhost for this "
-			 "machine, or none, as in :9464, for every interface",
-			 text);
+	if ((strchr(numeric, ':') && !text_ends_with(numeric, "]")) ||
+	    evutil_parse_sockaddr_port(numeric, &address->any, &(int){ sizeof(*address) }) < 0)
+		return error_set(
+			error, -EINVAL,
+			"'%.80s' needs a numeric host: 127.0.0.1, [::1] or localhost for this "
+			"machine, or none, as in :9464, for every interface",
+			text);
+	address->four.sin_port = htons((uint16_t)port); /* both families have it in one place */
+	return 0;
 }
 
 int server_check_address(const char *address, struct error *error)
@@ -51,19 +42,6 @@ int server_check_address(const char *address, struct error *error)
 	union address parsed;
 
 	return parse_address(address, &parsed, error);
-}
-
-static void describe(const union address *address, char *text, size_t size)
-{
-	char host[INET6_ADDRSTRLEN] = "";
-
-	if (address->any.sa_family == AF_INET6) {
-		inet_ntop(AF_INET6, &address->six.sin6_addr, host, sizeof(host));
-		snprintf(text, size, "[%s]:%u", host, ntohs(address->six.sin6_port));
-	} else {
-		inet_ntop(AF_INET, &address->four.sin_addr, host, sizeof(host));
-		snprintf(text, size, "%s:%u", host, ntohs(address->four.sin_port));
-	}
 }
 
 bool address_is_local(const struct sockaddr *peer)
@@ -80,6 +58,7 @@ bool address_is_local(const struct sockaddr *peer)
 int address_listen(const char *address, char *bound, size_t size, struct error *error)
 {
 	AUTO(close) int fd = -1;
+	char host[INET6_ADDRSTRLEN];
 	union address parsed;
 	socklen_t length = sizeof(parsed);
 	int result = parse_address(address, &parsed, error), on = 1;
@@ -99,6 +78,12 @@ int address_listen(const char *address, char *bound, size_t size, struct error *
 		return error_set(error, -errno,
 				 "cannot listen on %s: %m; choose another address or port",
 				 address);
-	describe(&parsed, bound, size);
+	if (parsed.any.sa_family == AF_INET)
+		snprintf(bound, size, "%s:%u", inet_ntoa(parsed.four.sin_addr),
+			 ntohs(parsed.four.sin_port));
+	else
+		snprintf(bound, size, "[%s]:%u",
+			 inet_ntop(AF_INET6, &parsed.six.sin6_addr, host, sizeof(host)),
+			 ntohs(parsed.six.sin6_port));
 	return TAKE_FD(fd);
 }

@@ -1,6 +1,6 @@
-/* The server's thread. It shares one pointer with the daemon: each swaps it atomically, and owns
- * what it takes out, so neither ever waits for the other. All else here belongs to the thread while
- * it runs, which is why libevent needs no locks. */
+/* The server's thread. It shares one snapshot with the daemon, under a lock that is held only to
+ * swap it. All else here belongs to the thread while it runs, which is why libevent needs no locks.
+ */
 #include "daemon/server/address.h"
 #include "daemon/server/clients.h"
 #include "daemon/server/pages.h"
@@ -11,7 +11,6 @@
 #include <event2/listener.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -21,15 +20,15 @@
 DEFINE_CLEANUP(struct evbuffer *, evbuffer_free)
 
 struct server {
-	struct snapshot *_Atomic pending;
-	struct snapshot current;
+	pthread_mutex_t lock;
+	struct snapshot pending, current;
 	/* Of `current`. libevent keeps each for as long as a client is still reading it. */
 	struct evbuffer *pages[ROUTE_COUNT];
 	struct clients clients;
 	struct event_base *base;
 	struct evhttp *http;
 	struct evconnlistener *listener; /* owned by `http` */
-	struct event *tick, *stop;
+	struct event *tick;
 	int stop_fd;
 	pthread_t thread;
 	bool running;
@@ -50,13 +49,13 @@ static int render(const struct route *route, const struct snapshot *snapshot, st
 	return status;
 }
 
-static void snapshot_free(struct snapshot *snapshot)
+static struct snapshot swap_pending(struct server *server, struct snapshot snapshot)
 {
-	if (snapshot)
-		report_clear(&snapshot->report);
-	free(snapshot);
+	pthread_mutex_lock(&server->lock);
+	snapshot = TAKE_AND_SET(server->pending, snapshot);
+	pthread_mutex_unlock(&server->lock);
+	return snapshot;
 }
-DEFINE_CLEANUP(struct snapshot *, snapshot_free)
 
 static void forget_current(struct server *server)
 {
@@ -68,16 +67,16 @@ static void forget_current(struct server *server)
 
 static int take_pending(struct server *server)
 {
-	AUTO(snapshot_free) struct snapshot *latest = atomic_exchange(&server->pending, NULL);
-	struct report clean;
+	struct snapshot latest = swap_pending(server, (struct snapshot){ 0 });
+	CLEARED(report) struct report raw = latest.report;
 
-	if (!latest)
+	if (!latest.published)
 		return 0;
-	if (report_copy_clean(&latest->report, &clean) < 0)
+	if (report_copy_clean(&raw, &latest.report) < 0)
 		return -ENOMEM;
-	report_sort_findings(&clean);
+	report_sort_findings(&latest.report);
 	forget_current(server);
-	server->current = (struct snapshot){ clean, latest->status, latest->published };
+	server->current = latest;
 	return 0;
 }
 
@@ -210,22 +209,15 @@ static void *run(void *base)
 
 static int prepare_http(struct server *server, int *fd)
 {
-	struct evconnlistener *listener;
+	struct evhttp_bound_socket *bound;
 
 	server->http = evhttp_new(server->base);
-	if (!server->http)
-		return -ENOMEM;
-	listener = evconnlistener_new(server->base, NULL, NULL,
-				      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, *fd);
-	if (!listener)
+	bound = server->http ? evhttp_accept_socket_with_handle(server->http, *fd) : NULL;
+	if (!bound)
 		return -ENOMEM;
 	*fd = -1;
-	if (!evhttp_bind_listener(server->http, listener)) {
-		evconnlistener_free(listener);
-		return -ENOMEM;
-	}
-	server->listener = listener;
-	evconnlistener_set_error_cb(listener, on_accept_error);
+	server->listener = evhttp_bound_socket_get_listener(bound);
+	evconnlistener_set_error_cb(server->listener, on_accept_error);
 	evhttp_set_allowed_methods(server->http, UINT16_MAX); /* so that on_request() refuses */
 	evhttp_set_max_headers_size(server->http, LARGEST_REQUEST);
 	evhttp_set_max_body_size(server->http, 0);
@@ -247,8 +239,9 @@ static int start_thread(struct server *server, int *fd)
 	if (!server->base || prepare_http(server, fd) < 0)
 		return -ENOMEM;
 	server->tick = event_new(server->base, -1, EV_PERSIST, on_tick, server);
-	server->stop = event_new(server->base, server->stop_fd, EV_READ, on_stop, server->base);
-	if (!server->tick || !server->stop || event_add(server->stop, NULL) < 0 ||
+	if (!server->tick ||
+	    event_base_once(server->base, server->stop_fd, EV_READ, on_stop, server->base, NULL) <
+		    0 ||
 	    event_add(server->tick, &(struct timeval){ .tv_sec = 1 }) < 0)
 		return -ENOMEM;
 	sigfillset(&all);
@@ -262,15 +255,15 @@ static int start_thread(struct server *server, int *fd)
 int server_start(const char *address, const char *token_file, struct server **server,
 		 struct error *error)
 {
-	AUTO(server_stop) struct server *made = calloc(1, sizeof(*made));
+	AUTO(server_stop) struct server *made = malloc(sizeof(*made));
 	AUTO(free) char *token = token_file ? read_token(token_file) : NULL;
 	AUTO(close) int fd = -1;
 	int result;
 
 	if (!made)
 		return error_set(error, -ENOMEM, "cannot serve on %s: out of memory", address);
-	made->stop_fd = -1;
-	made->token_file = token_file;
+	*made = (struct server){ PTHREAD_MUTEX_INITIALIZER, .stop_fd = -1,
+				 .token_file = token_file };
 	if (token_file && !token)
 		return error_set(
 			error, -EINVAL,
@@ -301,13 +294,11 @@ void server_stop(struct server *server)
 		evhttp_free(server->http);
 	if (server->tick)
 		event_free(server->tick);
-	if (server->stop)
-		event_free(server->stop);
 	if (server->base)
 		event_base_free(server->base);
 	close_cleanup(&server->stop_fd);
 	forget_current(server);
-	snapshot_free(server->pending);
+	report_clear(&server->pending.report);
 	free(server);
 }
 
@@ -316,16 +307,12 @@ const char *server_address(const struct server *server)
 	return server->address;
 }
 
-int server_publish(struct server *server, struct report *report, const struct server_status *status)
+void server_publish(struct server *server, struct report *report,
+		    const struct server_status *status)
 {
-	struct snapshot *snapshot = malloc(sizeof(*snapshot));
+	struct snapshot unread =
+		swap_pending(server, (struct snapshot){ *report, *status, clock_now() });
 
-	if (!snapshot) {
-		report_clear(report);
-		return -ENOMEM;
-	}
-	*snapshot = (struct snapshot){ *report, *status, clock_now() };
 	*report = (struct report){ 0 };
-	snapshot_free(atomic_exchange(&server->pending, snapshot));
-	return 0;
+	report_clear(&unread.report);
 }

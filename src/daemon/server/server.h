@@ -37,7 +37,7 @@ DEFINE_CLEANUP(struct server *, server_stop)
 const char *server_address(const struct server *server);
 
 /* Replaces the snapshot; call it after each survey. It takes what `report` owns and leaves it
- * empty, even on failure, and never waits for a client. The report should hold the subjects that
+ * empty, and never waits for a client. The report should hold the subjects that
  * grow, or grew and ended lately, with their sites, and count the rest in `subjects`. */
-int server_publish(struct server *server, struct report *report,
-		   const struct server_status *status);
+void server_publish(struct server *server, struct report *report,
+		    const struct server_status *status);
