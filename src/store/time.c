@@ -1,7 +1,9 @@
 /* Reads the times that people put in queries. */
+#include "base/moment.h"
 #include "store/store.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -19,52 +21,26 @@ static int parse_age(const char *text, double *seconds)
 	return parse_duration(bare + (bare[0] == '-'), seconds);
 }
 
-/* Reads HH:MM[:SS[.FRACTION]], and returns what follows, or NULL. */
-static const char *parse_clock(const char *text, struct tm *parts)
+/* Local unless it names a zone. A time of day alone is its latest occurrence. */
+static int parse_moment(const char *text, double now, double *time)
 {
-	const char *rest = strptime(text, "%H:%M", parts);
+	struct moment moment, other;
+	struct tm parts, today;
 
-	parts->tm_sec = 0;
-	if (rest && *rest == ':')
-		rest = strptime(rest, ":%S", parts);
-	if (rest && *rest == '.')
-		rest += 1 + strspn(rest + 1, "0123456789");
-	return rest;
-}
-
-static int parse_date(const char *text, double *time)
-{
-	struct tm parts = { .tm_isdst = -1 }, zone = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%d", &parts);
-	int day = parts.tm_mday;
-	bool zoned;
-
-	if (rest && (*rest == 'T' || *rest == ' '))
-		rest = parse_clock(rest + 1, &parts);
-	zoned = rest && *rest;
-	if (zoned)
-		rest = strcmp(rest, " UTC") == 0 ? "" : strptime(rest, "%z", &zone);
-	if (!rest || *rest)
+	if (!moment_read(text, false, &moment) || (moment.has_zone && !moment.has_date) ||
+	    (moment_read(text, true, &other) && other.seconds != moment.seconds))
 		return -EINVAL;
-	*time = (double)(zoned ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts));
-	return parts.tm_mday == day && *time > 0 ? 0 : -ERANGE;
-}
-
-static int parse_recent_clock(const char *text, double now, double *time)
-{
-	struct tm parts;
-	const char *rest =
-		localtime_r(&(time_t){ (time_t)now }, &parts) ? parse_clock(text, &parts) : NULL;
-
-	if (!rest || *rest)
-		return -EINVAL;
-	for (int tries = 0; tries < 2; tries++, parts.tm_mday--) {
-		parts.tm_isdst = -1;
-		*time = (double)mktime(&parts);
-		if (*time <= now)
-			break;
+	gmtime_r(&(time_t){ (time_t)floor(moment.seconds) }, &parts);
+	if (!moment.has_date && localtime_r(&(time_t){ (time_t)now }, &today)) {
+		parts.tm_year = today.tm_year;
+		parts.tm_mon = today.tm_mon;
+		parts.tm_mday =
+			today.tm_mday -
+			(moment.seconds > 3600 * today.tm_hour + 60 * today.tm_min + today.tm_sec);
 	}
-	return 0;
+	parts.tm_isdst = -1;
+	*time = (double)(moment.has_zone ? timegm(&parts) : mktime(&parts));
+	return *time > 0 ? 0 : -ERANGE;
 }
 
 int store_parse_time(const char *text, double now, double *time)
@@ -80,8 +56,8 @@ int store_parse_time(const char *text, double now, double *time)
 		result = epoch >= LEAST_EPOCH && epoch < MOST_EPOCH ? 0 : -ERANGE;
 	} else if (parse_age(text, &value) == 0) {
 		value = now - value;
-	} else if (parse_recent_clock(text, now, &value) < 0) {
-		result = parse_date(text, &value);
+	} else {
+		result = parse_moment(text, now, &value);
 	}
 	if (result >= 0)
 		*time = value;

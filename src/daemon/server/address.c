@@ -23,6 +23,7 @@ static int parse_address(const char *text, union address *address, struct error 
 							       : host;
 	uint64_t port;
 
+	*address = (union address){ .six = { 0 } };
 	if (!host || !colon || parse_count(colon + 1, &port) < 0 || port > UINT16_MAX)
 		return error_set(error, -EINVAL,
 				 "'%.80s' needs a port up to 65535, as in 127.0.0.1:9464", text);
