@@ -11,9 +11,9 @@
 const volatile __u32 pid_namespace; /* the inode of leakd's own, or 0 if that is the first */
 const volatile __u32 ring_bytes;
 
-__u32 channel_on[CHANNELS];
-__u32 points_version; /* raised after each change to the points */
-__u64 latest_process; /* its PID, above its slot: most traces have one, and need no lookup */
+__u32 channel_on[CHANNELS]; /* unique to each time that it is on; 0 while it is off */
+__u32 points_version;	    /* raised after each change to the points */
+__u64 latest_process;	    /* its PID, above its slot: most traces have one, and need no lookup */
 
 /* What an address last meant. A thread mostly hits the same few. */
 struct recent_point {
@@ -61,6 +61,11 @@ struct {
 struct {
 	MAP(LRU_HASH, __u32, __u32, 4096);
 } heirs SEC(".maps");
+
+/* Threads inside a mapping call, and the channel's number when they entered it. */
+struct {
+	MAP(LRU_HASH, __u32, __u32, 4096);
+} mappers SEC(".maps");
 
 /* By any process. The last entry counts forks, execs and exits. */
 struct {

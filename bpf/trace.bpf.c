@@ -27,13 +27,40 @@ int uprobe_by_perf(struct pt_regs *regs)
 	return 0;
 }
 
+/* A kretprobe follows only so many calls at once, and skips the rest without a word. A thread that
+ * enters a call while its last is still open shows that one was skipped. */
+SEC("kprobe")
+int mapping_entry_by_kprobe(struct pt_regs *regs)
+{
+	__u32 now = channel_on[CHANNEL_MAPPINGS], *open, thread;
+	struct process process;
+
+	if (!find_watched_process(&process, CHANNEL_MAPPINGS))
+		return 0;
+	thread = process.thread;
+	open = bpf_map_lookup_elem(&mappers, &thread);
+	if (open && *open == now)
+		__sync_fetch_and_add(&process.slot->missed_returns, 1);
+	if (open)
+		*open = now;
+	else
+		bpf_map_update_elem(&mappers, &thread, &now, BPF_ANY);
+	return 0;
+}
+
 SEC("kretprobe")
 int mapping_by_kprobe(struct pt_regs *regs)
 {
 	struct process process;
+	__u32 *open, thread;
 
-	if (find_watched_process(&process, CHANNEL_MAPPINGS))
-		handle_syscall_exit(&process, user_registers(), regs->RESULT);
+	if (!find_watched_process(&process, CHANNEL_MAPPINGS))
+		return 0;
+	thread = process.thread;
+	open = bpf_map_lookup_elem(&mappers, &thread);
+	if (open)
+		*open = 0;
+	handle_syscall_exit(&process, user_registers(), regs->RESULT);
 	return 0;
 }
 

@@ -34,6 +34,7 @@ struct process_slot {
 	__u64 heir_time; /* of CPU, used by forked children while they carried its traps */
 	__u64 first_stray_hit, last_stray_hit; /* when hits came outside a burst */
 	__u64 lost;
+	__u64 missed_returns; /* of mapping calls, for which a kretprobe had no room */
 	struct script_layout script;
 };
 

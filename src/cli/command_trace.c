@@ -1,5 +1,7 @@
 #include "cli/cli.h"
-#include "model/suppressions.h"
+#include "judge/traces.h"
+#include "output/report.h"
+#include "output/words/words.h"
 #include "tracer/trace.h"
 
 #define DEFAULT_BUDGET 0.05
@@ -17,6 +19,7 @@ struct request {
 	uint64_t top, blocks;
 	enum format format;
 	enum exit_status verdict;
+	bool command_failed;
 	struct custom_allocator *customs;
 	size_t custom_count;
 	struct suppressions *suppressions;
@@ -131,23 +134,38 @@ static int check_usage(const struct request *request)
 	return OPTIONS_PARSED;
 }
 
-static int print_report(struct report *report, bool final, void *context)
+/* The report may be a profile, or go to a file, so this is said on standard error too. */
+static void log_failure(const struct remarks *notes)
+{
+	AUTO(free)
+	char *words = remarks_words(
+		remarks_find(notes, "command_failed") ?: remarks_find(notes, "command_killed"), 1);
+
+	log_line("%s", words ? words : "the command failed");
+}
+
+static int print_report(const struct trace_report *traces, bool final, void *context)
 {
 	struct request *request = context;
+	const struct trace_rules rules = { .suppressions = request->suppressions,
+					   .top = request->top };
+	CLEARED(report) struct report report = { 0 };
+	int result;
 
 	if (!final && !format_repeats(request->format))
 		return 0;
-	request->verdict = report->finding_count == 0 ? EXIT_UNDECIDED : EXIT_DONE;
-	for (size_t i = 0; i < report->finding_count; i++) {
-		if (report->findings[i].verdict == VERDICT_LEAK)
-			request->verdict = EXIT_LEAK;
-		if (report->findings[i].verdict == VERDICT_UNDECIDED &&
-		    request->verdict == EXIT_DONE)
-			request->verdict = EXIT_UNDECIDED;
-	}
+	result = judge_traces(traces, &rules, &report);
+	request->verdict =
+		report.finding_count == 0 || report.undecided > 0 ? EXIT_UNDECIDED : EXIT_DONE;
+	if (report.finding_count > 0 && report.findings[0].verdict == VERDICT_LEAK)
+		request->verdict = EXIT_LEAK;
+	request->command_failed = traces->command_failed;
 	if (!request->command_lines)
-		report_drop_command_lines(report);
-	return report_print(report, request->format, stdout);
+		report_drop_command_lines(&report);
+	result = result ?: report_print(&report, request->format, stdout);
+	if (final && traces->command_failed)
+		log_failure(&traces->notes);
+	return result;
 }
 
 static int complete_options(struct request *request, struct error *error)
@@ -157,15 +175,15 @@ static int complete_options(struct request *request, struct error *error)
 
 	if (options->budget == 0 && !request->exact)
 		options->budget = DEFAULT_BUDGET;
-	options->filter.top = text ? DEFAULT_TEXT_SITES : DEFAULT_DATA_SITES;
-	if (request->top != UNSET)
-		options->filter.top = request->top;
+	if (request->top == UNSET)
+		request->top = text ? DEFAULT_TEXT_SITES : DEFAULT_DATA_SITES;
+	/* A suppression needs a stack's names, and may make room for another. */
+	options->filter.top = request->suppressions ? 0 : request->top;
 	options->filter.blocks = request->blocks;
 	options->progress = isatty(STDERR_FILENO);
 	options->command_output_to_errors = !text;
 	options->customs = request->customs;
 	options->custom_count = request->custom_count;
-	options->suppressions = request->suppressions;
 	options->on_report = print_report;
 	options->context = request;
 	if (request->pid)
@@ -196,6 +214,8 @@ static int run_trace(int argc, char **argv)
 		log_line("%s", error.text);
 		return EXIT_FAILED;
 	}
+	if (request.command_failed && !(request.fail_on_leak && request.verdict == EXIT_LEAK))
+		return EXIT_FAILED;
 	return request.fail_on_leak ? (int)request.verdict : EXIT_DONE;
 }
 

@@ -2,6 +2,7 @@
  * target's files happens here, where a hang or a crash costs the daemon nothing. */
 #include "daemon/daemon.h"
 #include "daemon/launch.h"
+#include "judge/traces.h"
 #include "target/memory.h"
 #include "tracer/trace.h"
 
@@ -16,6 +17,7 @@
 
 #define FIRST_PERIOD 2.0
 #define LONGEST_PERIOD 60.0
+#define LEAST_SECONDS 10
 #define SITES_KEPT 16
 /* The daemon enforces the bound on resident memory. This one catches a runaway between its looks,
  * and leaves room for debug files and stacks, which are mapped and mostly untouched. */
@@ -23,6 +25,7 @@
 
 struct session {
 	struct trace_options options;
+	struct trace_rules rules;
 	double started_at;
 };
 
@@ -38,14 +41,38 @@ static int say(json_t *message)
 	return 0;
 }
 
-/* Often at first, so that evidence is on disk early; then less so, as each adds less. */
-static int on_report(struct report *report, bool final, void *context)
+static bool has_learned_enough(const struct finding *finding, bool owners)
+{
+	const struct site *worst = finding->site_count > 0 ? &finding->sites[0] : NULL;
+	double seconds = finding->cost.traced_seconds;
+
+	/* Growth that no site explains is what an owner scan is for, and that comes at the end. */
+	if (owners && seconds >= 3 * LEAST_SECONDS)
+		return true;
+	if (finding->kind == KIND_FRAGMENTATION || finding->kind == KIND_COPY_ON_WRITE ||
+	    finding->kind == KIND_LAZY_FREE)
+		return seconds >= 2 * LEAST_SECONDS;
+	return seconds >= LEAST_SECONDS && finding->explained >= 0.8 &&
+	       !(worst && worst->bytes_per_second_error > 0.2 * worst->bytes_per_second);
+}
+
+/* Often at first, so that evidence is on disk early; then less so, as each adds less. The probes
+ * that every process on the host pays for wait until the allocator has failed to explain it. */
+static int on_report(const struct trace_report *traces, bool final, void *context)
 {
 	struct session *session = context;
 	double age = survey_clock() - session->started_at;
+	CLEARED(report) struct report report = { 0 };
+	int result = judge_traces(traces, &session->rules, &report);
 
 	session->options.report_every = fmin(fmax(age / 8, FIRST_PERIOD), LONGEST_PERIOD);
-	return say(json_pack("{so sb}", "report", report_to_json(report), "final", final));
+	result = result
+			 ?: say(json_pack("{so sb}", "report", report_to_json(&report), "final",
+					  final));
+	if (result < 0 || report.finding_count == 0 || age < 2 * FIRST_PERIOD)
+		return result;
+	session->options.heap_only &= report.findings[0].explained >= 0.5;
+	return has_learned_enough(&report.findings[0], session->options.owners);
 }
 
 /* From the file's size and both of its ends, which hold its build id and its section headers: the
@@ -116,7 +143,8 @@ static int trace(json_t *job, struct error *error)
 {
 	struct session session = { .options = { .scope.type = SCOPE_PROCESS,
 						.report_every = FIRST_PERIOD,
-						.until_explained = true,
+						.unattended = true,
+						.heap_only = true,
 						.filter.top = SITES_KEPT,
 						.on_report = on_report,
 						.context = &session },
@@ -129,12 +157,13 @@ static int trace(json_t *job, struct error *error)
 	int owners, result;
 
 	if (json_unpack(job, "{si sI sF sF sb so so ss}", "pid", &options->scope.pid, "start_ticks",
-			&start_ticks, "budget", &options->budget, "growth", &options->known_growth,
-			"owners", &owners, "allocators", &allocators, "barred", &consent.barred,
-			"name", &name) < 0)
+			&start_ticks, "budget", &options->budget, "growth",
+			&session.rules.known_growth, "owners", &owners, "allocators", &allocators,
+			"barred", &consent.barred, "name", &name) < 0)
 		return error_set(error, -EINVAL, "the job cannot be read");
 	options->start_ticks = (uint64_t)start_ticks;
 	options->owners = owners;
+	options->known_to_grow = session.rules.known_growth > 0;
 	result = introduce(options->scope.pid, &consent, name, error);
 	return result != 0 ? MIN(result, 0) : trace_with_allocators(&session, allocators, error);
 }

@@ -93,11 +93,13 @@ static int weigh_trace(const struct evidence *evidence, struct trend *trend, str
 	result = sites_judge(evidence, &growth, finding, cause);
 	/* Sites can make a leak of growth that is too small for the counters, but not the reverse.
 	 */
-	if (cause->rate > 0)
+	if (cause->confirms)
 		*trend = (struct trend){ VERDICT_LEAK, growth.rate, NAN, NAN, NAN, true };
+	else if (cause->kind == KIND_FRAGMENTATION) /* as any heap in use does, a little */
+		*trend = (struct trend){ VERDICT_UNDECIDED, growth.rate, NAN, NAN, NAN, true };
 	if (cause->rate == 0 && !growth.climbing)
 		cause->kind = KIND_UNKNOWN;
-	else if (growth.rate > growth.error)
+	else if (growth.rate > growth.error && !evidence->piling)
 		finding->explained = fmin(1, cause->rate / growth.rate);
 	return result;
 }

@@ -154,6 +154,13 @@ void finding_sort_sites(struct finding *finding)
 		qsort(finding->sites, finding->site_count, sizeof(struct site), compare_sites);
 }
 
+void finding_keep_top(struct finding *finding, size_t top)
+{
+	finding_sort_sites(finding);
+	for (; top > 0 && finding->site_count > top; finding->omitted_sites++)
+		site_clear(&finding->sites[--finding->site_count]);
+}
+
 /* A kill that has happened is the most urgent; the forecast of one that exited means nothing. */
 static double urgency(const struct finding *finding)
 {

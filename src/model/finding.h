@@ -197,7 +197,8 @@ void texts_clear(struct texts *texts);
 
 /* For qsort: compares keys in turn, the larger first and an unknown one last. */
 int keys_compare(const double *left, const double *right, size_t count);
-void finding_sort_sites(struct finding *finding); /* by role, then rate, then bytes */
+void finding_sort_sites(struct finding *finding);	    /* by role, then rate, then bytes */
+void finding_keep_top(struct finding *finding, size_t top); /* sorts its sites; 0 keeps all */
 void report_sort_findings(struct report *report); /* by verdict, then urgency, then rate */
 /* Names a call path by its functions, so that it is the same on every host and across builds.
  * Never 0. Sites that differ only by line share one. */

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define MOST_SAMPLES 1024
+
 static NAMES(courses, "bounded", "unclear", "growing");
 static NAMES(doubts, NULL, "too_brief", "too_rare", "slowing", "rewritten", "emptied", "uneven");
 static NAMES(measures, "size", "reclaimable", "remainder", "family", "population");
@@ -15,6 +17,10 @@ static NAMES(measures, "size", "reclaimable", "remainder", "family", "population
 #define OWNER struct filling
 TABLE(filling,
 	FIELD(bytes, MEASURE), FIELD(rate, MEASURE), FIELD(precision, MEASURE), FIELD(outgrew, BOOL));
+#undef OWNER
+
+#define OWNER struct amount
+TABLE(amount, FIELD(bytes, MEASURE), FIELD(count, MEASURE));
 #undef OWNER
 
 #define OWNER struct holding
@@ -34,7 +40,8 @@ TABLE(site_evidence,
 	FIELD(moments, U32), FIELD(kept, U32),
 	FIELD(bytes, MEASURE), FIELD(count, MEASURE), FIELD(oldest, MEASURE),
 	FIELD(rate, MEASURE), FIELD(rate_error, MEASURE), FIELD(count_rate, MEASURE),
-	FIELD(unseen_rate, MEASURE), FIELD(hidden_bytes, MEASURE), FIELD(hidden_count, MEASURE),
+	FIELD(unseen_rate, MEASURE),
+	FIELD(recorded, STRUCT, .shape = &amount_shape), FIELD(hidden, STRUCT, .shape = &amount_shape),
 	FIELD(filling, STRUCT, .shape = &filling_shape),
 	FIELD(named, BOOL), FIELD(truncated, BOOL),
 	ARRAY(frames, frame_count, frame_shape),
@@ -68,7 +75,8 @@ TABLE(sight,
 #undef OWNER
 
 #define OWNER struct remainder
-TABLE(remainder, FIELD(sites, U64), FIELD(bytes, MEASURE), FIELD(count, MEASURE));
+TABLE(remainder, FIELD(sites, U64), FIELD(bytes, MEASURE), FIELD(count, MEASURE),
+	FIELD(rate, MEASURE));
 #undef OWNER
 
 #define OWNER struct trace_evidence
@@ -93,7 +101,7 @@ TABLE(trace,
 #define OWNER struct trace_report
 TABLE(trace_report,
 	FIELD(time, TIME), FIELD(lost_events, U64), FIELD(table_overflows, U64), FIELD(subjects, U64),
-	REMARKS(notes, "notes"),
+	FIELD(command_failed, BOOL), REMARKS(notes, "notes"),
 	ARRAY(traces, trace_count, trace_shape, ALWAYS));
 #undef OWNER
 /* clang-format on */
@@ -111,6 +119,29 @@ void trace_evidence_clear(struct trace_evidence *trace)
 int trace_evidence_copy(const struct trace_evidence *from, struct trace_evidence *to)
 {
 	return shape_copy(&trace_shape, from, to, strdup);
+}
+
+int trace_evidence_sample(struct trace_evidence *trace, enum measure measure, double noise,
+			  struct sample sample)
+{
+	struct size_record *record = NULL;
+	struct sample *added;
+
+	for (size_t i = 0; i < trace->size_count; i++)
+		record = trace->sizes[i].measure == measure ? &trace->sizes[i] : record;
+	if (!record && !(record = ARRAY_APPEND(trace->sizes, trace->size_count)))
+		return -ENOMEM;
+	record->measure = measure;
+	record->noise = noise;
+	if (record->count == MOST_SAMPLES) {
+		record->count /= 2;
+		for (size_t i = 0; i < record->count; i++)
+			record->samples[i] = record->samples[2 * i];
+	}
+	added = ARRAY_APPEND(record->samples, record->count);
+	if (added)
+		*added = sample;
+	return added ? 0 : -ENOMEM;
 }
 
 void site_evidence_clear(struct site_evidence *site)

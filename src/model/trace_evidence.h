@@ -5,6 +5,8 @@
 
 #include "model/evidence.h"
 
+#define TRACE_MIN_SPAN 8 /* seconds of trace before anything is taken to grow */
+
 /* What a site's own record shows, whatever the process as a whole does. */
 enum course {
 	COURSE_BOUNDED,
@@ -42,6 +44,10 @@ struct holding {
 	double share;
 };
 
+struct amount {
+	double bytes, count;
+};
+
 struct site_evidence {
 	uint32_t stack; /* names its call path within one trace; 0 for a runtime's own sites */
 	uint32_t group; /* the `stack` of the merged site that counts it too, or 0 */
@@ -64,7 +70,8 @@ struct site_evidence {
 	double bytes, count, oldest;
 	double rate, rate_error, count_rate;
 	double unseen_rate; /* how fast a bounded site could grow between its samples */
-	double hidden_bytes, hidden_count; /* the shares that the user's filter leaves out */
+	struct amount recorded,
+		hidden; /* with a filter: blocks on record, and those that it leaves out */
 	struct filling filling;
 
 	/* Naming takes time, so only the sites that could be listed have the rest. */
@@ -80,6 +87,27 @@ struct site_evidence {
 	struct holding *holdings; /* largest first */
 	size_t holding_count;
 };
+
+/* Pages and pools lie beneath the heap's blocks, and only help where those do not explain it. */
+static inline bool site_is_beneath(const struct site_evidence *site)
+{
+	return site->source == SOURCE_FAULT || site->marks & MARK_POOL;
+}
+
+/* What it holds that passes the user's filter. */
+static inline struct amount site_shown(const struct site_evidence *site)
+{
+	return (struct amount){
+		site->bytes * (1 - site->hidden.bytes / fmax(1, site->recorded.bytes)),
+		site->count * (1 - site->hidden.count / fmax(1, site->recorded.count))
+	};
+}
+
+/* Only such a site can be blamed. */
+static inline bool site_is_suspect(const struct site_evidence *site)
+{
+	return site->course == COURSE_GROWING || site->keeps || site->filling.bytes > 0;
+}
 
 enum measure {
 	MEASURE_SIZE,	     /* a process's, or what the kernel counts as its own */
@@ -108,10 +136,10 @@ struct heap_sight {
 	double net_rate, net_rate_error;
 };
 
-/* Sites that hold memory and do not grow, past the number that is kept. */
+/* The least of the sites, past those that are kept. */
 struct remainder {
 	uint64_t sites;
-	double bytes, count;
+	double bytes, count, rate;
 };
 
 struct trace_evidence {
@@ -146,6 +174,7 @@ struct trace_evidence {
 struct trace_report {
 	double time;
 	uint64_t lost_events, table_overflows, subjects; /* as in a report */
+	bool command_failed; /* a launched one, by itself; a note says how */
 	struct remarks notes;
 	struct trace_evidence *traces;
 	size_t trace_count;
@@ -155,6 +184,9 @@ struct trace_report {
 void trace_evidence_init(struct trace_evidence *trace);
 void trace_evidence_clear(struct trace_evidence *trace);
 int trace_evidence_copy(const struct trace_evidence *from, struct trace_evidence *to);
+/* Adds to the record of that measure, whose older samples thin out. */
+int trace_evidence_sample(struct trace_evidence *trace, enum measure measure, double noise,
+			  struct sample sample);
 void site_evidence_clear(struct site_evidence *site);
 void trace_report_clear(struct trace_report *report);
 json_t *trace_report_to_json(const struct trace_report *report);

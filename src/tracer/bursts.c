@@ -1,9 +1,4 @@
-/* Keeps a trace within its budget: turns hit counts into costs, and does what the pacers say. */
-#include "tracer/internal.h"
-
-#include <math.h>
-#include <string.h>
-#include <time.h>
+#include "tracer/bursts.h"
 
 #define CHANNEL_SECONDS 0.1 /* the least time on: kernel probes are slow to put in and take out */
 #define DIVIDE_SECONDS 0.5
@@ -11,34 +6,44 @@
 #define LEARNING_SECONDS 0.25 /* allowed once, for reading unwind tables and symbols */
 /* Unwinding is leakd's work, but only taking the probes out can stop a stream of it. */
 #define TRAPS_PER_SNAPSHOT 30
-#define SATURATED_DEMAND 0.6
 #define DRAIN_ROUNDS 256
-#define MOST_HEIRS 4096
-#define WHOLE_MARGIN 1.05 /* so that it binds only when the parts have failed to */
+/* A little over the pacers' own, so that the whole binds only when the parts have failed to. */
+#define WHOLE_REFILL 0.92
+#define WHOLE_SECONDS 3.15
 
-static struct ledger *channel_ledger(const struct target *target, enum channel channel)
+static void drain(const struct bursts *bursts, int rounds)
 {
-	return target->program->ledgers[SOURCE_MMAP + channel];
-}
-
-static void drain_all(struct trace *trace)
-{
-	for (int round = 0; round < DRAIN_ROUNDS && probe_drain(trace->probe); round++)
+	while (rounds-- > 0 && probe_drain(bursts->session->probe))
 		;
 }
 
-void bursts_init(struct trace *trace)
+void bursts_init(struct bursts *bursts, struct session *session, struct targets *targets)
 {
-	double budget = trace->options->budget;
+	double budget = session->options->budget, now = session->began_at;
 
-	trace->began_at = trace->paced_at = trace_clock();
-	trace->cpu_at_start = trace->own_cpu = trace_cpu_seconds();
-	upkeep_init(&trace->own, trace->began_at, budget * trace_slowness(trace));
-	trace->lifecycle_hits = probe_host_hits(trace->probe, CHANNELS);
-	pacer_init(&trace->whole, trace->began_at, WHOLE_MARGIN * budget, 0, clock_now());
+	*bursts = (struct bursts){
+		session,
+		targets,
+		.lifecycle_hits = probe_host_hits(session->probe, CHANNELS),
+		.whole = allowance_full(now, WHOLE_REFILL * budget, WHOLE_SECONDS * budget),
+		.own_cpu = session->cpu_at_start,
+		.paced_at = now,
+	};
+	upkeep_init(&bursts->own, now, budget * session_slowness(session));
 	for (int channel = 0; channel < CHANNELS; channel++)
-		pacer_init(&trace->channels[channel].pacer, trace->began_at, budget,
-			   CHANNEL_SECONDS, clock_now() + ((uint64_t)channel << 32));
+		pacer_init(&bursts->channels[channel].pacer, now, budget, CHANNEL_SECONDS,
+			   clock_now() + ((uint64_t)channel << 32));
+}
+
+bool bursts_can_afford_work(const struct bursts *bursts)
+{
+	return bursts->own.allowance.balance >= 0;
+}
+
+static void charge(struct bursts *bursts, double now, double cost)
+{
+	allowance_charge(&bursts->whole, now, cost);
+	bursts->spent += cost;
 }
 
 static void measure_burst(struct target *target, double until)
@@ -47,222 +52,120 @@ static void measure_burst(struct target *target, double until)
 		target->longest_burst = fmax(target->longest_burst, until - target->burst_began);
 }
 
-static void account_target(struct target *target, double now)
+static void account_target(struct bursts *bursts, struct target *target, double now)
 {
-	struct trace *trace = target->trace;
+	struct program *program = target->program;
 	volatile struct process_slot *slot = target->slot;
-	struct process_slot *last = &target->accounted;
-	uint64_t hits = slot->hits, stepped = slot->stepped_hits, walked = slot->heap_walk_time;
-	uint64_t lost = slot->lost, inherited = slot->heir_time;
-	double modelled = (double)(hits - last->hits) * trace->costs.trap +
-			  (double)(stepped - last->stepped_hits) * trace->costs.step +
-			  (double)(walked - last->heap_walk_time) / SECOND;
-	double cost = modelled * gauge_factor(&target->pace.gauge) +
-		      (double)(inherited - last->heir_time) / SECOND +
-		      TAKE_AND_SET(target->heir_seconds, 0);
-	double unwinding =
-		(double)TAKE_AND_SET(target->snapshots, 0) * TRAPS_PER_SNAPSHOT * trace->costs.trap;
+	struct process_slot *last = &target->noticed;
+	uint64_t lost = slot->lost, missed = slot->missed_returns;
+	uint64_t snapshots = program ? TAKE_AND_SET(program->snapshots, 0) : 0;
+	double cost = meter_take_cost(&target->meter, &target->pacer);
 
-	target->pace.modelled += modelled;
-	pacer_account(&target->pacer, now, fmax(cost, unwinding));
-	pacer_account(&trace->whole, now, cost);
+	pacer_account(
+		&target->pacer, now,
+		fmax(cost, (double)snapshots * TRAPS_PER_SNAPSHOT * bursts->session->costs.trap));
+	charge(bursts, now, cost);
 	if (!target->pacer.on) /* a burst lasts for as long as its traps are hit */
 		measure_burst(target, (double)slot->last_stray_hit / SECOND);
-	last->heir_time = inherited;
-	last->hits = hits;
-	last->stepped_hits = stepped;
-	last->heap_walk_time = walked;
 	for (int channel = 0; channel < CHANNELS; channel++) {
-		walked = slot->channel_walk_time[channel];
-		trace->channels[channel].walk_time += walked - last->channel_walk_time[channel];
+		uint64_t walked = slot->channel_walk_time[channel];
+
+		bursts->channels[channel].walk_time += walked - last->channel_walk_time[channel];
 		last->channel_walk_time[channel] = walked;
 	}
-	for (int layer = 0; lost != last->lost && target->program && layer < LAYERS; layer++)
-		ledger_note_loss(target->program->ledgers[layer], now);
+	for (int layer = 0; program && layer < LAYERS; layer++)
+		if (lost != last->lost || (layer == SOURCE_MMAP && missed != last->missed_returns))
+			ledger_note_loss(program->ledgers[layer], now);
 	last->lost = lost;
+	last->missed_returns = missed;
 }
 
-static void account_channel(struct trace *trace, enum channel which, double now)
+static void account_channel(struct bursts *bursts, enum channel which, double now)
 {
-	struct channel_state *channel = &trace->channels[which];
-	uint64_t hits = probe_host_hits(trace->probe, which);
-	double cost = (double)(hits - channel->hits) * trace->costs.host +
+	struct channel_state *channel = &bursts->channels[which];
+	uint64_t hits = probe_host_hits(bursts->session->probe, which);
+	double cost = (double)(hits - channel->hits) * bursts->session->costs.host +
 		      (double)TAKE_AND_SET(channel->walk_time, 0) / SECOND;
 
 	pacer_account(&channel->pacer, now, cost);
 	channel->hits = hits;
-	pacer_account(&trace->whole, now, cost);
+	charge(bursts, now, cost);
 }
 
-static void account_own_work(struct trace *trace, double now, bool reporting)
-{
-	double cpu = trace_cpu_seconds();
-
-	/* One costly report must not silence the probes for minutes. */
-	upkeep_account(&trace->own, now, cpu - trace->own_cpu, reporting);
-	trace->own_cpu = cpu;
-	trace->paced_at = now;
-}
-
-static void divide_budget(struct trace *trace, double now)
+static void divide_budget(struct bursts *bursts, double now)
 {
 	struct pacer *pacers[CHANNELS + PROCESS_SLOTS];
-	uint64_t hits = probe_host_hits(trace->probe, CHANNELS);
-	double lifecycle = (double)(hits - trace->lifecycle_hits) * trace->costs.host;
+	uint64_t hits = probe_host_hits(bursts->session->probe, CHANNELS);
+	double lifecycle = (double)(hits - bursts->lifecycle_hits) * bursts->session->costs.host;
 	size_t count = 0;
 
 	for (int channel = 0; channel < CHANNELS; channel++)
-		pacers[count++] = &trace->channels[channel].pacer;
-	FOR_EACH_TARGET (target, trace)
+		pacers[count++] = &bursts->channels[channel].pacer;
+	FOR_EACH_TARGET (target, bursts->targets)
 		pacers[count++] = &target->pacer;
-	pacer_divide(pacers, count, CHANNELS, trace->options->budget);
+	pacer_divide(pacers, count, CHANNELS, bursts->session->options->budget);
 	pacers[CHANNEL_MAPPINGS]->tokens -= lifecycle;
-	pacer_account(&trace->whole, now, lifecycle);
-	trace->lifecycle_hits = hits;
-	trace->divide_at = now + DIVIDE_SECONDS;
+	charge(bursts, now, lifecycle);
+	bursts->lifecycle_hits = hits;
+	bursts->divide_at = now + DIVIDE_SECONDS;
+	bursts->divided_among = bursts->targets->ever;
 }
 
-static uint64_t read_faults(const struct target *target)
-{
-	struct process_counters counters = target->counters;
-
-	survey_read_process(target->subject.pid, &counters);
-	return counters.minor_faults;
-}
-
-/* Returns 0 if the process has gone. */
-static double cpu_seconds_of(pid_t pid)
-{
-	clockid_t clock;
-
-	return clock_getcpuclockid(pid, &clock) == 0 ? clock_seconds(clock) : 0;
-}
-
-/* Feeds the gauge with the rest or the burst that ends now. */
-static void read_gauge(struct target *target, double now)
-{
-	struct pace *pace = &target->pace;
-	double before = TAKE_AND_SET(pace->cpu, cpu_seconds_of(target->subject.pid));
-	double modelled = TAKE_AND_SET(pace->modelled, 0);
-
-	if (before == 0 || pace->cpu < before || target->pacer.settled)
-		return;
-	if (target->pacer.on)
-		gauge_burst(&pace->gauge, now - target->pacer.since, pace->cpu - before, modelled);
-	else
-		gauge_rest(&pace->gauge, now - pace->stopped_at, pace->cpu - before);
-}
-
-int bursts_start(struct target *target, struct error *error)
+int bursts_start(struct bursts *bursts, struct target *target, struct error *error)
 {
 	struct program *program = target->program;
 	double now;
 	int result;
 
-	account_target(target, trace_clock());
+	account_target(bursts, target, session_clock());
 	target->tried = true;
 	target->burst_began = 0;
 	target->slot->first_stray_hit = 0;
 	result = program->attachment ? attachment_start(program->attachment, error) : 0;
 	if (result < 0)
 		return result;
-	target->pace.faults_at_start = read_faults(target);
-	now = trace_clock();
-	account_target(target, now);
-	read_gauge(target, now);
+	meter_start(&target->meter, &target->pacer);
+	now = session_clock();
+	account_target(bursts, target, now);
 	pacer_start(&target->pacer, now);
-	if (target->trace->probing_since == 0) {
-		target->trace->probing_since = now;
-		target->trace->own.credit = LEARNING_SECONDS * trace_slowness(target->trace);
+	if (bursts->probing_since == 0) {
+		bursts->probing_since = now;
+		bursts->own.credit = LEARNING_SECONDS * session_slowness(bursts->session);
 	}
 	ledger_open(program->ledgers[SOURCE_MALLOC], now, target->pacer.length);
-	target->slot->burst = probe_next_serial(target->trace->probe);
+	target->slot->burst = probe_next_serial(bursts->session->probe);
 	target->burst_began = target->slot->first_stray_hit != 0
 				      ? (double)target->slot->first_stray_hit / SECOND
 				      : now;
-	target->trace->bursting |= pacer_is_brief(&target->pacer);
+	bursts->bursting |= pacer_is_brief(&target->pacer);
 	return 0;
 }
 
-static void measure_pace(struct target *target, double now)
+void bursts_shed_children(struct bursts *bursts, struct target *target)
 {
-	struct pace *pace = &target->pace;
-	uint64_t faults = read_faults(target);
-	double in_burst = (double)faults - (double)pace->faults_at_start;
-
-	if (target->pacer.stops > 0 && in_burst >= 0 && !target->pacer.settled) {
-		pace->faults += (double)(faults - pace->faults_at_stop);
-		pace->faults_in_bursts += in_burst;
-		pace->faults_scaled_up +=
-			in_burst * (now - pace->stopped_at) / (now - target->pacer.since);
-	}
-	pace->faults_at_stop = faults;
-	pace->stopped_at = now;
-}
-
-double bursts_slowdown(const struct target *target)
-{
-	const struct pace *pace = &target->pace;
-	double slowdown = pace->faults / pace->faults_scaled_up;
-
-	if (target->pacer.stops < 2)
-		return 1;
-	/* Putting the target's code back causes a fault or two for each burst. */
-	if (pace->faults_in_bursts < 10 || pace->faults < 5 * (double)target->pacer.stops)
-		return target->pacer.demand < SATURATED_DEMAND ? 1 : NAN;
-	return slowdown > 1.2 ? slowdown : 1;
-}
-
-void bursts_note_fork(struct target *target, pid_t child)
-{
-	pid_t *heir = target->heir_count < MOST_HEIRS
-			      ? ARRAY_APPEND(target->heirs, target->heir_count)
-			      : NULL;
-
-	if (heir)
-		*heir = child;
-	if (isnan(target->forked_at))
-		target->forked_at = trace_clock();
-}
-
-/* Their traps are going. BPF has charged for those that have already exec'd or exited. */
-static void release_heirs(struct target *target)
-{
-	for (size_t i = 0; i < target->heir_count; i++)
-		if (probe_release_heir(target->trace->probe, target->heirs[i]))
-			target->heir_seconds += cpu_seconds_of(target->heirs[i]);
-	free(TAKE(target->heirs));
-	target->heir_count = 0;
-	target->forked_at = NAN;
-}
-
-void bursts_shed_children(struct target *target)
-{
-	if (target->pacer.on &&
-	    target->trace->own.allowance.balance < 0) /* it cannot afford to keep the others in */
-		bursts_stop(target);
+	if (target->pacer.on && !bursts_can_afford_work(bursts)) /* to keep the others in */
+		bursts_stop(bursts, target);
 	else if (!target->pacer.on ||
 		 attachment_shed_children(target->program->attachment) != -EBUSY)
-		release_heirs(target);
+		meter_release_heirs(&target->meter);
 }
 
-void bursts_stop(struct target *target)
+void bursts_stop(struct bursts *bursts, struct target *target)
 {
-	double now = trace_clock();
+	double now = session_clock();
 
 	if (!target->pacer.on)
 		return;
-	account_target(target, now);
-	read_gauge(target, now);
 	target->slot->burst = 0;
 	if (target->program->attachment)
 		attachment_stop(target->program->attachment);
-	measure_pace(target, now);
-	drain_all(target->trace);
+	account_target(bursts, target, now);
+	meter_stop(&target->meter, &target->pacer, now);
+	drain(bursts, DRAIN_ROUNDS);
 	ledger_close(target->program->ledgers[SOURCE_MALLOC], now);
-	release_heirs(target);
-	account_target(target, now);
-	if (target->trace->finished || target->gone || target->needs_setup)
+	meter_release_heirs(&target->meter);
+	account_target(bursts, target, now);
+	if (bursts->session->finished || target->gone || target->needs_setup)
 		target->burst_began = 0;
 	else if (target->pacer.settled) /* of a long stretch, only the busy end that stopped it */
 		target->burst_began = target->pacer.busy_since;
@@ -270,11 +173,11 @@ void bursts_stop(struct target *target)
 	pacer_stop(&target->pacer, now);
 }
 
-static void start_channel(struct trace *trace, enum channel which)
+static void start_channel(struct bursts *bursts, enum channel which)
 {
-	struct channel_state *channel = &trace->channels[which];
-	int result = probe_start_channel(trace->probe, which);
-	double now = trace_clock();
+	struct channel_state *channel = &bursts->channels[which];
+	int result = probe_start_channel(bursts->session->probe, which);
+	double now = session_clock();
 
 	if (result == -EBUSY)
 		channel->pacer.due = now + CHANNEL_SECONDS;
@@ -282,69 +185,66 @@ static void start_channel(struct trace *trace, enum channel which)
 		channel->failure = result;
 	if (result < 0)
 		return;
-	account_channel(trace, which, now);
+	account_channel(bursts, which, now);
 	pacer_start(&channel->pacer, now);
-	FOR_EACH_TARGET (target, trace) {
+	FOR_EACH_TARGET (target, bursts->targets) {
 		if (!target->program)
 			continue;
-		ledger_open(channel_ledger(target, which), now, channel->pacer.length);
+		ledger_open(target->program->ledgers[SOURCE_MMAP + which], now,
+			    channel->pacer.length);
 		if (which == CHANNEL_MAPPINGS) /* it may have moved unseen */
 			target->program->program_break = 0;
 	}
 }
 
-static void stop_channel(struct trace *trace, enum channel which)
+static void stop_channel(struct bursts *bursts, enum channel which)
 {
-	double now = trace_clock();
+	double now = session_clock();
 
-	if (!trace->channels[which].pacer.on)
+	if (!bursts->channels[which].pacer.on)
 		return;
-	probe_stop_channel(trace->probe, which);
-	drain_all(trace);
-	FOR_EACH_TARGET (target, trace)
+	probe_stop_channel(bursts->session->probe, which);
+	drain(bursts, DRAIN_ROUNDS);
+	FOR_EACH_TARGET (target, bursts->targets)
 		if (target->program)
-			ledger_close(channel_ledger(target, which), now);
-	pacer_stop(&trace->channels[which].pacer, now);
+			ledger_close(target->program->ledgers[SOURCE_MMAP + which], now);
+	pacer_stop(&bursts->channels[which].pacer, now);
 }
 
-void bursts_stop_all(struct trace *trace)
+void bursts_stand_down(struct bursts *bursts)
 {
-	FOR_EACH_TARGET (target, trace)
-		bursts_stop(target);
+	FOR_EACH_TARGET (target, bursts->targets)
+		bursts_stop(bursts, target);
 	for (int channel = 0; channel < CHANNELS; channel++)
-		stop_channel(trace, channel);
+		stop_channel(bursts, channel);
 	/* Other threads do the closing, and would not finish it if leakd were stopped next. */
-	FOR_EACH_TARGET (target, trace)
+	FOR_EACH_TARGET (target, bursts->targets)
 		while (target->program && target->program->attachment &&
 		       attachment_is_stopping(target->program->attachment))
 			usleep(RETRY_SECONDS * 1e6);
-	retirees_clear(&trace->retirees);
-	probe_close_channels(trace->probe);
-}
-
-static bool can_probe(const struct target *target)
-{
-	return target->program && !target->needs_setup && !target->gone;
+	retirees_clear(&bursts->session->retirees);
+	probe_close_channels(bursts->session->probe);
+	session_stay_alive(bursts->session, 0);
 }
 
 /* Starting takes time, so it waits until no burst is running. Returns when to try again. */
-static double start_next(struct trace *trace, double now)
+static double start_next(struct bursts *bursts, double now)
 {
 	struct target *chosen = NULL;
 	struct error error;
 	double next = INFINITY;
 	int result;
 
-	for (int which = 0; trace->channels_wanted && which < CHANNELS; which++) {
-		struct channel_state *channel = &trace->channels[which];
+	for (int which = 0; !bursts->session->options->heap_only && which < CHANNELS; which++) {
+		struct channel_state *channel = &bursts->channels[which];
 
 		if (channel->failure == 0 && pacer_may_start(&channel->pacer, now))
-			start_channel(trace, which);
+			start_channel(bursts, which);
 		if (channel->failure == 0)
 			next = fmin(next, pacer_next_time(&channel->pacer));
 	}
-	FOR_EACH_TARGET (target, trace) {
-		if (!can_probe(target) || target->pacer.on)
+	FOR_EACH_TARGET (target, bursts->targets) {
+		if (!target->program || target->needs_setup || target->gone || target->pacer.on)
 			continue;
 		if (pacer_may_start(&target->pacer, now) &&
 		    (!chosen || target->pacer.due < chosen->pacer.due))
@@ -355,50 +255,60 @@ static double start_next(struct trace *trace, double now)
 		return next;
 	if (chosen->program->attachment && attachment_is_stopping(chosen->program->attachment))
 		return now + RETRY_SECONDS;
-	result = bursts_start(chosen, &error);
+	result = bursts_start(bursts, chosen, &error);
 	if (result < 0)
 		chosen->pacer.due = now + 1;
-	if (result < 0 && result != -ESRCH)
-		texts_add(&chosen->program->blind_spots, "Some allocator calls went unseen: %s.",
-			  error.text);
+	program_note_failure(chosen->program, result, &error);
 	return now;
 }
 
-double bursts_pace(struct trace *trace, bool may_start)
+double bursts_pace(struct bursts *bursts, bool may_start)
 {
-	double now = trace_clock(), next = INFINITY;
-	bool bursting = false, founding = false;
+	double now = session_clock(), cpu = session_cpu_seconds(), next = INFINITY, wait;
+	bool founding = false;
 
-	account_own_work(trace, now, !may_start);
-	if (now >= trace->divide_at)
-		divide_budget(trace, now);
-	FOR_EACH_TARGET (target, trace) {
-		account_target(target, now);
+	/* One costly report must not silence the probes for minutes. */
+	upkeep_account(&bursts->own, now, cpu - TAKE_AND_SET(bursts->own_cpu, cpu), !may_start);
+	bursts->paced_at = now;
+	bursts->bursting = false;
+	if (now >= bursts->divide_at || bursts->divided_among != bursts->targets->ever)
+		divide_budget(bursts, now);
+	FOR_EACH_TARGET (target, bursts->targets) {
+		account_target(bursts, target, now);
 		if (pacer_must_stop(&target->pacer, now))
-			bursts_stop(target);
+			bursts_stop(bursts, target);
 		if (target->pacer.on)
 			next = fmin(next, pacer_next_time(&target->pacer));
-		bursting |= pacer_is_brief(&target->pacer);
+		bursts->bursting |= pacer_is_brief(&target->pacer);
 		founding |= target->founder && !target->tried;
 	}
 	for (int which = 0; which < CHANNELS; which++) {
-		struct pacer *pacer = &trace->channels[which].pacer;
+		struct pacer *pacer = &bursts->channels[which].pacer;
 
-		account_channel(trace, which, now);
+		account_channel(bursts, which, now);
 		if (pacer_must_stop(pacer, now))
-			stop_channel(trace, which);
+			stop_channel(bursts, which);
 		if (pacer->on)
 			next = fmin(next, pacer_next_time(pacer));
 	}
-	trace->bursting = bursting;
 	if (founding) /* attaching to what was asked for is not work to put off */
-		trace->own.allowance.balance = fmax(trace->own.allowance.balance, 0);
-	if (bursting || !may_start)
+		bursts->own.allowance.balance = fmax(bursts->own.allowance.balance, 0);
+	if (bursts->bursting || !may_start)
 		return next;
-	if (trace->whole.tokens < 0 && trace->options->budget > 0)
-		return fmin(next,
-			    now + RETRY_SECONDS - trace->whole.tokens / trace->options->budget);
-	if (trace->own.allowance.balance < 0)
-		return fmin(next, now + RETRY_SECONDS + allowance_wait(&trace->own.allowance, now));
-	return fmin(next, start_next(trace, now));
+	wait = fmax(allowance_wait(&bursts->whole, now),
+		    allowance_wait(&bursts->own.allowance, now));
+	return fmin(next, wait > 0 ? now + RETRY_SECONDS + wait : start_next(bursts, now));
+}
+
+bool bursts_keep_up(void *context)
+{
+	struct bursts *bursts = context;
+
+	session_read_signals(bursts->session);
+	if (!bursts->session->finished) {
+		session_stay_alive(bursts->session, REPORT_PATIENCE);
+		drain(bursts, DRAIN_ROUNDS / 4);
+		bursts_pace(bursts, false);
+	}
+	return !bursts->session->interrupted;
 }

@@ -1,7 +1,9 @@
-/* `leakd trace --kernel`: one ledger for the kernel's objects, pages and per-CPU memory. */
-#include "tracer/internal.h"
+#include "tracer/kernel.h"
 
-#include <math.h>
+#include "base/confine.h"
+#include "tracer/pacer/pacer.h"
+#include "tracer/sites.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -15,24 +17,20 @@
 #define PATIENCE_SECONDS 30
 #define TIMED_CALLS 1000
 
-enum kernel_measure {
-	KERNEL_MEASURE_COUNTED,
-	KERNEL_MEASURE_RECLAIMABLE,
-	KERNEL_MEASURE_REMAINDER,
-	KERNEL_MEASURES
-};
-
 /* Pages that the kernel takes for itself have no counter, and show only as what is left over. That
  * is a noisy measure, since free pages also wait on per-CPU lists. */
 static const struct {
 	const char *added[6], *subtracted[7];
 	double noise_bytes;
-} measures[KERNEL_MEASURES] = {
-	{ { "SUnreclaim:", "Percpu:", "VmallocUsed:", "PageTables:" }, { 0 }, 256 * KIB },
-	{ { "SReclaimable:" }, { 0 }, 256 * KIB },
-	{ { "MemTotal:" },
-	  { "MemFree:", "Buffers:", "Cached:", "SwapCached:", "AnonPages:", "SReclaimable:" },
-	  2 * MIB },
+} measures[] = {
+	[MEASURE_SIZE] = { { "SUnreclaim:", "Percpu:", "VmallocUsed:", "PageTables:" },
+			   { 0 },
+			   256 * KIB },
+	[MEASURE_RECLAIMABLE] = { { "SReclaimable:" }, { 0 }, 256 * KIB },
+	[MEASURE_REMAINDER] = { { "MemTotal:" },
+				{ "MemFree:", "Buffers:", "Cached:", "SwapCached:", "AnonPages:",
+				  "SReclaimable:" },
+				2 * MIB },
 };
 
 struct keyed_stack {
@@ -41,35 +39,25 @@ struct keyed_stack {
 };
 
 struct kernel_trace {
-	const struct trace_options *options;
+	struct session session;
 	struct kernel_probe *probe;
 	struct kernel_symbols *symbols;
-	struct modules *modules;
-	struct stacks *stacks;
 	struct ledger *ledger;
-	struct dead_man *dead_man;
 	struct table stack_by_key;
-	struct series *sizes[KERNEL_MEASURES];
-	double latest[KERNEL_MEASURES];
+	struct trace_evidence noted; /* its sizes */
 	struct pacer pacer;
 	struct kernel_counts accounted;
-	double hit_seconds, began_at, cpu_at_start, longest_burst;
-	int signals;
-	bool interrupted, suspended;
+	double hit_seconds, longest_burst;
 };
 
 static void kernel_trace_clear(struct kernel_trace *trace)
 {
 	kernel_probe_free(trace->probe);
-	dead_man_free(trace->dead_man);
+	session_clear(&trace->session);
 	kernel_symbols_free(trace->symbols);
-	modules_free(trace->modules);
-	stacks_free(trace->stacks);
 	ledger_free(trace->ledger);
 	table_clear(&trace->stack_by_key);
-	for (int measure = 0; measure < KERNEL_MEASURES; measure++)
-		series_free(trace->sizes[measure]);
-	close_cleanup(&trace->signals);
+	trace_evidence_clear(&trace->noted);
 }
 
 static void define_stack(struct kernel_trace *trace, const struct kernel_stack_event *event)
@@ -96,10 +84,11 @@ static void define_stack(struct kernel_trace *trace, const struct kernel_stack_e
 		keyed->feeds_allocator |= text_contains_any(name, feeding);
 		frame.own = !text_contains_any(name, allocating);
 		frame.offset = name[0] ? 0 : event->frames[i];
-		count += modules_intern_frame(trace->modules, &frame, &locations[count]) == 0;
+		count += modules_intern_frame(trace->session.modules, &frame, &locations[count]) ==
+			 0;
 	}
 	if (keyed)
-		keyed->stack = stacks_intern(trace->stacks, locations, count,
+		keyed->stack = stacks_intern(trace->session.stacks, locations, count,
 					     event->frames[KERNEL_FRAMES - 1] == 0);
 }
 
@@ -143,16 +132,17 @@ static void sample_sizes(struct kernel_trace *trace, double now)
 
 	if (file_read(&text, MIB, "/proc/meminfo") < 0)
 		return;
-	for (int measure = 0; measure < KERNEL_MEASURES; measure++) {
-		trace->latest[measure] = sum_fields(text, measures[measure].added) -
-					 sum_fields(text, measures[measure].subtracted);
-		series_add(trace->sizes[measure], now, trace->latest[measure]);
-	}
+	for (enum measure measure = 0; measure < COUNT(measures); measure++)
+		trace_evidence_sample(
+			&trace->noted, measure, measures[measure].noise_bytes,
+			(struct sample){ now + trace->session.to_wall,
+					 sum_fields(text, measures[measure].added) -
+						 sum_fields(text, measures[measure].subtracted) });
 }
 
 static void end_burst(struct kernel_trace *trace)
 {
-	double now = trace_clock();
+	double now = session_clock();
 
 	if (!trace->pacer.on)
 		return;
@@ -162,14 +152,14 @@ static void end_burst(struct kernel_trace *trace)
 	ledger_close(trace->ledger, now);
 	if (!trace->pacer.settled)
 		trace->longest_burst =
-			fmax(trace->longest_burst, trace_clock() - trace->pacer.since);
+			fmax(trace->longest_burst, session_clock() - trace->pacer.since);
 	pacer_stop(&trace->pacer, now);
 }
 
 static int pace(struct kernel_trace *trace, struct error *error)
 {
 	struct kernel_counts counts = kernel_probe_counts(trace->probe);
-	double now = trace_clock();
+	double now = session_clock();
 	int result;
 
 	pacer_account(&trace->pacer, now,
@@ -185,7 +175,7 @@ static int pace(struct kernel_trace *trace, struct error *error)
 	result = kernel_probe_start(trace->probe, error);
 	if (result < 0)
 		return result;
-	now = trace_clock();
+	now = session_clock();
 	pacer_start(&trace->pacer, now);
 	ledger_open(trace->ledger, now, trace->pacer.length);
 	return 0;
@@ -195,175 +185,123 @@ static bool keep_alive(void *context)
 {
 	struct kernel_trace *trace = context;
 
-	dead_man_push(trace->dead_man, trace->pacer.on ? PATIENCE_SECONDS : 0);
+	session_stay_alive(&trace->session, trace->pacer.on ? PATIENCE_SECONDS : 0);
 	return true;
 }
 
-static int measure_growth(const struct kernel_trace *trace, struct circumstances *kernel,
-			  struct finding *finding)
+static int gather(struct kernel_trace *trace, struct trace_evidence *seen)
 {
-	struct circumstances by_measure[KERNEL_MEASURES] = { 0 };
-	enum kernel_measure worst = KERNEL_MEASURE_COUNTED;
-
-	for (enum kernel_measure measure = 0; measure < KERNEL_MEASURES; measure++) {
-		CLEARED(finding) struct finding trial;
-
-		finding_init(&trial);
-		conclude_growth(trace->sizes[measure], measures[measure].noise_bytes,
-				&by_measure[measure], &trial);
-		/* A cache that grows faster must not hide a leak. */
-		if (by_measure[measure].leaking &&
-		    (!by_measure[worst].leaking ||
-		     (measure == KERNEL_MEASURE_REMAINDER &&
-		      (worst == KERNEL_MEASURE_RECLAIMABLE ||
-		       by_measure[measure].growth > 1.5 * by_measure[worst].growth))))
-			worst = measure;
-	}
-	finding->bytes = (uint64_t)fmax(0, trace->latest[worst]);
-	kernel->reclaimable = worst == KERNEL_MEASURE_RECLAIMABLE;
-	return conclude_growth(trace->sizes[worst], measures[worst].noise_bytes, kernel, finding);
-}
-
-static void describe_trace(const struct kernel_trace *trace, struct finding *finding)
-{
+	const struct site_source from = {
+		&trace->session, { [SOURCE_KERNEL] = trace->ledger }, keep_alive, trace
+	};
 	struct coverage coverage = ledger_coverage(trace->ledger);
-	double seconds = trace_clock() - trace->began_at;
+	double now = session_clock(), seconds = now - trace->session.began_at;
+	int result = trace_evidence_copy(&trace->noted, seen);
 
-	finding->subject.type = SUBJECT_HOST;
-	finding->subject.name = strdup("kernel");
-	finding->time = clock_wall_seconds();
-	finding->cost =
-		(struct cost){ .traced_seconds = coverage.span,
-			       .target_share = trace->pacer.spent / seconds,
-			       .own_share = (trace_cpu_seconds() - trace->cpu_at_start) / seconds,
-			       .coverage = coverage.share,
-			       .longest_burst_seconds = trace->longest_burst,
-			       .bursts = trace->pacer.starts,
-			       .hits = trace->accounted.hits,
-			       .method = strdup("tracepoints") };
-	texts_add(
-		&finding->blind_spots,
-		"The kernel has no tracepoint for objects and pages that it allocates or frees in "
-		"bulk, so a site is blamed only as far as the kernel's memory grows to match.");
+	seen->subject.type = SUBJECT_HOST;
+	seen->subject.name = strdup("kernel");
+	seen->time = now + trace->session.to_wall;
+	seen->heap.seen = true;
+	seen->cost = (struct cost){
+		.traced_seconds = coverage.span,
+		.target_share = trace->pacer.spent / seconds,
+		.own_share = (session_cpu_seconds() - trace->session.cpu_at_start) / seconds,
+		.coverage = coverage.share,
+		.longest_burst_seconds = trace->longest_burst,
+		.bursts = trace->pacer.starts,
+		.hits = trace->accounted.hits,
+		.method = strdup("tracepoints"),
+	};
+	REMARK(&seen->blind_spots, "kernel_bulk_unseen");
 	if (!trace->symbols)
-		texts_add(&finding->blind_spots,
-			  "Kernel functions have no names: /proc/kallsyms hides "
-			  "their addresses; set kernel.kptr_restrict to 1.");
-}
-
-static int conclude(struct kernel_trace *trace, struct finding *finding)
-{
-	struct ledger *const ledgers[SOURCE_KERNEL + 1] = { [SOURCE_KERNEL] = trace->ledger };
-	const struct site_source from = { trace->modules, trace->stacks, ledgers,
-					  trace->options, keep_alive,	 trace };
-	CLEARED(assessments) struct assessments all = { 0 };
-	CLEARED(assessments) struct assessments listed = { 0 };
-	struct circumstances kernel = { .allocator_seen = true };
-	struct blame blame;
-	int result = measure_growth(trace, &kernel, finding);
-
-	if (result == 0)
-		result = sites_assess(&from, &kernel, MIN_SPAN, 1, &all, &blame);
-	if (result == 0)
-		result = sites_list(&from, &all, 0, finding, &listed);
-	if (result < 0)
-		return result;
-	conclude_verdict(&kernel, blame, finding);
-	if (kernel.leaking)
-		finding->kind = KIND_KERNEL_SLAB;
-	if (kernel.reclaimable)
-		finding->verdict = VERDICT_RECLAIMABLE;
-	describe_trace(trace, finding);
-	conclude_listing(trace->options, finding);
-	return 0;
+		REMARK(&seen->blind_spots, "kernel_names_hidden");
+	return result ?: sites_gather(&from, seen);
 }
 
 static int send_report(struct kernel_trace *trace, bool final, struct error *error)
 {
-	CLEARED(report) struct report report = { .time = clock_wall_seconds(), .subjects = 1 };
-	struct finding *finding = report_add_finding(&report);
-	int result = finding ? conclude(trace, finding) : -ENOMEM;
+	CLEARED(trace_evidence) struct trace_evidence seen = { 0 };
+	int result = gather(trace, &seen);
+	const struct trace_report report = {
+		.time = seen.time,
+		.lost_events = trace->accounted.lost,
+		.table_overflows =
+			ledger_overflows(trace->ledger) + stacks_overflows(trace->session.stacks),
+		.subjects = 1,
+		.traces = &seen,
+		.trace_count = 1,
+	};
 
-	report.lost_events = trace->accounted.lost;
-	report.table_overflows = ledger_overflows(trace->ledger) + stacks_overflows(trace->stacks);
-	return trace_deliver(trace->options, result, &report, final, error);
+	return session_deliver(&trace->session, result, &report, final, error);
 }
 
 /* A tracepoint with a short program costs about as much as the shortest system call. */
 static double time_hit(void)
 {
-	double began = trace_cpu_seconds();
+	double began = session_cpu_seconds();
 
 	for (int call = 0; call < TIMED_CALLS; call++)
 		syscall(SYS_getppid);
-	return (trace_cpu_seconds() - began) / TIMED_CALLS;
+	return (session_cpu_seconds() - began) / TIMED_CALLS;
 }
 
 static int prepare(struct kernel_trace *trace, struct error *error)
 {
-	struct features features;
-	int result = features_find(&features, error);
+	struct session *session = &trace->session;
+	int result = session_open(session, error);
 
-	if (result == 0)
-		result = kernel_probe_new(RING_BYTES, record, trace, &trace->probe, error);
+	result = result ?: kernel_probe_new(RING_BYTES, record, trace, &trace->probe, error);
 	if (result < 0)
 		return result;
+	trace_evidence_init(&trace->noted);
 	table_init(&trace->stack_by_key, sizeof(struct keyed_stack), MOST_KEYS);
 	kernel_symbols_new(&trace->symbols); /* without them, stacks are addresses */
-	trace->signals = trace_catch_signals();
 	trace->hit_seconds = time_hit();
-	trace->began_at = trace_clock();
-	trace->cpu_at_start = trace_cpu_seconds();
-	pacer_init(&trace->pacer, trace->began_at, trace->options->budget, KERNEL_BURST_SECONDS,
+	session_begin(session);
+	pacer_init(&trace->pacer, session->began_at, session->options->budget, KERNEL_BURST_SECONDS,
 		   clock_now());
-	result = trace->signals < 0 ? -EMFILE : modules_new(&trace->modules);
-	for (int measure = 0; result == 0 && measure < KERNEL_MEASURES; measure++)
-		result = series_new(&trace->sizes[measure]);
-	if (result < 0 || (result = stacks_new(&trace->stacks)) < 0 ||
-	    (result = ledger_new(trace->began_at, MOST_BLOCKS, false, &trace->ledger)) < 0 ||
-	    (result = dead_man_new(&trace->dead_man)) < 0)
-		return error_set(error, result, "cannot start a trace: %s", strerror(-result));
-	return 0;
+	if (ledger_new(session->began_at, MOST_BLOCKS, false, &trace->ledger) < 0)
+		return error_set(error, -ENOMEM, "cannot start a trace: out of memory");
+	return confine(CONFINE_TRACER, error);
 }
 
 int kernel_trace_run(const struct trace_options *options, struct error *error)
 {
-	CLEARED(kernel_trace) struct kernel_trace trace = { .options = options, .signals = -1 };
+	CLEARED(kernel_trace) struct kernel_trace trace = { { options, .signals = -1 } };
+	struct session *session = &trace.session;
 	int result = prepare(&trace, error);
-	struct pollfd signals = { trace.signals, POLLIN };
-	struct schedule due = schedule_start(options);
+	struct pollfd signals = { session->signals, POLLIN };
 	double now, sample_at = 0;
 
 	if (result < 0)
 		return result;
 	log_line("attached to the kernel's allocators");
-	while (result == 0 && !trace.interrupted && (now = trace_clock()) < due.end) {
+	while (result == 0 && !session->interrupted && (now = session_clock()) < session->end) {
 		bool more = kernel_probe_drain(trace.probe);
 
 		if (!more)
 			ledger_advance(trace.ledger, now);
 		result = pace(&trace, error);
-		keep_alive(&trace);
 		if (now >= sample_at) {
 			sample_sizes(&trace, now);
 			sample_at = now + SAMPLE_SECONDS;
 		}
-		if (trace.suspended || (options->report_every > 0 && trace_output_may_block())) {
+		if (session->suspended || (options->report_every > 0 && session_output_may_block()))
 			end_burst(&trace);
-			keep_alive(&trace);
-		}
-		if (TAKE_AND_SET(trace.suspended, false))
+		keep_alive(&trace);
+		if (TAKE_AND_SET(session->suspended, false))
 			raise(SIGSTOP);
 		/* A report would make a burst longer. */
 		if (result == 0 && (!trace.pacer.on || trace.pacer.settled) &&
-		    schedule_takes_report(&due, options))
+		    session_takes_report(session))
 			result = send_report(&trace, false, error);
-		now = fmin(pacer_next_time(&trace.pacer), fmin(sample_at, due.end)) - trace_clock();
+		now = fmin(pacer_next_time(&trace.pacer), fmin(sample_at, session->end)) -
+		      session_clock();
 		if (poll(&signals, 1, more ? 0 : (int)ceil(1000 * fmax(0, now))) > 0)
-			trace_read_signals(trace.signals, &trace.interrupted, &trace.suspended);
+			session_read_signals(session);
 	}
 	end_burst(&trace);
 	keep_alive(&trace);
-	log_line("detached after %s", format_duration(trace_clock() - trace.began_at).text);
+	log_line("detached after %s", format_duration(session_clock() - session->began_at).text);
 	return result < 0 ? result : send_report(&trace, true, error);
 }

@@ -1,6 +1,4 @@
-/* Runs a command under a trace. BPF stops it at its exec and again once its libraries are mapped,
- * so that the probes are in before its first allocation. */
-#include "tracer/internal.h"
+#include "tracer/launch.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -32,9 +30,10 @@ __attribute__((noreturn)) static void become_command(const struct trace_options 
 	_exit(write(link, &failure, sizeof(failure)) < 0 ? 126 : 127);
 }
 
-int launch_command(struct trace *trace, struct error *error)
+int launch_command(struct targets *targets, pid_t *launched, struct error *error)
 {
-	const char *name = trace->options->command[0];
+	const struct trace_options *options = targets->session->options;
+	const char *name = options->command[0];
 	AUTO(close) int link = -1;
 	struct target *target;
 	int ends[2], failure, result;
@@ -46,14 +45,14 @@ int launch_command(struct trace *trace, struct error *error)
 	child = fork();
 	if (child == 0) {
 		close(link);
-		become_command(trace->options, ends[1]);
+		become_command(options, ends[1]);
 	}
 	failure = errno;
 	close(ends[1]);
 	if (child < 0)
 		return error_set(error, -failure, "cannot run %s: %s", name, strerror(failure));
-	trace->launched = child;
-	result = target_new(trace, child, &target, error);
+	*launched = child;
+	result = targets_add(targets, child, &target, error);
 	if (result < 0)
 		return result;
 	target->founder = true;
@@ -68,35 +67,50 @@ int launch_command(struct trace *trace, struct error *error)
 	return 0;
 }
 
-void launch_await_stop(const struct target *target)
+void launch_await_stop(pid_t child)
 {
 	for (int poll = 0; poll < STOP_POLLS; poll++) {
 		siginfo_t change = { 0 };
 
-		if (waitid(P_PID, target->subject.pid, &change,
-			   WSTOPPED | WEXITED | WNOHANG | WNOWAIT) < 0 ||
+		if (waitid(P_PID, child, &change, WSTOPPED | WEXITED | WNOHANG | WNOWAIT) < 0 ||
 		    change.si_pid != 0)
 			return;
 		usleep(STOP_POLL_MICROSECONDS);
 	}
 }
 
-/* What leakd started ends with the trace, as under timeout(1): asked, and never forced. */
-void launch_end(struct trace *trace)
+void launch_check(const struct trace_options *options, pid_t child, struct trace_report *report)
+{
+	const char *name = options->command ? options->command[0] : NULL;
+	siginfo_t end = { 0 };
+
+	if (!name || report->command_failed ||
+	    waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || end.si_pid == 0 ||
+	    (end.si_code == CLD_EXITED && end.si_status == 0))
+		return;
+	report->command_failed = true;
+	if (end.si_code == CLD_EXITED)
+		REMARK(&report->notes, "command_failed", name, end.si_status);
+	else
+		REMARK(&report->notes, "command_killed", name, end.si_status,
+		       strsignal(end.si_status));
+}
+
+void launch_end(const struct targets *targets, pid_t child)
 {
 	AUTO(close) int pidfd = -1;
 	struct pollfd ending = { .events = POLLIN };
 
-	if (trace->launched == 0)
+	if (child == 0)
 		return;
-	FOR_EACH_TARGET (target, trace)
-		if (target->subject.pid != trace->launched)
+	FOR_EACH_TARGET (target, targets)
+		if (target->subject.pid != child)
 			syscall(SYS_pidfd_send_signal, target->pidfd, SIGTERM, NULL, 0);
-	ending.fd = pidfd = (int)syscall(SYS_pidfd_open, trace->launched, 0);
-	kill(trace->launched, SIGTERM);
-	kill(trace->launched, SIGCONT);
+	ending.fd = pidfd = (int)syscall(SYS_pidfd_open, child, 0);
+	kill(child, SIGTERM);
+	kill(child, SIGCONT);
 	poll(&ending, 1, END_MILLISECONDS);
-	if (waitpid(trace->launched, NULL, WNOHANG) == 0)
+	if (waitpid(child, NULL, WNOHANG) == 0)
 		log_line("%s (pid %d) ignored SIGTERM, and is left running",
-			 trace->options->command[0], trace->launched);
+			 targets->session->options->command[0], child);
 }

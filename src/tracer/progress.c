@@ -1,17 +1,15 @@
-/* What a trace says on standard error while it runs. */
-#include "tracer/internal.h"
+#include "tracer/progress.h"
 
-#include <math.h>
 #include <sys/ioctl.h>
 
-void progress_draw(const struct trace *trace)
+void progress_draw(const struct bursts *bursts)
 {
-	double seconds = trace_clock() - trace->began_at;
+	double seconds = session_clock() - bursts->session->began_at;
 	struct winsize window = { 0 };
 	uint64_t bytes = 0, blocks = 0;
 	char line[512];
 
-	FOR_EACH_TARGET (target, trace) {
+	FOR_EACH_TARGET (target, bursts->targets) {
 		bytes += process_size(&target->counters);
 		if (target->program)
 			blocks += ledger_block_count(target->program->ledgers[SOURCE_MALLOC]);
@@ -19,27 +17,21 @@ void progress_draw(const struct trace *trace)
 	snprintf(line, sizeof(line),
 		 "tracing for %s: %s, %s blocks kept, %.1f%% of a core; Ctrl-C reports",
 		 format_duration(fmax(1, seconds)).text, format_bytes((double)bytes).text,
-		 format_count(blocks).text, 100 * trace->whole.spent / seconds);
+		 format_count(blocks).text, 100 * bursts->spent / seconds);
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	fprintf(stderr, "\r\033[K%.*s", window.ws_col > 0 ? window.ws_col - 1 : 79, line);
 }
 
-void progress_erase(const struct trace_options *options)
+void progress_predict_slowdown(const struct bursts *bursts)
 {
-	if (options->progress)
-		fputs("\r\033[K", stderr);
-}
-
-void progress_predict_slowdown(const struct trace *trace)
-{
-	double demand = trace->whole.spent / (trace->paced_at - trace->probing_since);
+	double demand = bursts->spent / (bursts->paced_at - bursts->probing_since);
 	char share[16] = "most";
 
 	if (demand <= 0.6)
 		snprintf(share, sizeof(share), "%.1f%%", 100 * demand);
-	progress_erase(trace->options);
+	session_erase_progress(bursts->session);
 	log_line("--exact keeps the probes on: expect a slowdown of about %.1f us for each malloc "
 		 "and free, which at the present pace takes %s of a core%s",
-		 1e6 * 3 * trace->costs.trap, share,
+		 1e6 * 3 * bursts->session->costs.trap, share,
 		 demand > 0.6 ? " or more, and holds the target back" : "");
 }

@@ -1,5 +1,4 @@
-/* Looks in the target for what became of outstanding blocks and pages. Only hashes are kept. */
-#include "tracer/internal.h"
+#include "tracer/readback.h"
 
 #include <string.h>
 
@@ -75,29 +74,18 @@ static bool check_block(uint64_t address, uint64_t size, bool seen, struct look 
 	return true;
 }
 
-static bool is_shared_memory(const struct mapping *mapping)
-{
-	static const char *const paths[] = { "/dev/zero", "/dev/shm/", "/memfd:", "/SYSV",
-					     "[anon_shmem" };
-
-	for (size_t i = 0; mapping && mapping->shared && i < COUNT(paths); i++)
-		if (text_starts_with(mapping->path, paths[i]))
-			return true;
-	return false;
-}
-
 /* As a process's size counts it: a file's pages can be dropped, so they do not. */
-static bool is_held(uint64_t page, bool shared_memory)
+static bool is_held(uint64_t page, const struct mapping *mapping)
 {
 	return page & (PAGE_PRESENT | PAGE_SWAPPED) &&
-	       (shared_memory || !(page & PAGE_FILE_OR_SHARED));
+	       ((mapping && mapping->shared_memory) || !(page & PAGE_FILE_OR_SHARED));
 }
 
 static bool check_range(uint64_t address, uint64_t size, bool seen, struct look *look,
 			void *context)
 {
 	struct round *round = context;
-	bool shared = is_shared_memory(image_mapping_at(round->program->image, address));
+	const struct mapping *mapping = image_mapping_at(round->program->image, address);
 	uint64_t pages = size / getpagesize(), looked = 0, held = 0, entries[PAGEMAP_BATCH];
 	uint64_t stride = MAX(PAGEMAP_BATCH, pages / PAGEMAP_BATCHES);
 
@@ -112,12 +100,10 @@ static bool check_range(uint64_t address, uint64_t size, bool seen, struct look 
 		if (result < 0)
 			return result == -EFAULT;
 		for (size_t i = 0; i < count; i++)
-			held += is_held(entries[i], shared);
+			held += is_held(entries[i], mapping);
 		looked += count;
 	}
-	look->result = held == 0 && seen && !image_mapping_at(round->program->image, address)
-			       ? LOOK_GONE
-			       : LOOK_PRESENT;
+	look->result = held == 0 && seen && !mapping ? LOOK_GONE : LOOK_PRESENT;
 	look->share = looked > 0 ? (double)held / (double)looked : 0;
 	return true;
 }
@@ -150,7 +136,7 @@ static bool check_page(uint64_t address, uint64_t size, bool seen, struct look *
 	if (!spend_read(round) ||
 	    memory_read_pagemap(round->program->memory, address, &entry, 1) == -ESRCH)
 		return false;
-	look->result = is_held(entry, is_shared_memory(mapping)) ? LOOK_PRESENT : LOOK_GONE;
+	look->result = is_held(entry, mapping) ? LOOK_PRESENT : LOOK_GONE;
 	if (mapping && (strcmp(mapping->path, "[heap]") == 0 ||
 			table_find(&round->heap_mappings, mapping->start)))
 		look->marks = MARK_POOL;
@@ -171,23 +157,24 @@ static void find_heap_mappings(struct round *round)
 	}
 }
 
-void readback_check(struct target *target, bool all, size_t most)
+void readback_check(struct program *program, size_t most)
 {
 	static const ledger_checker checkers[LAYERS] = { check_block, check_range, check_page };
-	CLEARED(round) struct round round = { .program = target->program };
-	struct ledger *const *ledgers = target->program->ledgers;
-	double now = trace_clock();
+	CLEARED(round) struct round round = { .program = program };
+	struct ledger *const *ledgers = program->ledgers;
+	bool finished = program->session->finished;
+	double now = session_clock();
 
 	table_init(&round.heap_mappings, 0, SIZE_MAX);
 	if (ledger_block_count(ledgers[SOURCE_FAULT]) > 0)
 		find_heap_mappings(&round);
 	for (int layer = 0; layer < LAYERS; layer++) {
-		if (!target->trace->finished)
+		if (!finished)
 			ledger_advance(ledgers[layer], now);
 		else if (layer == SOURCE_MALLOC && ledger_coverage(ledgers[layer]).exact)
 			continue;
 		/* A page's look is one short read, and a block's is up to six. */
 		round.reads_left = layer == SOURCE_MALLOC ? most / 2 : 2 * most;
-		ledger_check(ledgers[layer], all, checkers[layer], &round);
+		ledger_check(ledgers[layer], finished, checkers[layer], &round);
 	}
 }

@@ -1,7 +1,5 @@
-/* Turns the events of the ring buffer into entries in a target's ledgers. */
-#include "tracer/internal.h"
+#include "tracer/record.h"
 
-#include <math.h>
 #include <string.h>
 
 #define REFRESH_SECONDS 0.05	/* between readings of the mappings for unknown addresses */
@@ -15,16 +13,15 @@ struct keyed_stack {
 	bool marked;
 };
 
-static void define_key(struct target *target, const struct stack_event *event,
+static void define_key(struct program *program, const struct stack_event *event,
 		       const uint64_t *addresses, size_t count, bool complete)
 {
-	struct program *program = target->program;
-	location_t native[UNWIND_MAX_FRAMES], woven[LONGEST_STACK];
+	location_t native[UNWIND_MAX_FRAMES], woven[UNWIND_MAX_FRAMES + SCRIPT_MAX_WORDS];
 	struct keyed_stack *keyed = table_insert(&program->stack_by_key, event->key);
 
 	if (!keyed) { /* start again: under a new generation BPF defines every stack anew */
 		table_clear(&program->stack_by_key);
-		target->slot->generation = probe_next_serial(target->trace->probe);
+		program->slot->generation = probe_next_serial(program->session->probe);
 		keyed = table_insert(&program->stack_by_key, event->key);
 	}
 	if (!keyed)
@@ -33,48 +30,47 @@ static void define_key(struct target *target, const struct stack_event *event,
 		native[i] = runtime_locate(program->runtime, addresses[i]);
 	count = runtime_weave(program->runtime, native, count, (const uint64_t *)event->script,
 			      MIN(event->script_count, SCRIPT_MAX_WORDS), woven, COUNT(woven));
-	*keyed = (struct keyed_stack){ stacks_intern(target->trace->stacks, woven, count,
+	*keyed = (struct keyed_stack){ stacks_intern(program->session->stacks, woven, count,
 						     complete) };
 }
 
-static void record_stack(struct target *target, const void *data)
+static void record_stack(struct program *program, const void *data)
 {
 	const struct stack_event *event = data;
 
-	define_key(target, event, (const uint64_t *)event->native,
+	define_key(program, event, (const uint64_t *)event->native,
 		   MIN(event->native_count, UNWIND_MAX_FRAMES), event->head.flags & EVENT_COMPLETE);
 }
 
-static void record_snapshot(struct target *target, const void *data)
+static void record_snapshot(struct program *program, const void *data)
 {
 	const struct snapshot_event *event = data;
-	struct program *program = target->program;
 	size_t known = MIN(event->stack.native_count, UNWIND_MAX_FRAMES), added;
 	uint64_t addresses[UNWIND_MAX_FRAMES];
-	double began = trace_clock();
+	double began = session_clock();
 	struct snapshot snapshot;
 	struct unwound unwound;
 
 	probe_read_snapshot(event, &snapshot);
 	image_unwind(program->image, &snapshot, &unwound);
 	if (unwound.unmapped && began - program->refreshed_at >= REFRESH_SECONDS) {
-		target_refresh(target);
+		program_refresh(program);
 		image_unwind(program->image, &snapshot, &unwound);
 	}
 	if (unwound.unmapped && unwound.count > 0) /* that address is not code */
 		unwound.count--;
-	probe_learn(target->trace->probe, target->slot->generation, unwound.addresses,
+	probe_learn(program->session->probe, program->slot->generation, unwound.addresses,
 		    unwound.rules, unwound.count);
 	added = MIN(unwound.count, UNWIND_MAX_FRAMES - known);
 	memcpy(addresses, event->stack.native, known * sizeof(*addresses));
 	memcpy(addresses + known, unwound.addresses, added * sizeof(*addresses));
-	define_key(target, &event->stack, addresses, known + added,
+	define_key(program, &event->stack, addresses, known + added,
 		   unwound.complete && added == unwound.count);
-	target->snapshots++;
+	program->snapshots++;
 }
 
 /* By name, since between bursts no probe says that a thread is inside its allocator. */
-static uint8_t marks_of_mapper(const struct target *target, uint32_t stack)
+static uint8_t marks_of_mapper(const struct program *program, uint32_t stack)
 {
 	static const char *const allocators[] = { "jemalloc", "tcmalloc", "mimalloc", NULL };
 	static const char *const allocating[] = { "malloc",   "calloc",	  "realloc",
@@ -82,7 +78,7 @@ static uint8_t marks_of_mapper(const struct target *target, uint32_t stack)
 						  "_Znw",     "_Zna",	  NULL };
 	static const char *const system[] = { "libc.so", "libc-2", "ld-musl", "libpthread", NULL };
 	location_t frames[POOL_FRAMES];
-	size_t count = stacks_frames(target->trace->stacks, stack, frames, COUNT(frames));
+	size_t count = stacks_frames(program->session->stacks, stack, frames, COUNT(frames));
 	uint8_t marks = count == 0 ? MARK_POOL : 0;
 	bool in_system = true;
 
@@ -90,7 +86,7 @@ static uint8_t marks_of_mapper(const struct target *target, uint32_t stack)
 		struct module_symbol symbol = { .name = "" };
 		uint64_t address;
 		struct module *module =
-			modules_resolve(target->trace->modules, frames[i], &address);
+			modules_resolve(program->session->modules, frames[i], &address);
 		const char *name = module ? module_name(module) : "";
 
 		if (module && module_symbol_at(module, address, &symbol) < 0)
@@ -105,7 +101,7 @@ static uint8_t marks_of_mapper(const struct target *target, uint32_t stack)
 		if (in_system && i > 0 && !symbol.name[0] && text_contains_any(name, system))
 			marks = MARK_POOL;
 		if (in_system && !text_contains_any(name, system)) {
-			if (runtime_owns(target->program->runtime, frames[i]))
+			if (runtime_owns(program->runtime, frames[i]))
 				return MARK_POOL;
 			in_system = false;
 		}
@@ -113,9 +109,9 @@ static uint8_t marks_of_mapper(const struct target *target, uint32_t stack)
 	return marks;
 }
 
-static struct allocation allocation_of(struct target *target, const struct block_event *event)
+static struct allocation allocation_of(struct program *program, const struct block_event *event)
 {
-	struct table *keys = &target->program->stack_by_key;
+	struct table *keys = &program->stack_by_key;
 	struct keyed_stack *keyed = table_find(keys, event->stack_key);
 	bool in_allocator = event->head.flags & EVENT_IN_ALLOCATOR;
 	struct allocation allocation = { .time = (double)event->time / SECOND,
@@ -128,9 +124,9 @@ static struct allocation allocation_of(struct target *target, const struct block
 		allocation.marks = MARK_POOL | MARK_IN_ALLOCATOR;
 	} else if (event->head.type != EVENT_ALLOCATE && event->head.type != EVENT_FAULT) {
 		if (keyed && !keyed->marked)
-			*keyed =
-				(struct keyed_stack){ keyed->stack,
-						      marks_of_mapper(target, keyed->stack), true };
+			*keyed = (struct keyed_stack){ keyed->stack,
+						       marks_of_mapper(program, keyed->stack),
+						       true };
 		allocation.marks = keyed ? keyed->marks : MARK_POOL;
 	}
 	if (event->stack_key & STACK_KEY_ONCE && !in_allocator)
@@ -138,12 +134,12 @@ static struct allocation allocation_of(struct target *target, const struct block
 	return allocation;
 }
 
-static void record_allocation(struct target *target, const void *data)
+static void record_allocation(struct program *program, const void *data)
 {
-	struct allocation allocation = allocation_of(target, data);
-	struct table *regions = &target->program->heap_regions;
+	struct allocation allocation = allocation_of(program, data);
+	struct table *regions = &program->heap_regions;
 
-	ledger_allocate(target->program->ledgers[SOURCE_MALLOC], &allocation);
+	ledger_allocate(program->ledgers[SOURCE_MALLOC], &allocation);
 	if (allocation.address != 0 && allocation.size < LARGE_BLOCK) {
 		uint64_t *example = table_insert(regions, allocation.address / MIB + 1);
 
@@ -154,13 +150,13 @@ static void record_allocation(struct target *target, const void *data)
 	}
 }
 
-static void record_free(struct target *target, const void *data)
+static void record_free(struct program *program, const void *data)
 {
 	const struct free_event *event = data;
 	/* glibc's header gives the size with its own 8 bytes, and flags in the low bits. */
 	uint64_t size = event->header >= 32 ? (event->header & ~15ULL) - 8 : 0;
 
-	ledger_release(target->program->ledgers[SOURCE_MALLOC], event->address, size);
+	ledger_release(program->ledgers[SOURCE_MALLOC], event->address, size);
 }
 
 static uint64_t whole_pages(uint64_t size)
@@ -168,30 +164,29 @@ static uint64_t whole_pages(uint64_t size)
 	return (size + getpagesize() - 1) & -(uint64_t)getpagesize();
 }
 
-static void record_map(struct target *target, const void *data)
+static void record_map(struct program *program, const void *data)
 {
 	const struct block_event *event = data;
-	struct allocation allocation = allocation_of(target, event);
+	struct allocation allocation = allocation_of(program, event);
 
 	allocation.size = whole_pages(event->size);
 	if (event->head.flags & EVENT_THREAD_STACK)
 		allocation.marks = MARK_THREAD_STACK;
-	ranges_map(target->program->ranges, &allocation, whole_pages(event->old_size));
-	ledger_move(target->program->ledgers[SOURCE_FAULT], event->old_address,
+	ranges_map(program->ranges, &allocation, whole_pages(event->old_size));
+	ledger_move(program->ledgers[SOURCE_FAULT], event->old_address,
 		    MIN(event->old_size, event->size), event->address, getpagesize());
 }
 
-static void record_unmap(struct target *target, const void *data)
+static void record_unmap(struct program *program, const void *data)
 {
 	const struct block_event *event = data;
 
-	ranges_unmap(target->program->ranges, event->address, whole_pages(event->size));
+	ranges_unmap(program->ranges, event->address, whole_pages(event->size));
 }
 
-static void record_break(struct target *target, const void *data)
+static void record_break(struct program *program, const void *data)
 {
-	struct program *program = target->program;
-	struct allocation allocation = allocation_of(target, data);
+	struct allocation allocation = allocation_of(program, data);
 	uint64_t now = whole_pages(allocation.address);
 	uint64_t before = TAKE_AND_SET(program->program_break, now);
 
@@ -206,28 +201,23 @@ static void record_break(struct target *target, const void *data)
 	}
 }
 
-static void record_fault(struct target *target, const void *data)
+static void record_fault(struct program *program, const void *data)
 {
-	struct allocation allocation = allocation_of(target, data);
+	struct allocation allocation = allocation_of(program, data);
 
 	allocation.size = getpagesize();
 	allocation.address &= -allocation.size;
 	if (allocation.address != 0)
-		ledger_allocate(target->program->ledgers[SOURCE_FAULT], &allocation);
+		ledger_allocate(program->ledgers[SOURCE_FAULT], &allocation);
 }
 
-static void record_fork(struct target *target, const void *data)
-{
-	bursts_note_fork(target, (pid_t)((const struct free_event *)data)->address);
-}
-
-static void record_loader(struct target *target, const void *data)
+static void record_loader(struct program *program, const void *data)
 {
 	(void)data;
-	target_refresh(target);
+	program_refresh(program);
 }
 
-static void (*const recorders[EVENT_TYPES])(struct target *target, const void *data) = {
+static void (*const recorders[EVENT_TYPES])(struct program *program, const void *data) = {
 	[EVENT_ALLOCATE] = record_allocation,
 	[EVENT_FREE] = record_free,
 	[EVENT_MAP] = record_map,
@@ -237,15 +227,11 @@ static void (*const recorders[EVENT_TYPES])(struct target *target, const void *d
 	[EVENT_FAULT] = record_fault,
 	[EVENT_STACK] = record_stack,
 	[EVENT_SNAPSHOT] = record_snapshot,
-	[EVENT_FORK] = record_fork,
 	[EVENT_LOADER] = record_loader,
 };
 
-void record_event(const struct event_head *event, void *trace)
+void record_event(struct program *program, const struct event_head *event)
 {
-	struct target *target = ((struct trace *)trace)->targets[event->slot];
-
-	/* An exec only wakes the loop, and has no image. */
-	if (target && target->program && event->image == target->program->serial)
-		recorders[event->type](target, event);
+	if (event->image == program->serial && event->type < EVENT_TYPES && recorders[event->type])
+		recorders[event->type](program, event);
 }

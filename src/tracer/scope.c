@@ -1,7 +1,10 @@
-/* Follows the processes in a trace's scope as they come and go. */
-#include "tracer/internal.h"
+#include "tracer/scope.h"
 
-#include <math.h>
+#include "tracer/check.h"
+#include "tracer/gather.h"
+#include "tracer/launch.h"
+#include "tracer/tend.h"
+
 #include <signal.h>
 #include <string.h>
 
@@ -10,7 +13,7 @@
 #define MOST_REFUSALS 4096
 #define MOST_REFUSAL_NOTES 8
 #define MOST_ENDED 256
-#define LEAST_LIFE_SECONDS 5	/* for a passing process to be worth a finding */
+#define LEAST_LIFE_SECONDS 5	/* for a passing process to be worth keeping */
 #define LEAST_GROWING_SECONDS 2 /* or for one that grew */
 
 static uint64_t identity_of(const struct process_counters *process)
@@ -18,137 +21,180 @@ static uint64_t identity_of(const struct process_counters *process)
 	return process->start_ticks << 22 ^ (uint64_t)process->pid;
 }
 
-static void refuse(struct trace *trace, const struct process_counters *process, int cause,
+static void refuse(struct roll *roll, const struct process_counters *process, int cause,
 		   const struct error *error)
 {
-	if (trace->refused.count >= MOST_REFUSALS)
-		table_clear(&trace->refused);
-	table_insert(&trace->refused, identity_of(process));
-	if (cause != -ESRCH && trace->ended.notes.count < MOST_REFUSAL_NOTES)
-		texts_add(&trace->ended.notes, "%s", error->text);
+	if (roll->refused.count >= MOST_REFUSALS)
+		table_clear(&roll->refused);
+	table_insert(&roll->refused, identity_of(process));
+	if (cause != -ESRCH && roll->ended.notes.count < MOST_REFUSAL_NOTES)
+		REMARK(&roll->ended.notes, "process_refused", error->text);
 }
 
-static int adopt_newcomers(struct trace *trace, bool founders)
+/* Workers that pile up leak, though none of them grows. */
+static void count_family(struct roll *roll, const struct process_counters *processes, size_t count)
 {
+	const struct session *session = roll->bursts->session;
+	double now = session_clock(), bytes = 0, noise = 0;
+
+	if (now < roll->count_at || count == 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		bytes += (double)process_size(&processes[i]);
+		noise = fmax(noise, processes[i].noise);
+	}
+	trace_evidence_sample(&roll->family, MEASURE_FAMILY, noise,
+			      (struct sample){ now + session->to_wall, bytes });
+	trace_evidence_sample(&roll->family, MEASURE_POPULATION, 0,
+			      (struct sample){ now + session->to_wall, (double)count });
+	roll->count_at = now + fmin((now - session->began_at) / 200, 10);
+}
+
+static int adopt_newcomers(struct roll *roll, bool founders)
+{
+	const struct trace_options *options = roll->bursts->session->options;
 	const struct process_counters *processes;
 	CLEARED(table) struct table present;
 	size_t count;
-	int result = survey_processes(trace->survey, &processes, &count);
+	int result = survey_processes(roll->survey, &processes, &count);
 
 	table_init(&present, 0, PROCESS_SLOTS);
 	if (result < 0)
 		return result;
-	FOR_EACH_TARGET (target, trace)
+	if (options->command || options->scope.type != SCOPE_HOST)
+		count_family(roll, processes, count);
+	FOR_EACH_TARGET (target, roll->bursts->targets)
 		table_insert(&present, target->subject.pid);
 	for (const struct process_counters *next = processes; next < processes + count; next++) {
 		struct target *target;
 		struct error error;
 
 		if (table_find(&present, next->pid) ||
-		    table_find(&trace->refused, identity_of(next)))
+		    table_find(&roll->refused, identity_of(next)))
 			continue;
 		result = check_process(next->pid, next->start_ticks, &error);
 		if (result == 0)
-			result = target_new(trace, next->pid, &target, &error);
+			result = targets_add(roll->bursts->targets, next->pid, &target, &error);
 		if (result == 0)
 			target->founder = founders;
 		else
-			refuse(trace, next, result, &error);
+			refuse(roll, next, result, &error);
 	}
 	return 0;
 }
 
-int scope_discover(struct trace *trace)
+void scope_discover(struct roll *roll)
 {
-	double cpu = trace_cpu_seconds();
-	int result;
+	double cpu = session_cpu_seconds();
 
-	if (trace->options->scope.type == SCOPE_PROCESS) {
-		trace->discover_at = INFINITY;
-		return 0;
-	}
-	result = adopt_newcomers(trace, false);
-	trace->discover_at = trace_clock() +
-			     fmax(DISCOVERY_SECONDS, (trace_cpu_seconds() - cpu) / DISCOVERY_SHARE);
-	return result;
+	if (isinf(roll->discover_at))
+		return;
+	adopt_newcomers(roll, false);
+	roll->discover_at = session_clock() + fmax(DISCOVERY_SECONDS,
+						   (session_cpu_seconds() - cpu) / DISCOVERY_SHARE);
 }
 
-int scope_open(struct trace *trace, struct error *error)
+int scope_open(struct roll *roll, struct error *error)
 {
-	struct scope scope = trace->options->scope;
+	const struct trace_options *options = roll->bursts->session->options;
+	struct scope scope = options->scope;
 	struct target *target;
-	int result = 0;
+	int result;
 
-	table_init(&trace->refused, 0, MOST_REFUSALS);
-	if (trace->options->command) {
-		result = launch_command(trace, error);
-		scope = (struct scope){ .type = SCOPE_TREE, .pid = trace->launched };
-		trace->discover_at = trace_clock() + DISCOVERY_SECONDS;
-		return result < 0 ? result : survey_new(&scope, &trace->survey, error);
+	table_init(&roll->refused, 0, MOST_REFUSALS);
+	if (options->command) {
+		result = launch_command(roll->bursts->targets, &roll->launched, error);
+		scope = (struct scope){ .type = SCOPE_TREE, .pid = roll->launched };
+		roll->discover_at = session_clock() + DISCOVERY_SECONDS;
+		return result < 0 ? result : survey_new(&scope, &roll->survey, error);
 	}
 	if (scope.type == SCOPE_PROCESS) {
-		result = target_new(trace, scope.pid, &target, error);
+		result = targets_add(roll->bursts->targets, scope.pid, &target, error);
 		if (result < 0)
 			return result;
 		target->founder = true;
-		if (!trace->options->until_explained) /* only to tell an OOM kill, which the daemon
-							 does itself */
-			survey_new(&scope, &trace->survey, NULL);
-		return target_set_up(target, error);
+		roll->discover_at = INFINITY;
+		if (!options->unattended) /* only to tell an OOM kill, which the daemon does itself
+					   */
+			survey_new(&scope, &roll->survey, NULL);
+		return tend_set_up(roll->bursts, target, error);
 	}
-	result = survey_new(&scope, &trace->survey, error);
-	if (result < 0)
-		return result;
-	result = adopt_newcomers(trace, true);
-	if (result < 0)
-		return error_set(error, result, "cannot list processes: %s", strerror(-result));
+	result = survey_new(&scope, &roll->survey, error);
+	if (result == 0 && (result = adopt_newcomers(roll, true)) < 0)
+		error_set(error, result, "cannot list processes: %s", strerror(-result));
+	return result;
+}
+
+void scope_clear(struct roll *roll)
+{
+	survey_free(roll->survey);
+	table_clear(&roll->refused);
+	trace_report_clear(&roll->ended);
+	trace_evidence_clear(&roll->family);
+}
+
+static int compare_interest(const void *left, const void *right)
+{
+	const struct trace_evidence *traces[] = { left, right };
+	double keys[2][2] = { 0 };
+
+	for (int i = 0; i < 2; i++) {
+		const struct size_record *sizes = traces[i]->sizes;
+
+		for (size_t j = 0; j < traces[i]->site_count; j++)
+			keys[i][0] += site_is_suspect(&traces[i]->sites[j])
+					      ? traces[i]->sites[j].rate
+					      : 0;
+		keys[i][1] = sizes->samples[sizes->count - 1].bytes - sizes->samples[0].bytes;
+	}
+	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
+}
+
+static int add_evidence(struct roll *roll, struct target *target, bool with_owners)
+{
+	struct trace_report *report = &roll->ended;
+	CLEARED(trace_evidence) struct trace_evidence trace;
+	int result = gather_target(roll->bursts, target, with_owners, &trace);
+	struct trace_evidence *added =
+		result < 0 ? NULL : ARRAY_APPEND(report->traces, report->trace_count);
+
+	if (!added)
+		return -ENOMEM;
+	*added = TAKE_AND_SET(trace, (struct trace_evidence){ 0 });
 	return 0;
 }
 
-/* The ledger must be closed, and the program is gone whether or not its process is. */
-static struct finding *keep_finding(struct trace *trace, struct target *target)
+/* The program is gone, whether or not its process is. */
+static int keep(struct roll *roll, struct target *target)
 {
-	struct report *ended = &trace->ended;
-	struct finding *finding;
+	struct trace_report *ended = &roll->ended;
 
-	if (ended->finding_count >= MOST_ENDED) {
-		report_sort_findings(ended);
-		finding_clear(&ended->findings[--ended->finding_count]);
+	if (ended->trace_count >= MOST_ENDED) {
+		qsort(ended->traces, ended->trace_count, sizeof(*ended->traces), compare_interest);
+		trace_evidence_clear(&ended->traces[--ended->trace_count]);
 		ended->table_overflows++;
 	}
-	finding = report_add_finding(ended);
-	if (!finding || conclude_target(target, false, finding) == 0)
-		return finding;
-	finding_clear(&ended->findings[--ended->finding_count]);
-	return NULL;
+	return add_evidence(roll, target, false);
 }
 
-void scope_keep_replaced(struct trace *trace, struct target *target)
+void scope_keep_replaced(struct roll *roll, struct target *target)
 {
-	struct finding *finding;
-
-	if (trace_clock() - target->program->began_at < MIN_SPAN)
+	if (!target->program || session_clock() - target->program->began_at < TRACE_MIN_SPAN)
 		return;
-	target->gone = true;
-	bursts_stop(target);
-	finding = keep_finding(trace, target);
+	target->gone = target->program->noted.replaced = true;
+	bursts_stop(roll->bursts, target);
+	keep(roll, target);
 	target->gone = false;
-	if (finding && finding->verdict == VERDICT_LEAK)
-		texts_add(
-			&finding->notes,
-			"The process has since run another program, which gave this memory back.");
-	else if (finding)
-		finding_clear(&trace->ended.findings[--trace->ended.finding_count]);
 }
 
-static bool was_oom_killed(struct trace *trace, const struct target *target)
+static bool was_oom_killed(struct roll *roll, const struct target *target)
 {
 	const struct process_counters *processes;
 	size_t count;
 
-	return trace->survey && target->slot->exit_signal == SIGKILL &&
-	       survey_processes(trace->survey, &processes, &count) == 0 &&
-	       survey_oom_evidence(trace->survey, &target->counters) == OOM_KILLED;
+	return roll->survey && target->slot->exit_signal == SIGKILL &&
+	       survey_processes(roll->survey, &processes, &count) == 0 &&
+	       survey_oom_evidence(roll->survey, &target->counters) == OOM_KILLED;
 }
 
 static int crash_signal_of(const struct target *target)
@@ -161,9 +207,9 @@ static int crash_signal_of(const struct target *target)
 	return 0;
 }
 
-static bool is_worth_a_finding(const struct target *target)
+static bool is_worth_keeping(const struct target *target)
 {
-	double life = trace_clock() - target->joined_at;
+	double life = session_clock() - target->joined_at;
 
 	return target->founder || target->subject.ended == ENDING_OOM_KILL ||
 	       target->subject.crash_signal != 0 || life >= LEAST_LIFE_SECONDS ||
@@ -171,18 +217,80 @@ static bool is_worth_a_finding(const struct target *target)
 		process_size(&target->counters) >= target->first_size + MIB);
 }
 
-void scope_retire(struct trace *trace, struct target *target)
+void scope_retire(struct roll *roll, struct target *target)
 {
 	target->gone = true;
-	bursts_stop(target);
-	target->subject.ended = was_oom_killed(trace, target) ? ENDING_OOM_KILL : ENDING_EXIT;
+	bursts_stop(roll->bursts, target);
+	target->subject.ended = was_oom_killed(roll, target) ? ENDING_OOM_KILL : ENDING_EXIT;
 	target->subject.ended_at = clock_wall_seconds();
 	target->subject.crash_signal = crash_signal_of(target);
-	if (is_worth_a_finding(target))
-		keep_finding(trace, target);
+	if (is_worth_keeping(target))
+		keep(roll, target);
 	else
-		trace->passers_by++;
-	trace->ended.lost_events += target->slot->lost;
-	trace->ended.table_overflows += conclude_overflows(target);
-	target_free(target);
+		roll->passers_by++;
+	gather_losses(target, &roll->ended);
+	targets_remove(roll->bursts->targets, target);
+}
+
+/* The one with the most children answers for the family. */
+static const struct target *find_spawner(const struct targets *targets)
+{
+	const struct target *spawner = NULL;
+	size_t most = 0;
+
+	FOR_EACH_TARGET (parent, targets) {
+		size_t children = 0;
+
+		for (size_t i = 0; i < targets->slots_used; i++)
+			children += targets->items[i] &&
+				    targets->items[i]->counters.parent == parent->subject.pid;
+		spawner = children > most ? parent : spawner;
+		most = MAX(most, children);
+	}
+	return spawner;
+}
+
+static int add_family(const struct trace_evidence *family, struct trace_evidence *trace)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < family->size_count; i++)
+		for (size_t j = 0; result == 0 && j < family->sizes[i].count; j++)
+			result = trace_evidence_sample(trace, family->sizes[i].measure,
+						       family->sizes[i].noise,
+						       family->sizes[i].samples[j]);
+	return result;
+}
+
+/* The living join the gone for as long as the report takes. */
+int scope_report(struct roll *roll, bool with_owners, bool final, struct error *error)
+{
+	struct bursts *bursts = roll->bursts;
+	const struct target *spawner = find_spawner(bursts->targets);
+	struct trace_report *ended = &roll->ended, report;
+	size_t gone = ended->trace_count;
+	int result = 0;
+
+	remarks_remove(&ended->notes, "passers_by");
+	if (roll->passers_by > 0)
+		REMARK(&ended->notes, "passers_by", roll->passers_by);
+	if (bursts->own.overruns > 1)
+		REMARK(&ended->notes, "own_budget_overrun");
+	FOR_EACH_TARGET (target, bursts->targets) {
+		result = result ?: add_evidence(roll, target, with_owners);
+		if (result == 0 && target == spawner)
+			result = add_family(&roll->family, &ended->traces[ended->trace_count - 1]);
+	}
+	report = *ended;
+	report.time = clock_wall_seconds();
+	report.subjects = bursts->targets->ever;
+	report.table_overflows += stacks_overflows(bursts->session->stacks);
+	FOR_EACH_TARGET (target, bursts->targets)
+		gather_losses(target, &report);
+	if (!final && session_output_may_block())
+		bursts_stand_down(bursts);
+	result = session_deliver(bursts->session, result, &report, final, error);
+	while (ended->trace_count > gone)
+		trace_evidence_clear(&ended->traces[--ended->trace_count]);
+	return result;
 }

@@ -1,276 +1,118 @@
-/* From a subject's ledgers to the sites of its finding. */
-#include "tracer/internal.h"
+#include "tracer/sites.h"
 
-#include <math.h>
-#include <string.h>
-
-#define SOURCES (SOURCE_KERNEL + 1)
+#define MIN_SPAN_IF_KNOWN 3 /* where a longer history has shown that the process grows */
 #define SHARED_FRAMES 3
-#define EXAMPLE_SHARE 0.15 /* of a group's bytes, for one of its paths to stand for it */
-#define MOST_LISTED 1000   /* naming a stack takes time and memory */
+#define PROMINENT_SHARE 0.05 /* of what all sites gain, for one to stay out of its group */
+#define EXAMPLE_SHARE 0.15   /* of a group's bytes, for one of its paths to stand for it */
+#define MOST_KEPT 1000	     /* naming a stack takes time and memory */
 
-static const char merged_note[] = "Many call paths share these frames, and none of them is large "
-				  "enough to judge alone.";
-static const char example_note[] =
-	"Several call paths share the first three frames and are counted together, as when a JIT "
-	"compiler "
-	"recompiles one. This is the longest of those that hold a large part.";
-static const char thread_note[] =
-	"These are the stacks of threads that this code created. They are "
-	"still running, or ended and were never joined or detached.";
-
-void assessments_clear(struct assessments *assessments)
-{
-	free(TAKE(assessments->sites));
-	assessments->count = 0;
-}
-
-struct regrouping {
+struct grouping {
 	struct stacks *stacks;
-	struct table blamed;
+	struct table prominent;
 };
 
-static uint32_t group_unblamed(uint32_t stack, void *context)
+static uint32_t group_of(uint32_t stack, void *context)
 {
-	struct regrouping *regrouping = context;
+	struct grouping *grouping = context;
 
-	if (stack == STACK_UNKNOWN || table_find(&regrouping->blamed, stack))
+	if (stack == STACK_UNKNOWN || table_find(&grouping->prominent, stack))
 		return 0;
-	return stacks_cut(regrouping->stacks, stack, SHARED_FRAMES);
+	return stacks_cut(grouping->stacks, stack, SHARED_FRAMES);
 }
 
-static void scale(struct assessments *heap, double factor)
+/* After the heap's sites: adds the groups of those that begin alike and grow together. */
+static int add_groups(const struct site_source *from, struct assess_rules rules,
+		      struct trace_evidence *trace)
 {
-	for (size_t i = 0; i < heap->count; i++) {
-		struct assessment *site = &heap->sites[i];
-
-		if (site->resized || !site->estimated)
-			continue;
-		site->bytes *= factor;
-		site->count *= factor;
-		site->rate *= factor;
-		site->rate_error *= factor;
-		site->count_rate *= factor;
-	}
-}
-
-/* The group's fullest stack among those that hold much of it; 0 if it is spread too thinly. */
-static uint32_t example_of(struct stacks *stacks, const struct assessments *all,
-			   const struct assessment *group)
-{
-	location_t frames[LONGEST_STACK];
-	uint32_t example = 0;
-	size_t longest = SHARED_FRAMES;
-
-	for (const struct assessment *site = all->sites; site < all->sites + all->count; site++) {
-		size_t depth;
-
-		if (site->source != group->source || site->role == ROLE_LEAK ||
-		    site->bytes < EXAMPLE_SHARE * group->bytes ||
-		    stacks_cut(stacks, site->stack, SHARED_FRAMES) != group->stack)
-			continue;
-		depth = stacks_frames(stacks, site->stack, frames, COUNT(frames));
-		if (depth > longest) {
-			longest = depth;
-			example = site->stack;
-		}
-	}
-	return example;
-}
-
-/* A leak can be spread over more call paths than it has blocks, as under a recursive parser. */
-static int add_merged_sites(const struct site_source *from, struct assess_rules rules,
-			    double heap_scale, double least_rate, struct assessments *all)
-{
-	CLEARED(assessments) struct assessments groups = { 0 };
-	struct regrouping regrouping = { from->stacks };
+	struct grouping grouping = { from->session->stacks };
+	size_t singles = trace->site_count, kept = singles;
+	double rate = 0;
 	int result;
 
-	table_init(&regrouping.blamed, 0, SIZE_MAX);
-	for (const struct assessment *site = all->sites; site < all->sites + all->count; site++)
-		if (site->source == rules.source && site->role == ROLE_LEAK)
-			table_insert(&regrouping.blamed, site->stack);
-	rules.grouping = group_unblamed;
-	rules.context = &regrouping;
-	result = ledger_assess(from->ledgers[rules.source], &rules, &groups.sites, &groups.count);
-	table_clear(&regrouping.blamed);
-	scale(&groups, heap_scale);
-	for (size_t i = 0; result == 0 && i < groups.count; i++) {
-		struct assessment *added;
+	table_init(&grouping.prominent, 0, SIZE_MAX);
+	for (size_t i = 0; i < singles; i++)
+		rate += trace->sites[i].rate;
+	for (struct site_evidence *site = trace->sites; site < trace->sites + singles; site++) {
+		if (site->course == COURSE_GROWING && !site->replacing &&
+		    site->rate >= PROMINENT_SHARE * rate)
+			table_insert(&grouping.prominent, site->stack);
+		site->group = group_of(site->stack, &grouping);
+	}
+	rules.grouping = group_of;
+	rules.context = &grouping;
+	result = ledger_assess(from->ledgers[rules.source], &rules, &trace->sites,
+			       &trace->site_count);
+	table_clear(&grouping.prominent);
+	for (size_t i = singles; i < trace->site_count; i++)
+		if (trace->sites[i].merged && trace->sites[i].course == COURSE_GROWING)
+			trace->sites[kept++] = trace->sites[i];
+	trace->site_count = kept;
+	return result;
+}
 
-		if (!groups.sites[i].merged || groups.sites[i].shape != SHAPE_GROWING ||
-		    groups.sites[i].rate < least_rate)
+static int assess(const struct site_source *from, struct trace_evidence *trace)
+{
+	const struct ledger *const *ledgers = from->ledgers;
+	struct assess_rules rules = {
+		ledgers[SOURCE_KERNEL] ? SOURCE_KERNEL : SOURCE_MALLOC,
+		from->session->options->known_to_grow ? MIN_SPAN_IF_KNOWN : TRACE_MIN_SPAN,
+		trace->heap.slowdown,
+	};
+	int result =
+		ledger_assess(ledgers[rules.source], &rules, &trace->sites, &trace->site_count);
+
+	result = result ?: add_groups(from, rules, trace);
+	if (result < 0 || rules.source == SOURCE_KERNEL)
+		return result;
+	ledger_measure_heap(ledgers[SOURCE_MALLOC], &trace->heap);
+	buffers_measure(ledgers[SOURCE_MALLOC], ledgers[SOURCE_FAULT], trace->sites,
+			trace->site_count);
+	rules.slowdown = 1;
+	for (rules.source = SOURCE_MMAP; result == 0 && rules.source <= SOURCE_FAULT;
+	     rules.source++)
+		result = ledger_assess(ledgers[rules.source], &rules, &trace->sites,
+				       &trace->site_count);
+	return result
+		       ?: overlap_mark(ledgers[SOURCE_MMAP], ledgers[SOURCE_FAULT], trace->sites,
+				       trace->site_count);
+}
+
+int sites_visit_blocks(const struct site_source *from, enum source source,
+		       struct trace_evidence *trace, block_visitor visit, void *context)
+{
+	CLEARED(table) struct table index;
+	struct outstanding block;
+	int result = 0;
+
+	table_init(&index, sizeof(struct site_evidence *), SIZE_MAX);
+	for (size_t i = 0; i < trace->site_count; i++) {
+		struct site_evidence *site = &trace->sites[i], **place;
+
+		if (site->source != source)
 			continue;
-		groups.sites[i].example = example_of(from->stacks, all, &groups.sites[i]);
-		added = ARRAY_APPEND(all->sites, all->count);
-		if (!added)
+		place = table_insert(&index, (uint64_t)site->merged << 32 | site->stack);
+		if (!place)
 			return -ENOMEM;
-		*added = groups.sites[i];
+		*place = site;
+	}
+	for (size_t cursor = 0; from->ledgers[source] && result == 0 &&
+				ledger_next(from->ledgers[source], &cursor, &block);) {
+		struct site_evidence **own = table_find(&index, block.stack), **group = NULL;
+
+		if (!own || (*own)->group != 0)
+			group = table_find(&index,
+					   1ULL << 32 | stacks_cut(from->session->stacks,
+								   block.stack, SHARED_FRAMES));
+		result = visit(
+			&block,
+			(struct site_evidence *[]){ own ? *own : NULL, group ? *group : NULL },
+			context);
 	}
 	return result;
 }
 
-/* Each block is listed once: with its group if that is blamed, and otherwise by its own stack. */
-static void settle_merged_sites(struct stacks *stacks, struct assessments *all)
-{
-	CLEARED(table) struct table groups;
-	size_t kept = 0;
-
-	table_init(&groups, sizeof(enum source), SIZE_MAX);
-	for (const struct assessment *site = all->sites; site < all->sites + all->count; site++) {
-		enum source *source = site->merged && site->role == ROLE_LEAK
-					      ? table_insert(&groups, site->stack)
-					      : NULL;
-
-		if (source)
-			*source = site->source;
-	}
-	for (const struct assessment *site = all->sites; site < all->sites + all->count; site++) {
-		const enum source *group =
-			table_find(&groups, stacks_cut(stacks, site->stack, SHARED_FRAMES));
-
-		if (site->role == ROLE_LEAK || !(site->merged || (group && *group == site->source)))
-			all->sites[kept++] = *site;
-	}
-	all->count = kept;
-}
-
-/* A slowdown is itself an estimate: it may bring rates up to the measured growth, never past it. */
-static double limit_scale(const struct assessments *heap, double slowdown, double growth)
-{
-	double rate = 0;
-
-	for (const struct assessment *site = heap->sites; site < heap->sites + heap->count; site++)
-		rate += blame_likely_rate(site);
-	return rate > 0 ? fmin(slowdown, fmax(1, growth / rate)) : slowdown;
-}
-
-/* A block names its owner better than the faults inside it do, so those do not count here. */
-static void blame_buffers(const struct site_source *from, const struct circumstances *process,
-			  struct assessments *all, struct blame *blame)
-{
-	double left = process->growth;
-
-	for (const struct assessment *site = all->sites; site < all->sites + all->count; site++)
-		if (site->role == ROLE_LEAK && site->source != SOURCE_FAULT)
-			left -= blame_footprint_rate(site);
-	if (left > 0.25 * process->growth &&
-	    buffers_assess(from->ledgers[SOURCE_MALLOC], from->ledgers[SOURCE_FAULT], left,
-			   all->sites, all->count))
-		*blame = blame_assign(all->sites, all->count, process);
-}
-
-int sites_assess(const struct site_source *from, const struct circumstances *process,
-		 double min_span, double slowdown, struct assessments *all, struct blame *blame)
-{
-	const struct assess_rules heap = { from->ledgers[SOURCE_KERNEL] ? SOURCE_KERNEL
-									: SOURCE_MALLOC,
-					   min_span, slowdown };
-	double heap_scale;
-	size_t alone;
-	int result;
-
-	result = ledger_assess(from->ledgers[heap.source], &heap, &all->sites, &all->count);
-	heap_scale = limit_scale(all, slowdown, process->growth);
-	scale(all, heap_scale);
-	for (enum source source = SOURCE_MMAP; result == 0 && source <= SOURCE_FAULT; source++)
-		if (from->ledgers[source])
-			result = ledger_assess(from->ledgers[source],
-					       &(struct assess_rules){ source, min_span, 1 },
-					       &all->sites, &all->count);
-	if (result < 0)
-		return result;
-	*blame = blame_assign(all->sites, all->count, process);
-	result = overlap_mark(from->ledgers[SOURCE_MMAP], from->ledgers[SOURCE_FAULT], all->sites,
-			      all->count);
-	if (result < 0)
-		return result;
-	if (TAKE_AND_SET(result, 0))
-		*blame = blame_assign(all->sites, all->count, process);
-	if (process->leaking && heap.source == SOURCE_MALLOC)
-		blame_buffers(from, process, all, blame);
-	alone = all->count;
-	/* Estimates may hide a second leak in their errors, but only a large one is worth a claim.
-	 */
-	if (process->leaking && blame->rate < 0.95 * process->growth)
-		result = add_merged_sites(
-			from, heap, heap_scale,
-			blame->rate < 0.7 * process->growth ? 0 : 0.15 * process->growth, all);
-	if (result < 0)
-		return result;
-	if (all->count > alone) {
-		*blame = blame_assign(all->sites, all->count, process);
-		settle_merged_sites(from->stacks, all);
-	}
-	blame_reconcile(all->sites, all->count, process, blame);
-	return 0;
-}
-
-size_t sites_find(const struct site_source *from, const struct assessments *listed,
-		  enum source source, uint32_t stack)
-{
-	size_t group = SIZE_MAX;
-
-	for (size_t i = 0; i < listed->count; i++) {
-		const struct assessment *site = &listed->sites[i];
-
-		if (site->source != source)
-			continue;
-		if (site->stack == stack)
-			return i;
-		if (site->merged && site->stack == stacks_cut(from->stacks, stack, SHARED_FRAMES))
-			group = i;
-	}
-	return group;
-}
-
-static bool passes(const struct trace_filter *filter, const struct outstanding *block)
-{
-	return block->size >= filter->min_size && block->age >= filter->min_age &&
-	       (filter->max_size == 0 || block->size <= filter->max_size);
-}
-
-struct tally {
-	double bytes, count, passing_bytes, passing_count;
-};
-
-/* Cuts each site's bytes and count down to the blocks that pass the filter. */
-static int apply_filter(const struct site_source *from, enum source source, struct assessments *all)
-{
-	CLEARED(table) struct table tallies;
-	struct outstanding block;
-
-	table_init(&tallies, sizeof(struct tally), SIZE_MAX);
-	for (size_t cursor = 0; ledger_next(from->ledgers[source], &cursor, &block);) {
-		uint32_t stacks[] = { block.stack,
-				      stacks_cut(from->stacks, block.stack, SHARED_FRAMES) };
-		bool passing = passes(&from->options->filter, &block);
-
-		for (uint64_t merged = 0; merged < COUNT(stacks); merged++) {
-			struct tally *tally = table_insert(&tallies, merged << 32 | stacks[merged]);
-
-			if (!tally)
-				return -ENOMEM;
-			tally->bytes += block.weight * (double)block.size;
-			tally->count += block.weight;
-			tally->passing_bytes += passing * block.weight * (double)block.size;
-			tally->passing_count += passing * block.weight;
-		}
-	}
-	for (struct assessment *site = all->sites; site < all->sites + all->count; site++) {
-		const struct tally *tally =
-			table_find(&tallies, (uint64_t)site->merged << 32 | site->stack);
-
-		if (site->source != source)
-			continue;
-		site->bytes *= tally ? tally->passing_bytes / fmax(tally->bytes, 1) : 0;
-		site->count *= tally ? tally->passing_count / tally->count : 0;
-	}
-	return 0;
-}
-
 /* Keeps the oldest `most`, in order. */
-static int list_block(struct site *site, const struct outstanding *block, size_t most)
+static int list_block(struct site_evidence *site, const struct outstanding *block, size_t most)
 {
 	size_t at;
 
@@ -287,153 +129,158 @@ static int list_block(struct site *site, const struct outstanding *block, size_t
 	return 0;
 }
 
-static int list_blocks(const struct site_source *from, enum source source,
-		       const struct assessments *listed, struct finding *finding)
+static bool passes(const struct trace_filter *filter, const struct outstanding *block)
 {
-	const struct trace_filter *filter = &from->options->filter;
-	struct outstanding block;
+	return block->size >= filter->min_size && block->age >= filter->min_age &&
+	       (filter->max_size == 0 || block->size <= filter->max_size);
+}
+
+/* Counts each block in its sites: as on record, and as left out by the filter. */
+static int filter_block(const struct outstanding *block, struct site_evidence *const *sites,
+			void *filter)
+{
+	for (int i = 0; i < 2; i++) {
+		struct site_evidence *site = sites[i];
+
+		if (!site)
+			continue;
+		site->recorded.bytes += block->weight * (double)block->size;
+		site->recorded.count += block->weight;
+		site->hidden.bytes +=
+			passes(filter, block) ? 0 : block->weight * (double)block->size;
+		site->hidden.count += passes(filter, block) ? 0 : block->weight;
+	}
+	return 0;
+}
+
+static int list_passing_block(const struct outstanding *block, struct site_evidence *const *sites,
+			      void *context)
+{
+	const struct trace_filter *filter = context;
 	int result = 0;
 
-	for (size_t at = 0; result == 0 && ledger_next(from->ledgers[source], &at, &block);) {
-		size_t index = passes(filter, &block)
-				       ? sites_find(from, listed, source, block.stack)
-				       : SIZE_MAX;
-
-		if (index != SIZE_MAX)
-			result = list_block(&finding->sites[index], &block, filter->blocks);
-	}
+	for (int i = 0; result == 0 && i < 2; i++)
+		if (sites[i] && sites[i]->named && passes(filter, block))
+			result = list_block(sites[i], block, filter->blocks);
 	return result;
 }
 
-static int describe(const struct site_source *from, const struct assessment *judged,
-		    struct site *site)
+/* Every process has small mappings that stay, such as its libraries' data. */
+static bool could_be_listed(const struct site_evidence *site)
 {
-	location_t frames[LONGEST_STACK];
-	uint32_t shown = judged->example ?: judged->stack;
-	size_t count = stacks_frames(from->stacks, shown, frames, COUNT(frames));
-	const char *note = judged->reason;
-
-	if (!note && judged->merged)
-		note = judged->example ? example_note : merged_note;
-	if (!note && judged->role == ROLE_LEAK && judged->marks & MARK_THREAD_STACK)
-		note = thread_note;
-	*site = (struct site){ .source = judged->source,
-			       .role = judged->role,
-			       .estimated = judged->estimated,
-			       .truncated = !stacks_is_complete(from->stacks, shown),
-			       .bytes = (uint64_t)round(judged->bytes),
-			       .count = (uint64_t)round(judged->count),
-			       .allocations = judged->allocations,
-			       .frees = judged->frees,
-			       .smallest = judged->smallest,
-			       .largest = judged->largest,
-			       .bytes_per_second = judged->rate,
-			       .bytes_per_second_error =
-				       judged->estimated ? judged->rate_error : NAN,
-			       .oldest_seconds = judged->oldest };
-	if (note)
-		remarks_add_sentence(&site->note, "%s", note);
-	return modules_describe(from->modules, frames, count, site);
+	if (site_shown(site).count < 0.5)
+		return false;
+	if (site_is_beneath(site))
+		return site->rate > 0;
+	return site->source != SOURCE_MMAP || site->course == COURSE_GROWING || site->bytes >= MIB;
 }
 
 static int compare_badness(const void *left, const void *right)
 {
-	const struct assessment *a = left, *b = right;
+	const struct site_evidence *a = left, *b = right;
+	const double a_keys[] = { site_is_suspect(a), a->filling.bytes > 0 || a->merged,
+				  a->course != COURSE_BOUNDED, a->rate, a->bytes };
+	const double b_keys[] = { site_is_suspect(b), b->filling.bytes > 0 || b->merged,
+				  b->course != COURSE_BOUNDED, b->rate, b->bytes };
 
-	if (a->role != b->role)
-		return (int)b->role - (int)a->role;
-	if (a->rate != b->rate)
-		return a->rate < b->rate ? 1 : -1;
-	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+	return keys_compare(a_keys, b_keys, COUNT(a_keys));
 }
 
-/* Pages and pools lie beneath the heap's blocks, and only help where those do not explain it. */
-static bool is_beneath(const struct assessment *site)
+/* The group's fullest stack among those that hold much of it; its own if it is spread too thinly.
+ */
+static uint32_t example_of(struct stacks *stacks, const struct trace_evidence *trace,
+			   const struct site_evidence *group)
 {
-	return site->role != ROLE_LEAK && (site->source == SOURCE_FAULT || site->marks & MARK_POOL);
-}
+	location_t frames[LONGEST_STACK];
+	uint32_t example = group->stack;
+	size_t longest = SHARED_FRAMES;
 
-/* Every process has small mappings that stay, such as its libraries' data. */
-static bool is_incidental(const struct assessment *site)
-{
-	return site->source == SOURCE_MMAP && site->shape != SHAPE_GROWING && site->bytes < MIB;
-}
+	for (size_t i = 0; i < trace->site_count; i++) {
+		const struct site_evidence *site = &trace->sites[i];
+		size_t depth;
 
-/* Faults at different instructions of one function, as in memset, are one site to a reader. */
-static void join_last_fault_site(struct finding *finding, struct assessments *listed)
-{
-	struct site *last = &finding->sites[finding->site_count - 1];
-
-	for (struct site *site = finding->sites; last->source == SOURCE_FAULT && site < last;
-	     site++) {
-		if (site->source != SOURCE_FAULT || site->role != last->role ||
-		    site_fingerprint(site) != site_fingerprint(last))
+		if (site->group != group->stack || site->bytes < EXAMPLE_SHARE * group->bytes)
 			continue;
-		site->bytes += last->bytes;
-		site->count += last->count;
-		site->allocations += last->allocations;
-		site->frees += last->frees;
-		site->bytes_per_second += last->bytes_per_second;
-		site->bytes_per_second_error =
-			hypot(site->bytes_per_second_error, last->bytes_per_second_error);
-		site_clear(last);
-		finding->site_count--;
-		listed->count--;
-		return;
-	}
-}
-
-int sites_list(const struct site_source *from, struct assessments *all, double least_page_rate,
-	       struct finding *finding, struct assessments *listed)
-{
-	const struct trace_options *options = from->options;
-	const struct trace_filter *filter = &options->filter;
-	size_t most = filter->top > 0 ? MIN(filter->top, MOST_LISTED) : MOST_LISTED;
-	bool filtered = filter->min_size > 0 || filter->max_size > 0 || filter->min_age > 0;
-	int result = 0;
-
-	for (const struct assessment *site = all->sites; site < all->sites + all->count; site++) {
-		finding->outstanding_bytes += is_beneath(site) ? 0 : (uint64_t)round(site->bytes);
-		finding->outstanding_count += is_beneath(site) ? 0 : (uint64_t)round(site->count);
-	}
-	for (enum source source = 0; filtered && result == 0 && source < SOURCES; source++)
-		if (from->ledgers[source])
-			result = apply_filter(from, source, all);
-	if (all->count > 0)
-		qsort(all->sites, all->count, sizeof(*all->sites), compare_badness);
-	for (size_t i = 0; result == 0 && i < all->count; i++) {
-		const struct assessment *judged = &all->sites[i];
-		struct assessment *copy;
-		struct site *site;
-
-		if (judged->count < 0.5 || is_incidental(judged) ||
-		    (is_beneath(judged) &&
-		     !(judged->rate >= least_page_rate && judged->role == ROLE_HINT)))
-			continue;
-		/* A suppression needs a stack's names, and may make room for another. */
-		if (listed->count >= (options->suppressions ? MOST_LISTED : most)) {
-			finding->omitted_sites++;
-			continue;
+		depth = stacks_frames(stacks, site->stack, frames, COUNT(frames));
+		if (depth > longest) {
+			longest = depth;
+			example = site->stack;
 		}
-		copy = ARRAY_APPEND(listed->sites, listed->count);
-		site = copy ? ARRAY_APPEND(finding->sites, finding->site_count) : NULL;
-		if (!site)
-			return -ENOMEM;
-		*copy = *judged;
-		result = describe(from, judged, site);
-		join_last_fault_site(finding, listed);
-		from->pause(from->context);
 	}
-	for (enum source source = 0; filter->blocks > 0 && result == 0 && source < SOURCES;
-	     source++)
-		if (from->ledgers[source])
-			result = list_blocks(from, source, listed, finding);
+	return example;
+}
+
+static int name(const struct site_source *from, const struct trace_evidence *trace,
+		struct site_evidence *site)
+{
+	struct stacks *stacks = from->session->stacks;
+	uint32_t shown = site->merged ? example_of(stacks, trace, site) : site->stack;
+	location_t frames[LONGEST_STACK];
+	size_t count = stacks_frames(stacks, shown, frames, COUNT(frames));
+	struct site described = { .truncated = !stacks_is_complete(stacks, shown) };
+	int result = modules_describe(from->session->modules, frames, count, &described);
+
+	site->example = shown != site->stack;
+	site->truncated = described.truncated;
+	site->frames = described.frames;
+	site->frame_count = described.frame_count;
+	from->pause(from->context);
 	return result;
 }
 
-void sites_keep_top(struct finding *finding, size_t top)
+/* Which suspects will be blamed is not known yet, and pages are listed only if too few are. So
+ * twice as many suspects are named as a report lists, and the pages apart. */
+static void choose_named(struct trace_evidence *trace, size_t top)
 {
-	finding_sort_sites(finding);
-	for (; top > 0 && finding->site_count > top; finding->omitted_sites++)
-		site_clear(&finding->sites[--finding->site_count]);
+	size_t named[2] = { 0 };
+
+	if (trace->site_count > 0)
+		qsort(trace->sites, trace->site_count, sizeof(*trace->sites), compare_badness);
+	for (size_t i = 0; i < trace->site_count; i++) {
+		struct site_evidence *site = &trace->sites[i];
+		size_t *count = &named[site_is_beneath(site)];
+		size_t most = site_is_suspect(site) && !site_is_beneath(site) ? 2 * top : top;
+
+		site->named = could_be_listed(site) && *count < MIN(most, MOST_KEPT);
+		*count += site->named;
+	}
+}
+
+/* The judge needs the others only for their rates. */
+static void drop_least(struct trace_evidence *trace)
+{
+	struct remainder *rest = &trace->unlisted;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < trace->site_count; i++) {
+		const struct site_evidence *site = &trace->sites[i];
+
+		if (site->named || (site->rate > 0 && kept < MOST_KEPT)) {
+			trace->sites[kept++] = *site;
+		} else if (!site_is_beneath(site) && !site->merged) {
+			rest->sites += could_be_listed(site);
+			rest->bytes += site->bytes;
+			rest->count += site->count;
+			rest->rate += site->source == SOURCE_MALLOC ? site->rate : 0;
+		}
+	}
+	trace->site_count = kept;
+}
+
+int sites_gather(const struct site_source *from, struct trace_evidence *trace)
+{
+	struct trace_filter filter = from->session->options->filter;
+	bool filters = filter.min_size > 0 || filter.max_size > 0 || filter.min_age > 0;
+	int result = assess(from, trace);
+
+	trace->most_listed = filter.top;
+	for (enum source source = 0; filters && result == 0 && source < SOURCES; source++)
+		result = sites_visit_blocks(from, source, trace, filter_block, &filter);
+	choose_named(trace, filter.top > 0 ? filter.top : MOST_KEPT);
+	for (size_t i = 0; result == 0 && i < trace->site_count; i++)
+		result = trace->sites[i].named ? name(from, trace, &trace->sites[i]) : 0;
+	drop_least(trace);
+	for (enum source source = 0; filter.blocks > 0 && result == 0 && source < SOURCES; source++)
+		result = sites_visit_blocks(from, source, trace, list_passing_block, &filter);
+	return result;
 }

@@ -1,7 +1,14 @@
-/* The life of a trace: its setup, its loop and its reports. */
-#include "tracer/internal.h"
+/* The life of a trace of processes: its setup and its loop. */
+#include "tracer/trace.h"
 
-#include <math.h>
+#include "base/confine.h"
+#include "tracer/check.h"
+#include "tracer/kernel.h"
+#include "tracer/launch.h"
+#include "tracer/progress.h"
+#include "tracer/scope.h"
+#include "tracer/tend.h"
+
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -11,332 +18,247 @@
 #define EXACT_RING_BYTES (32 * MIB)
 #define NICENESS (-10)
 #define ROUND_PATIENCE 8 /* seconds for one round of the loop, before the probes are killed */
-#define REPORT_PATIENCE 15
-#define USUAL_TRAP_SECONDS 2.5e-6
 #define LONGEST_SLEEP 0.25
 #define PROGRESS_SECONDS 0.5
-#define FIRST_REVIEW_SECONDS 4
-#define LEAST_INVESTIGATION_SECONDS 10
-#define INVESTIGATION_DEBUG_BYTES (48 * MIB)
+#define UNATTENDED_DEBUG_BYTES (48 * MIB)
 
-double trace_slowness(const struct trace *trace)
-{
-	return fmin(fmax(trace->costs.trap / USUAL_TRAP_SECONDS, 1), 10);
-}
-
-void trace_stay_alive(struct trace *trace, double seconds)
-{
-	double slowness = trace_slowness(trace);
-	double now = trace_clock();
-
-	if (trace->finished || fabs(now + seconds * slowness - trace->dies_at) < 0.5)
-		return;
-	dead_man_push(trace->dead_man, seconds * slowness);
-	trace->dies_at = now + seconds * slowness;
-}
+struct trace {
+	struct session session;
+	struct targets targets;
+	struct bursts bursts;
+	struct roll roll;
+	double progress_at;
+	bool predicted; /* it has said what --exact will cost */
+};
 
 /* A million mappings can take longer to read than a round may. */
-static void note_progress(void *trace)
+static void note_progress(void *session)
 {
-	trace_stay_alive(trace, REPORT_PATIENCE);
-}
-
-static void read_signals(struct trace *trace)
-{
-	trace_read_signals(trace->signals, &trace->interrupted, &trace->suspended);
-}
-
-bool trace_keep_up(void *context)
-{
-	struct trace *trace = context;
-
-	read_signals(trace);
-	if (trace->finished)
-		return !trace->interrupted;
-	trace_stay_alive(trace, REPORT_PATIENCE);
-	for (int round = 0; round < 64 && probe_drain(trace->probe); round++)
-		;
-	bursts_pace(trace, false);
-	return !trace->interrupted;
-}
-
-/* With no probes in, leakd may take as long as it likes. They start again by themselves. */
-static void stand_down(struct trace *trace)
-{
-	if (trace->probe)
-		bursts_stop_all(trace);
-	if (trace->dead_man)
-		dead_man_push(trace->dead_man, 0);
-	trace->dies_at = 0;
+	session_stay_alive(session, REPORT_PATIENCE);
 }
 
 static void remove_probes(struct trace *trace)
 {
-	if (!TAKE_AND_SET(trace->finished, true))
-		stand_down(trace);
+	if (!TAKE_AND_SET(trace->session.finished, true) && trace->bursts.session)
+		bursts_stand_down(&trace->bursts);
 }
 
 static void trace_clear(struct trace *trace)
 {
 	remove_probes(trace);
-	launch_end(trace);
-	FOR_EACH_TARGET (target, trace)
-		target_free(target);
-	retirees_clear(&trace->retirees);
-	probe_free(trace->probe);
-	survey_free(trace->survey);
-	stacks_free(trace->stacks);
-	modules_free(trace->modules);
-	dead_man_free(trace->dead_man);
-	table_clear(&trace->refused);
-	report_clear(&trace->ended);
-	close_cleanup(&trace->epoll);
-	close_cleanup(&trace->signals);
+	launch_end(&trace->targets, trace->roll.launched);
+	FOR_EACH_TARGET (target, &trace->targets)
+		targets_remove(&trace->targets, target);
+	scope_clear(&trace->roll);
+	session_clear(&trace->session);
+	close_cleanup(&trace->targets.epoll);
 }
 
-static int open_events(struct trace *trace)
+static int open_events(struct trace *trace, struct error *error)
 {
 	struct epoll_event ring = { .events = EPOLLIN | EPOLLET };
 	struct epoll_event signals = { .events = EPOLLIN, .data.ptr = trace };
+	int epoll = trace->targets.epoll = epoll_create1(EPOLL_CLOEXEC);
 
-	trace->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (trace->signals < 0 || trace->epoll < 0 ||
-	    epoll_ctl(trace->epoll, EPOLL_CTL_ADD, probe_fd(trace->probe), &ring) < 0 ||
-	    epoll_ctl(trace->epoll, EPOLL_CTL_ADD, trace->signals, &signals) < 0)
-		return -errno;
+	if (epoll < 0 ||
+	    epoll_ctl(epoll, EPOLL_CTL_ADD, probe_fd(trace->session.probe), &ring) < 0 ||
+	    epoll_ctl(epoll, EPOLL_CTL_ADD, trace->session.signals, &signals) < 0)
+		return error_set(error, -errno, "cannot wait for events: %s", strerror(errno));
 	return 0;
 }
 
-/* Each target takes descriptors for its files and its probes. */
-static void allow_more_descriptors(void)
+/* A command would inherit all of this, so it comes after the launch. Each target takes descriptors
+ * for its files and its probes. A tracer that waits for a processor lengthens its bursts; the
+ * budget still bounds what it uses. */
+static int settle_in(const struct trace_options *options, struct error *error)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	setpriority(PRIO_PROCESS, 0, NICENESS);
+	return confine(options->command ? CONFINE_LAUNCHER : CONFINE_TRACER, error);
 }
 
 /* The daemon's suspects have run for a while, so what they are is known. */
-static bool may_run_scripts(struct trace *trace)
+static bool may_run_scripts(const struct session *session)
 {
 	AUTO(image_free) struct image *image = NULL;
 	AUTO(runtime_free) struct runtime *runtime = NULL;
-	pid_t pid = trace->options->scope.pid;
+	pid_t pid = session->options->scope.pid;
 	struct script_layout layout;
 
-	if (!trace->options->until_explained || image_new(trace->modules, pid, &image) < 0 ||
-	    runtime_new(trace->modules, image, pid, &runtime) < 0)
+	if (!session->options->unattended || image_new(session->modules, pid, &image) < 0 ||
+	    runtime_new(session->modules, image, pid, &runtime) < 0)
 		return true;
 	runtime_script_layout(runtime, &layout);
 	return layout.runtime_address != 0;
 }
 
+static bool ends_with_its_targets(const struct trace_options *options)
+{
+	return options->command || options->scope.type == SCOPE_PROCESS ||
+	       options->scope.type == SCOPE_TREE;
+}
+
 static int prepare(struct trace *trace, struct error *error)
 {
-	const struct trace_options *options = trace->options;
+	struct session *session = &trace->session;
+	const struct trace_options *options = session->options;
 	bool wide = options->budget == 0 || options->budget > 0.1;
 	int result = 0;
 
-	if (!options->command &&
-	    (options->scope.type == SCOPE_PROCESS || options->scope.type == SCOPE_TREE))
+	if (!options->command && ends_with_its_targets(options))
 		result = check_process(options->scope.pid, options->start_ticks, error);
 	if (result == -ENOEXEC && options->scope.type == SCOPE_TREE)
 		result = 0;
-	if (result == 0)
-		result = features_find(&trace->features, error);
+	result = result ?: session_open(session, error);
+	if (result == 0 && !options->command)
+		result = settle_in(options, error);
 	if (result < 0)
 		return result;
-	trace->signals = trace_catch_signals();
-	if ((result = modules_new(&trace->modules)) < 0 ||
-	    (result = stacks_new(&trace->stacks)) < 0 ||
-	    (result = dead_man_new(&trace->dead_man)) < 0)
-		return error_set(error, result, "cannot start a trace: %s", strerror(-result));
-	modules_set_heartbeat(trace->modules, (struct heartbeat){ note_progress, trace });
-	if (options->until_explained)
-		modules_limit_debug_memory(trace->modules, INVESTIGATION_DEBUG_BYTES);
-	result = probe_new(&trace->features, wide ? EXACT_RING_BYTES : RING_BYTES,
-			   may_run_scripts(trace), record_event, trace, &trace->probe, error);
+	modules_set_heartbeat(session->modules, (struct heartbeat){ note_progress, session });
+	if (options->unattended)
+		modules_limit_debug_memory(session->modules, UNATTENDED_DEBUG_BYTES);
+	result = probe_new(&session->features, wide ? EXACT_RING_BYTES : RING_BYTES,
+			   may_run_scripts(session), targets_take_event, &trace->targets,
+			   &session->probe, error);
+	result = result ?: open_events(trace, error);
+	result =
+		result ?: probe_calibrate(session->probe, session->modules, &session->costs, error);
 	if (result < 0)
 		return result;
-	result = open_events(trace);
-	if (result < 0)
-		return error_set(error, result, "cannot wait for events: %s", strerror(-result));
-	result = probe_calibrate(trace->probe, trace->modules, &trace->costs, error);
-	if (result < 0)
-		return result;
-	trace->channels_wanted = !options->until_explained;
-	trace_stay_alive(trace, REPORT_PATIENCE);
-	bursts_init(trace);
-	result = scope_open(trace, error);
-	/* After a launch, since the command would inherit both. A tracer that waits for a processor
-	 * lengthens its bursts; the budget still bounds what it uses. */
-	allow_more_descriptors();
-	setpriority(PRIO_PROCESS, 0, NICENESS);
-	return result;
+	session_stay_alive(session, REPORT_PATIENCE);
+	session_begin(session);
+	bursts_init(&trace->bursts, session, &trace->targets);
+	result = scope_open(&trace->roll, error);
+	return result == 0 && options->command ? settle_in(options, error) : result;
+}
+
+static bool awaits_setup(const struct trace *trace, const struct target *target)
+{
+	return target->needs_setup && (target->founder || bursts_can_afford_work(&trace->bursts));
 }
 
 /* Setting up is slow, so one target is set up in a round. Returns whether more are waiting. */
 static bool tend_targets(struct trace *trace)
 {
-	bool may_set_up = true, waiting = false;
+	bool has_set_up = false, waiting = false;
 
-	FOR_EACH_TARGET (target, trace) {
-		target_notice_changes(target);
-		if (target->needs_setup && may_set_up &&
-		    (target->founder || trace->own.allowance.balance >= 0)) {
-			may_set_up = false;
+	FOR_EACH_TARGET (target, &trace->targets) {
+		tend_notice_changes(target);
+		if (awaits_setup(trace, target) && !has_set_up) {
+			has_set_up = true;
 			target->refusal.text[0] = '\0';
-			trace_stay_alive(trace, REPORT_PATIENCE);
-			if (target_set_up(target, &target->refusal) < 0 && target->program)
-				texts_add(&target->program->blind_spots,
-					  "Allocator calls went unseen: %s.", target->refusal.text);
+			session_stay_alive(&trace->session, REPORT_PATIENCE);
+			scope_keep_replaced(&trace->roll, target);
+			tend_set_up(&trace->bursts, target, &target->refusal);
 		} else {
-			target_tend(target, trace_clock());
+			tend_target(&trace->bursts, target);
 		}
-		waiting |= target->needs_setup &&
-			   (target->founder || trace->own.allowance.balance >= 0);
+		waiting |= awaits_setup(trace, target);
 	}
-	return waiting || !may_set_up;
+	return waiting || has_set_up;
+}
+
+/* Ctrl-C reaches the command too, and what that does to it is no failure of its own. */
+static void check_command(struct trace *trace)
+{
+	session_read_signals(&trace->session);
+	if (!trace->session.interrupted)
+		launch_check(trace->session.options, trace->roll.launched, &trace->roll.ended);
 }
 
 static void wait_until(struct trace *trace, double time)
 {
 	struct epoll_event events[16];
-	double seconds = fmin(fmax(time - trace_clock(), 0), LONGEST_SLEEP);
-	int count = epoll_wait(trace->epoll, events, COUNT(events), (int)ceil(seconds * 1000));
+	double seconds = fmin(fmax(time - session_clock(), 0), LONGEST_SLEEP);
+	int count =
+		epoll_wait(trace->targets.epoll, events, COUNT(events), (int)ceil(seconds * 1000));
 
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.ptr == trace) {
-			read_signals(trace);
+			session_read_signals(&trace->session);
 		} else if (events[i].data.ptr) {
-			trace_keep_up(trace);
-			scope_retire(trace, events[i].data.ptr);
+			check_command(trace);
+			bursts_keep_up(&trace->bursts);
+			scope_retire(&trace->roll, events[i].data.ptr);
 		}
 	}
-}
-
-static bool is_explained(const struct finding *finding)
-{
-	const struct site *worst = finding->site_count > 0 ? &finding->sites[0] : NULL;
-
-	if (finding->cost.traced_seconds < LEAST_INVESTIGATION_SECONDS)
-		return false;
-	if (finding->kind == KIND_FRAGMENTATION || finding->kind == KIND_COPY_ON_WRITE ||
-	    finding->kind == KIND_LAZY_FREE)
-		return finding->cost.traced_seconds >= 2 * LEAST_INVESTIGATION_SECONDS;
-	return finding->explained >= 0.8 &&
-	       !(worst && worst->bytes_per_second_error > 0.2 * worst->bytes_per_second);
-}
-
-/* For the daemon. Returns 1 once there is nothing more to learn. */
-static int review(struct trace *trace)
-{
-	CLEARED(report) struct report report = { 0 };
-	int result = conclude_trace(trace, false, &report);
-
-	if (result < 0 || report.finding_count == 0)
-		return result;
-	trace->channels_wanted |= !(report.findings[0].explained >= 0.5);
-	/* Growth that no site explains is what an owner scan is for, and that comes at the end. */
-	return is_explained(&report.findings[0]) ||
-	       (trace->options->owners &&
-		report.findings[0].cost.traced_seconds >= 3 * LEAST_INVESTIGATION_SECONDS);
 }
 
 static int send_report(struct trace *trace, bool final, struct error *error)
 {
-	const struct trace_options *options = trace->options;
-	CLEARED(report) struct report report = { 0 };
+	const struct trace_options *options = trace->session.options;
 	/* The daemon's frequent reports are not each worth a scan. */
 	bool with_owners =
-		options->owners && (!options->until_explained || (final && !trace->interrupted));
-	int result;
+		options->owners && (!options->unattended || (final && !trace->session.interrupted));
 
 	if (final) /* a further signal cuts a scan short */
-		trace->interrupted = false;
-	result = conclude_trace(trace, with_owners, &report);
-	if (trace->passers_by > 0)
-		texts_add(&report.notes,
-			  "Processes that ended too soon to judge, and are not listed: %s.",
-			  format_count(trace->passers_by).text);
-	if (trace->own.overruns > 1)
-		texts_add(&report.notes, "Following the targets and reporting used up leakd's own "
-					 "share of the budget, so probes were held back. Raise "
-					 "--budget, narrow the scope or report less often.");
-	if (!final && trace_output_may_block())
-		stand_down(trace);
-	return trace_deliver(options, result, &report, final, error);
+		trace->session.interrupted = false;
+	return scope_report(&trace->roll, with_owners, final, error);
 }
 
 /* Does what has fallen due. Returns 1 if the trace should end. */
-static int keep_schedule(struct trace *trace, struct schedule *due, struct error *error)
+static int keep_schedule(struct trace *trace, struct error *error)
 {
-	const struct trace_options *options = trace->options;
-	double now = trace_clock();
-	int result = 0;
+	const struct trace_options *options = trace->session.options;
+	const struct bursts *bursts = &trace->bursts;
+	double now = session_clock();
 
-	if (now >= trace->discover_at || trace->target_count == 0)
-		scope_discover(trace);
-	if (trace->target_count == 0 && (options->command || options->scope.type == SCOPE_PROCESS ||
-					 options->scope.type == SCOPE_TREE))
+	if (now >= trace->roll.discover_at || trace->targets.count == 0)
+		scope_discover(&trace->roll);
+	if (trace->targets.count == 0 && ends_with_its_targets(options))
 		return 1;
-	if (!due->predicted && trace->probing_since > 0 &&
-	    trace->paced_at >= trace->probing_since + 5 * BURST_SECONDS) {
-		progress_predict_slowdown(trace);
-		due->predicted = true;
+	if (options->budget == 0 && !trace->predicted && bursts->probing_since > 0 &&
+	    bursts->paced_at >= bursts->probing_since + 5 * BURST_SECONDS) {
+		progress_predict_slowdown(bursts);
+		trace->predicted = true;
 	}
-	if (now >= due->progress) {
-		progress_draw(trace);
-		due->progress = now + PROGRESS_SECONDS;
+	if (options->progress &&
+	    now >= fmax(trace->progress_at, trace->session.began_at) + PROGRESS_SECONDS) {
+		progress_draw(bursts);
+		trace->progress_at = now;
 	}
-	if (now >= due->review) {
-		result = review(trace);
-		due->review = now + fmax(3, (now - trace->began_at) / 8);
-	}
-	if (result == 0 && schedule_takes_report(due, options))
-		result = send_report(trace, false, error);
-	return result;
+	return session_takes_report(&trace->session) ? send_report(trace, false, error) : 0;
 }
 
 static int run(struct trace *trace, struct error *error)
 {
-	const struct trace_options *options = trace->options;
-	struct schedule due = schedule_start(options);
+	struct session *session = &trace->session;
 
-	due.review = options->until_explained ? due.reported_at + FIRST_REVIEW_SECONDS : INFINITY;
-	due.progress = options->progress ? due.reported_at + PROGRESS_SECONDS : INFINITY;
-	due.predicted = options->budget > 0;
-	while (!trace->interrupted && trace_clock() < due.end) {
+	while (!session->interrupted && session_clock() < session->end) {
 		double next;
 		bool more;
 
-		if (TAKE_AND_SET(trace->suspended, false)) {
-			stand_down(trace);
+		if (TAKE_AND_SET(session->suspended, false)) {
+			bursts_stand_down(&trace->bursts);
 			raise(SIGSTOP);
 		}
-		trace_stay_alive(trace, ROUND_PATIENCE);
-		more = probe_drain(trace->probe);
-		next = bursts_pace(trace, true);
-		if (!trace->bursting || trace->launched != 0)
+		session_stay_alive(session, ROUND_PATIENCE);
+		more = probe_drain(session->probe);
+		next = bursts_pace(&trace->bursts, true);
+		if (!trace->bursts.bursting || trace->roll.launched != 0)
 			more |= tend_targets(trace);
-		if (!trace->bursting) {
-			int result = keep_schedule(trace, &due, error);
+		if (!trace->bursts.bursting) {
+			int result = keep_schedule(trace, error);
 
 			if (result != 0)
 				return MIN(result, 0);
-			next = fmin(next, fmin(schedule_next_report(&due, options),
-					       fmin(due.review, trace->discover_at)));
+			next = fmin(next,
+				    fmin(session_next_report(session), trace->roll.discover_at));
 		}
-		wait_until(trace, more ? 0 : fmin(next, due.end));
+		wait_until(trace, more ? 0 : fmin(next, session->end));
 	}
 	return 0;
 }
 
 int trace_run(const struct trace_options *options, struct error *error)
 {
-	CLEARED(trace) struct trace trace = { .options = options, .epoll = -1, .signals = -1 };
+	CLEARED(trace)
+	struct trace trace = { .session = { options, .signals = -1 },
+			       .targets = { &trace.session, -1 },
+			       .roll = { &trace.bursts } };
 	int result;
 
 	if (options->kernel)
@@ -344,13 +266,19 @@ int trace_run(const struct trace_options *options, struct error *error)
 	result = prepare(&trace, error);
 	if (result < 0)
 		return result;
-	if (!options->until_explained)
-		log_line("attached to %zu process%s", trace.target_count,
-			 trace.target_count == 1 ? "" : "es");
+	if (!options->unattended)
+		log_line("attached to %zu process%s", trace.targets.count,
+			 trace.targets.count == 1 ? "" : "es");
+	/* The time that attaching took does not count. */
+	trace.session.reported_at = session_clock();
+	trace.session.end += trace.session.reported_at - trace.session.began_at;
 	result = run(&trace, error);
 	remove_probes(&trace);
-	progress_erase(options);
-	if (!options->until_explained)
-		log_line("detached after %s", format_duration(trace_clock() - trace.began_at).text);
-	return result < 0 ? result : send_report(&trace, true, error);
+	check_command(&trace);
+	session_erase_progress(&trace.session);
+	if (!options->unattended)
+		log_line("detached after %s",
+			 format_duration(session_clock() - trace.session.began_at).text);
+	result = result ?: send_report(&trace, true, error);
+	return MIN(result, 0);
 }

@@ -136,7 +136,7 @@ Test(stacks, are_kept_once_and_cut_short_when_there_are_too_many)
 Test(ledger, two_bursts_are_too_few_to_call_a_site_bounded)
 {
 	AUTO(ledger_free) struct ledger *ledger = open_ledger(1000);
-	AUTO(free) struct assessment *sites = NULL;
+	AUTO(free) struct site_evidence *sites = NULL;
 	size_t count = 0;
 
 	ALLOCATE(ledger, 0.01, 0x100, 1000, .stack = 2);
@@ -147,5 +147,5 @@ Test(ledger, two_bursts_are_too_few_to_call_a_site_bounded)
 	cr_assert_eq(ledger_assess(ledger, &(struct assess_rules){ SOURCE_MALLOC, 8, 1 }, &sites,
 				   &count),
 		     0);
-	cr_expect(count == 1 && sites[0].shape == SHAPE_UNCLEAR);
+	cr_expect(count == 1 && sites[0].course == COURSE_UNCLEAR);
 }

@@ -1,5 +1,6 @@
 /* Replays loads against pacers, a millisecond at a time. */
 #include "tracer/pacer/pacer.h"
+#include "tracer/pacer/gauge.h"
 #include "traces.h"
 
 #include <math.h>
@@ -192,26 +193,92 @@ Test(allowance, upkeep_past_the_budget_does_not_stop_all_work)
 	cr_expect_gt(upkeep.overruns, 1);
 }
 
-/* Bursts that the model puts at 10 ms, in a target whose own work varies by `noise` cores. */
-static double gauged(double true_cost, double cores, double noise)
+/* A service on a machine of `cpus`, whose hits cost `factor` times what the model says. */
+struct service {
+	double cpus, cores; /* that it uses by itself */
+	double noise;	    /* by which those vary from moment to moment */
+	double probed;	    /* cores that it really pays while the probes are on */
+	double factor;
+};
+
+struct bill {
+	double first_minute, worst_later_minute, whole; /* shares of a core */
+};
+
+/* The pacer and the gauge together, as a trace drives them. Where no core is free, the probes take
+ * the place of the service's own work. */
+static struct bill replay_service(struct service service, double budget)
 {
+	AUTO(free) double *paid = calloc(TICKS, sizeof(*paid));
+	struct usage usage = { .most_cores = service.cpus };
 	struct gauge gauge = { 0 };
+	struct bill bill = { 0 };
+	struct pacer pacer;
+	double modelled = 0;
 
-	for (uint64_t i = 0; i < 60; i++) {
-		double pace = cores + noise * ((double)hash_word(i) * 0x1p-63 - 1);
+	pacer_init(&pacer, 0.1, budget, 0.018, 1);
+	for (int tick = 1; tick < TICKS; tick++) {
+		double own = service.cores +
+			     service.noise * ((double)hash_word(tick / 20) * 0x1p-63 - 1);
+		double now = usage.time = tick * TICK, probed = pacer.on ? service.probed : 0;
 
-		gauge_rest(&gauge, 0.5, 0.5 * cores);
-		gauge_burst(&gauge, 0.02, 0.02 * pace + true_cost, 0.01);
+		paid[tick] = paid[tick - 1] + probed * TICK;
+		modelled += probed * TICK / service.factor;
+		usage.cpu[CLOCK_ALL] += fmin(own + probed, service.cpus) * TICK;
+		usage.cpu[CLOCK_KERNEL] += (0.1 * fmin(own, service.cpus - probed) + probed) * TICK;
+		if (tick >= 2 * MINUTE)
+			bill.worst_later_minute = fmax(bill.worst_later_minute,
+						       (paid[tick] - paid[tick - MINUTE]) / 60);
+		if (tick == 1)
+			gauge_read(&gauge, &usage, STRETCH_REST);
+		if (now < pacer_next_time(&pacer))
+			continue;
+		pacer_account(&pacer, now, gauge_cost(&gauge, TAKE_AND_SET(modelled, 0)));
+		if (pacer.settled && gauge_wants_reading(&gauge, now))
+			pacer_account(&pacer, now, gauge_read(&gauge, &usage, STRETCH_SETTLED));
+		if (pacer_must_stop(&pacer, now)) {
+			pacer_account(&pacer, now,
+				      gauge_read(&gauge, &usage,
+						 pacer.settled ? STRETCH_SETTLED : STRETCH_BURST));
+			pacer_stop(&pacer, now);
+		} else if (pacer_may_start(&pacer, now)) {
+			gauge_read(&gauge, &usage, STRETCH_REST);
+			pacer.demand =
+				pacer.starts == 0 ? gauge_worst_demand(&gauge) : pacer.demand;
+			pacer_start(&pacer, now);
+		}
 	}
-	return gauge_factor(&gauge);
+	bill.first_minute = paid[MINUTE] / 60;
+	bill.whole = paid[TICKS - 1] / (TICKS * TICK);
+	return bill;
 }
 
-Test(gauge, raises_a_model_that_is_low_and_no_other)
+Test(gauge, a_service_pays_its_budget_however_much_its_threads_contend)
 {
-	cr_expect_float_eq(gauged(0.02, 0.1, 0.05), 2, 0.1);
-	cr_expect_eq(gauged(0.007, 0.1, 0.05), 1);
-	cr_expect_lt(gauged(0.007, 8, 3), 1.2);
-	cr_expect_eq(gauged(1, 0.1, 0), 4);
+	static const struct service services[] = {
+		{ 64, 64, 0, 60, 60 }, /* every core is full, so its CPU time shows nothing */
+		{ 64, 20, 5, 44, 60 }, { 16, 8, 2, 7, 14 },
+		{ 64, 2, 1, 50, 60 },  { 1, 0.1, 0.05, 0.8, 6 }, /* the model is simply wrong */
+	};
+	static const double budgets[] = { 0.01, 0.05 };
+
+	for (size_t i = 0; i < COUNT(services) * COUNT(budgets); i++) {
+		double budget = budgets[i % COUNT(budgets)];
+		struct bill bill = replay_service(services[i / COUNT(budgets)], budget);
+
+		cr_expect(bill.first_minute <= 1.25 * budget &&
+				  bill.worst_later_minute <= 1.25 * budget &&
+				  bill.whole <= budget && bill.whole > 0.5 * budget,
+			  "service %zu paid %g, then at most %g, and %g in all, of %g",
+			  i / COUNT(budgets), bill.first_minute, bill.worst_later_minute,
+			  bill.whole, budget);
+	}
+}
+
+Test(gauge, caution_wears_off_where_threads_do_not_contend)
+{
+	cr_expect_gt(replay_service((struct service){ 64, 32, 3, 4, 1 }, 0.05).whole, 0.03);
+	cr_expect_gt(replay_service((struct service){ 64, 32, 3, 0.01, 1 }, 0.05).whole, 0.008);
 }
 
 Test(allowance, a_debt_is_waited_out_and_savings_stop_at_the_capacity)

@@ -1,5 +1,6 @@
-/* Replays made-up programs through a ledger, whole and in bursts, and checks what is blamed. */
-#include "tracer/ledger/ledger.h"
+/* Replays made-up programs through the ledgers and the judge, whole and in bursts. */
+#include "replays.h"
+#include "tracer/record.h"
 #include "traces.h"
 
 #include <math.h>
@@ -79,14 +80,13 @@ static double blamed_rate(const struct habit *habits, uint32_t count, double cov
 			  uint64_t seed)
 {
 	AUTO(free) struct heap *heap = calloc(1, sizeof(*heap));
-	AUTO(ledger_free) struct ledger *ledger = NULL;
-	AUTO(free) struct assessment *sites = NULL;
-	struct circumstances process = { .allocator_seen = true, .growth_error = 4000 };
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
 	int opens_at = 0, closes_at = 0, last = seconds * STEPS_PER_SECOND;
-	size_t site_count = 0, used_at_half = 0;
-	double rate = 0;
+	struct ledger *ledger;
 
-	cr_assert_eq(ledger_new(0, MOST_BLOCKS, false, &ledger), 0);
+	stage_init(&stage);
+	ledger = stage.ledgers[SOURCE_MALLOC];
 	for (heap->step = -20000; heap->step < last; heap->step++) {
 		double time = (heap->step - 0.5) / STEPS_PER_SECOND;
 
@@ -106,21 +106,16 @@ static double blamed_rate(const struct habit *habits, uint32_t count, double cov
 			ledger_advance(ledger, time + 0.5 / STEPS_PER_SECOND);
 			ledger_check(ledger, false, read_block, heap);
 		}
-		used_at_half = heap->step == last / 2 ? heap->used : used_at_half;
+		if (heap->step >= 0 && heap->step % (STEPS_PER_SECOND / 4) == 0)
+			stage_sample(&stage, time + 0.5 / STEPS_PER_SECOND,
+				     MIB + (double)heap->used * SIZE);
 	}
-	process.growth = (double)(heap->used - used_at_half) * SIZE / (seconds / 2.0);
-	process.heap_exact = ledger_coverage(ledger).exact;
-	cr_assert_eq(ledger_assess(ledger, &(struct assess_rules){ SOURCE_MALLOC, 8, 1 }, &sites,
-				   &site_count),
-		     0);
-	blame_assign(sites, site_count, &process);
-	for (size_t i = 0; i < site_count; i++) {
-		cr_expect(sites[i].role != ROLE_LEAK || sites[i].stack == 2,
-			  "habit %u was blamed at coverage %g", sites[i].stack - 2, coverage);
-		cr_expect_eq(sites[i].estimated, coverage < 1);
-		rate += sites[i].role == ROLE_LEAK ? sites[i].rate : 0;
-	}
-	return rate;
+	finding = stage_judge(&stage);
+	cr_expect_eq(rate_of(&finding, ROLE_LEAK, NULL), rate_of(&finding, ROLE_LEAK, "site2"),
+		     "another habit was blamed at coverage %g", coverage);
+	for (size_t i = 0; i < finding.site_count; i++)
+		cr_expect_eq(finding.sites[i].estimated, coverage < 1);
+	return rate_of(&finding, ROLE_LEAK, NULL);
 }
 
 /* As `--exact`, `trace` and `watch` see a busy process, each with several runs of luck. */
@@ -197,135 +192,14 @@ Test(blame, a_leak_beside_batches_that_are_freed_together)
 	}
 }
 
-Test(blame, nothing_for_a_site_that_replaces_what_another_loaded)
+Test(blame, a_leak_that_begins_late)
 {
-	AUTO(ledger_free) struct ledger *ledger = NULL;
-	AUTO(free) struct assessment *sites = NULL;
-	size_t count = 0;
-
-	cr_assert_eq(ledger_new(0, MOST_BLOCKS, false, &ledger), 0);
-	ledger_open(ledger, 0, 0.02);
-	for (uint64_t i = 1; i <= 6000; i++)
-		ledger_allocate(ledger, &(struct allocation){ 0, i, SIZE, .stack = 2 });
-	for (uint64_t i = 1; i <= 2000; i++) {
-		ledger_allocate(ledger, &(struct allocation){ (double)i / 100, 6000 + i, SIZE,
-							      .stack = 3 });
-		ledger_release(ledger, i, 0);
-	}
-	cr_assert_eq(ledger_assess(ledger, &(struct assess_rules){ SOURCE_MALLOC, 8, 1 }, &sites,
-				   &count),
-		     0);
-	cr_expect_eq(blame_assign(sites, count, &(struct circumstances){ .heap_exact = true }).rate,
-		     0);
+	expect_near(blamed_rate(&(struct habit){ FOREVER, .from = 3400 }, 1, 1, 30, 0), RATE, 0.1);
 }
 
-Test(blame, of_two_sites_of_one_size_the_one_that_gets_old_addresses_is_the_queue)
+static void allocate(struct stage *stage, enum source source, struct allocation allocation)
 {
-	struct assessment sites[] = { { 2, .reusing = true, .rate = 1e5 }, { 3, .rate = 0.99e5 } };
-
-	for (size_t i = 0; i < COUNT(sites); i++) {
-		sites[i].shape = SHAPE_GROWING;
-		sites[i].doubtful = sites[i].replacing = true;
-	}
-	blame_assign(sites, 2, &(struct circumstances){ .growth = 1e5, .heap_exact = true });
-	cr_expect(sites[0].stack == 3 && sites[0].role == ROLE_LEAK && sites[1].role == ROLE_HINT);
-}
-
-/* Forty sites that are each seen twice, all within `moments` epochs, and one that frees its blocks.
- */
-static double rate_of_parts(int moments, double growth)
-{
-	struct circumstances process = { .growth = growth, .leaking = growth > 0, .managed = true };
-	struct assessment sites[41];
-	double rate;
-
-	for (uint32_t i = 0; i < COUNT(sites); i++)
-		sites[i] = (struct assessment){ 2 + i,
-						.shape = SHAPE_UNCLEAR,
-						.estimated = true,
-						.keeps = i > 0,
-						.moments = 3U << i % (moments - 1),
-						.rate = 1000 };
-	rate = blame_assign(sites, COUNT(sites), &process).rate;
-	for (size_t i = 0; i < COUNT(sites); i++)
-		cr_expect_eq(sites[i].role == ROLE_LEAK, rate > 0 && sites[i].keeps);
-	return rate;
-}
-
-Test(blame, many_small_sites_together_if_they_recur_and_the_process_grows_to_match)
-{
-	cr_expect_eq(rate_of_parts(8, 60000), 40000);
-	cr_expect_eq(rate_of_parts(2, 60000), 0);
-	cr_expect_eq(rate_of_parts(8, 0), 0);
-	cr_expect_eq(rate_of_parts(8, 10000), 0);
-	cr_expect_eq(rate_of_parts(8, 1e6), 0);
-}
-
-static struct assessment reconciled(double rate, double error, double lag)
-{
-	struct circumstances process = { .growth = 1e6, .leaking = true, .lag = lag };
-	struct assessment site = {
-		.shape = SHAPE_GROWING, .estimated = true, .rate = rate, .rate_error = error
-	};
-	struct blame blame = blame_assign(&site, 1, &process);
-
-	blame_reconcile(&site, 1, &process, &blame);
-	return site;
-}
-
-Test(blame, an_estimate_moves_to_the_measured_growth_only_within_its_leeway)
-{
-	expect_near(reconciled(1.2e6, 3e5, 0).rate, 1e6, 0.001);
-	expect_near(reconciled(8e5, 3e5, 0).rate, 1e6, 0.001);
-	expect_near(reconciled(8e5, 1e4, 0.4).rate, 1e6, 0.001);
-	expect_near(reconciled(8e5, 1e4, 0.4).rate_error, 2e5, 0.001);
-	expect_near(reconciled(8e5, 1e4, 0).rate, 8e5, 0.001);
-	expect_near(reconciled(5e5, 1e5, 0.4).rate, 5e5, 0.001);
-	expect_near(reconciled(2e6, 1e5, 0.4).rate, 2e6, 0.001);
-}
-
-/* A large block is allocated after 10 s of 20, and 50 pages are first touched each second from then
- * until `until`, starting at `touched`. */
-static double buffer_rate(uint64_t touched, double until)
-{
-	AUTO(ledger_free) struct ledger *heap = NULL;
-	AUTO(ledger_free) struct ledger *pages = NULL;
-	struct assessment site = { 2, .blocks = 1 };
-
-	cr_assert(ledger_new(0, 1000, false, &heap) == 0 && ledger_new(0, 1000, true, &pages) == 0);
-	ledger_open(heap, 0, 0.02);
-	ledger_open(pages, 0, 0.02);
-	ledger_allocate(heap, &(struct allocation){ 10, GIB, 8 * MIB, .stack = 2 });
-	for (int page = 0; 10 + page / 50.0 < until; page++)
-		ledger_allocate(pages,
-				&(struct allocation){ 10 + page / 50.0, touched + 4 * KIB * page,
-						      4 * KIB, .stack = 3 });
-	ledger_advance(heap, 20);
-	ledger_advance(pages, 20);
-	return buffers_assess(heap, pages, 50 * 4 * KIB, &site, 1) ? site.rate : 0;
-}
-
-Test(blame, a_vector_grows_by_the_pages_that_are_still_being_touched_inside_it)
-{
-	expect_near(buffer_rate(GIB + 4 * MIB, 20), 50 * 4 * KIB, 0.05);
-	cr_expect_eq(buffer_rate(GIB + 4 * MIB, 15), 0);
-	cr_expect_eq(buffer_rate(2 * GIB, 20), 0);
-}
-
-#define PAGE (4 * KIB)
-#define PAGES_RATE (100.0 * PAGE)
-
-struct paging {
-	struct ledger *ranges, *pages;
-	struct assessment *sites;
-	size_t count;
-};
-
-static void paging_clear(struct paging *paging)
-{
-	ledger_free(paging->ranges);
-	ledger_free(paging->pages);
-	free(paging->sites);
+	ledger_allocate(stage->ledgers[source], &allocation);
 }
 
 static bool find_present(uint64_t address, uint64_t size, bool seen, struct look *look,
@@ -336,81 +210,174 @@ static bool find_present(uint64_t address, uint64_t size, bool seen, struct look
 	return true;
 }
 
-/* For 12 s a program maps 100 pages a second, and touches as many from `touched` on. It catches up
- * at once after a stall. */
-static struct paging replay_paging(uint64_t touched, double stall_from, double stall_until)
+static void begin(struct stage *stage)
 {
-	struct paging paging = { 0 };
+	stage_init(stage);
+	for (size_t i = 0; i < COUNT(stage->ledgers); i++)
+		ledger_open(stage->ledgers[i], 0, 0.02);
+}
 
-	cr_assert(ledger_new(0, MOST_BLOCKS, true, &paging.ranges) == 0 &&
-		  ledger_new(0, MOST_BLOCKS, true, &paging.pages) == 0);
-	ledger_open(paging.ranges, 0, 0.1);
-	ledger_open(paging.pages, 0, 0.1);
+static struct finding end(struct stage *stage, double seconds, double bytes, double rate)
+{
+	for (size_t i = 0; i < COUNT(stage->ledgers); i++) {
+		ledger_advance(stage->ledgers[i], seconds);
+		ledger_check(stage->ledgers[i], true, find_present, NULL);
+	}
+	stage_ramp(stage, seconds, bytes, rate);
+	return stage_judge(stage);
+}
+
+Test(blame, nothing_for_a_site_that_replaces_what_another_loaded)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	begin(&stage);
+	for (uint64_t i = 1; i <= 6000; i++)
+		allocate(&stage, SOURCE_MALLOC, (struct allocation){ 0, i, SIZE, .stack = 2 });
+	for (uint64_t i = 1; i <= 2000; i++) {
+		allocate(&stage, SOURCE_MALLOC,
+			 (struct allocation){ (double)i / 100, 6000 + i, SIZE, .stack = 3 });
+		ledger_release(stage.ledgers[SOURCE_MALLOC], i, 0);
+	}
+	finding = end(&stage, 20, 7 * MIB, 0);
+	cr_expect_eq(blamed_count(&finding), 0);
+}
+
+#define PAGE (4 * KIB)
+#define PAGES_RATE (100.0 * PAGE)
+
+/* For 30 s a full cache of `size` replaces 100 entries a second, older than the trace, with ones
+ * that are `gain` bytes larger. Its allocator extends the heap by `pages` a second. */
+static struct finding replace_entries(double size, uint64_t gain, int pages)
+{
+	CLEARED(stage) struct stage stage;
+
+	begin(&stage);
+	for (uint64_t i = 0; i < 3000; i++) {
+		double time = (double)i / 100;
+
+		allocate(&stage, SOURCE_MALLOC,
+			 (struct allocation){ time, GIB + i, 4008 + gain, .stack = 2 });
+		ledger_release(stage.ledgers[SOURCE_MALLOC], 1 + i, 4008);
+		if (i % (100 / pages) == 0)
+			allocate(&stage, SOURCE_FAULT,
+				 (struct allocation){ time, GIB + i * PAGE, PAGE, .stack = 2,
+						      .marks = MARK_POOL | MARK_IN_ALLOCATOR });
+	}
+	return end(&stage, 30, size, pages * (double)PAGE);
+}
+
+Test(blame, a_heap_that_fragments_is_not_blamed_on_the_function_that_allocates)
+{
+	CLEARED(finding) struct finding finding = replace_entries(50 * MIB, 0, 100);
+
+	cr_expect_eq(finding.verdict, VERDICT_LEAK);
+	cr_expect_eq(finding.kind, KIND_FRAGMENTATION);
+	cr_expect_eq(blamed_count(&finding), 0);
+}
+
+Test(blame, entries_that_are_replaced_by_larger_ones_are_no_fragmentation)
+{
+	CLEARED(finding) struct finding finding = replace_entries(50 * MIB, 4096, 100);
+
+	cr_expect_neq(finding.kind, KIND_FRAGMENTATION);
+}
+
+Test(blame, a_full_cache_that_drifts_a_little_is_no_leak)
+{
+	CLEARED(finding) struct finding finding = replace_entries(59 * MIB, 0, 10);
+
+	cr_expect_neq(finding.verdict, VERDICT_LEAK);
+	cr_expect_eq(blamed_count(&finding), 0);
+}
+
+/* A large block is allocated after 10 s of 20, and 50 pages are first touched each second from then
+ * until `until`, starting at `touched`. */
+static double buffer_rate(uint64_t touched, double until)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	begin(&stage);
+	allocate(&stage, SOURCE_MALLOC, (struct allocation){ 10, GIB, 8 * MIB, .stack = 2 });
+	for (int page = 0; 10 + page / 50.0 < until; page++)
+		allocate(&stage, SOURCE_FAULT,
+			 (struct allocation){ 10 + page / 50.0, touched + PAGE * page, PAGE,
+					      .stack = 3 });
+	finding = end(&stage, 20, 10 * MIB, 50 * PAGE);
+	return rate_of(&finding, ROLE_LEAK, "site2");
+}
+
+Test(blame, a_vector_grows_by_the_pages_that_are_still_being_touched_inside_it)
+{
+	expect_near(buffer_rate(GIB + 4 * MIB, 20), 50 * PAGE, 0.05);
+	cr_expect_eq(buffer_rate(GIB + 4 * MIB, 15), 0);
+	cr_expect_eq(buffer_rate(2 * GIB, 20), 0);
+}
+
+/* For 12 s a program maps 100 pages a second, and touches as many from `touched` on. It catches up
+ * at once after a stall. It grows by enough for both sites, so only addresses can tell them apart.
+ */
+static double paging_rate(uint64_t touched, double stall_from, double stall_until)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	begin(&stage);
 	for (int i = 0; i < 1200; i++) {
 		double time = i / 100.0 > stall_from ? fmax(i / 100.0, stall_until) : i / 100.0;
 
-		ledger_allocate(paging.ranges,
-				&(struct allocation){ time, GIB + i * PAGE, PAGE, .stack = 2 });
-		ledger_allocate(paging.pages,
-				&(struct allocation){ time, touched + i * PAGE, PAGE, .stack = 3 });
+		allocate(&stage, SOURCE_MMAP,
+			 (struct allocation){ time, GIB + i * PAGE, PAGE, .stack = 2 });
+		allocate(&stage, SOURCE_FAULT,
+			 (struct allocation){ time, touched + i * PAGE, PAGE, .stack = 3 });
 	}
-	for (enum source source = SOURCE_MMAP; source <= SOURCE_FAULT; source++) {
-		struct ledger *ledger = source == SOURCE_MMAP ? paging.ranges : paging.pages;
-
-		ledger_check(ledger, true, find_present, NULL);
-		cr_assert_eq(ledger_assess(ledger, &(struct assess_rules){ source, 8, 1 },
-					   &paging.sites, &paging.count),
-			     0);
-	}
-	cr_assert_eq(paging.count, 2);
-	return paging;
+	finding = end(&stage, 12, MIB, 2 * PAGES_RATE);
+	return rate_of(&finding, ROLE_LEAK, NULL);
 }
 
 Test(blame, a_stall_hardly_changes_the_rate_of_mappings_that_were_all_seen)
 {
-	for (int from = 1; from <= 9; from++) {
-		CLEARED(paging) struct paging paging = replay_paging(GIB, from, from + 2.5);
-
-		expect_near(paging.sites[0].rate, PAGES_RATE, 0.12);
-		expect_near(paging.sites[1].rate, PAGES_RATE, 0.12);
-	}
-}
-
-/* The process grows by enough for both sites, so only addresses can tell. */
-static double blamed_with_faults_at(uint64_t touched)
-{
-	struct circumstances process = { 2 * PAGES_RATE, .leaking = true, .allocator_seen = true };
-	CLEARED(paging) struct paging paging = replay_paging(touched, 0, 0);
-
-	blame_assign(paging.sites, paging.count, &process);
-	cr_assert_geq(overlap_mark(paging.ranges, paging.pages, paging.sites, paging.count), 0);
-	return blame_assign(paging.sites, paging.count, &process).rate;
+	for (int from = 1; from <= 9; from++)
+		expect_near(paging_rate(2 * GIB, from, from + 2.5), 2 * PAGES_RATE, 0.12);
 }
 
 Test(blame, faults_inside_blamed_mappings_are_not_blamed_again)
 {
-	expect_near(blamed_with_faults_at(GIB), PAGES_RATE, 0.05);
-	expect_near(blamed_with_faults_at(2 * GIB), 2 * PAGES_RATE, 0.05);
+	expect_near(paging_rate(GIB, 0, 0), PAGES_RATE, 0.05);
+	expect_near(paging_rate(2 * GIB, 0, 0), 2 * PAGES_RATE, 0.05);
 }
 
-Test(blame, a_leak_that_begins_late)
+Test(blame, a_leak_with_a_new_stack_each_time_is_one_site_beside_a_sibling_that_stands_out)
 {
-	expect_near(blamed_rate(&(struct habit){ FOREVER, .from = 3400 }, 1, 1, 30, 0), RATE, 0.1);
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+	location_t frames[4];
+
+	begin(&stage);
+	for (uint32_t i = 0; i < 3; i++)
+		stacks_frames(stage.session.stacks, 2 + i, &frames[i], 1);
+	for (uint64_t i = 1; i <= 4000; i++) {
+		AUTO(free) char *name = text_format("route%d", i % 2 ? 0 : (int)i);
+
+		modules_intern_frame(stage.session.modules, &(struct frame){ name }, &frames[3]);
+		allocate(&stage, SOURCE_MALLOC,
+			 (struct allocation){
+				 (double)i / 200, i, SIZE,
+				 .stack = stacks_intern(stage.session.stacks, frames, 4, true) });
+	}
+	finding = end(&stage, 20, MIB, RATE);
+	cr_assert_eq(blamed_count(&finding), 2);
+	expect_near(finding.sites[0].bytes_per_second, RATE / 2.0, 0.05);
+	expect_near(finding.sites[1].bytes_per_second, RATE / 2.0, 0.05);
 }
 
-Test(blame, each_byte_goes_to_one_layer_and_a_pool_is_only_a_hint)
+Test(record, an_event_that_no_ledger_takes_is_ignored)
 {
-	struct assessment sites[] = {
-		{ .source = SOURCE_FAULT, .shape = SHAPE_GROWING, .rate = 1e6 },
-		{ .source = SOURCE_MMAP, .shape = SHAPE_GROWING, .rate = 1e6 },
-	};
-	struct circumstances process = { .growth = 1e6, .leaking = true, .allocator_seen = true };
+	struct program program = { .serial = 7 };
 
-	cr_expect_eq(blame_assign(sites, 2, &process).kind, KIND_MAPPING);
-	cr_expect(sites[0].source == SOURCE_MMAP && sites[0].role == ROLE_LEAK &&
-		  sites[1].role == ROLE_HINT);
-	sites[0].marks = MARK_POOL;
-	cr_expect_eq(blame_assign(sites, 2, &process).rate, 0);
-	process.managed = true;
-	cr_expect_eq(blame_assign(sites + 1, 1, &process).rate, 0);
+	record_event(&program, &(struct event_head){ EVENT_EXEC, .image = 7 });
+	record_event(&program, &(struct event_head){ EVENT_TYPES, .image = 7 });
+	cr_expect_eq(program.snapshots, 0);
 }

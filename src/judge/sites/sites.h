@@ -13,8 +13,10 @@ struct growth {
 };
 
 struct cause {
-	double rate;	/* of the blamed sites, with the allocator's overhead; above 0 is a leak */
-	enum kind kind; /* fragmentation confirms a climb with no site blamed */
+	double rate; /* of the blamed sites, with the allocator's overhead */
+	enum kind kind;
+	bool confirms; /* it is a leak: sites are blamed, processes pile up, or holes have added
+			  much */
 };
 
 /* Writes all of the finding that comes from evidence->trace: sites with their roles, holders,

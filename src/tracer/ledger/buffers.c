@@ -8,15 +8,14 @@
 #define MOST_BUFFERS 256
 #define COPY_SECONDS 0.25 /* in which a new block receives the old one's contents */
 #define LEAST_FILL_SECONDS 2
-#define LEAST_SHARE 0.25 /* of the growth */
 
 struct buffer {
 	struct outstanding block;
-	struct assessment *site;
+	struct site_evidence *site;
 	double filled[2]; /* bytes first touched in each half of the time since the copy */
 };
 
-static size_t find_buffers(const struct ledger *heap, struct assessment *sites, size_t count,
+static size_t find_buffers(const struct ledger *heap, struct site_evidence *sites, size_t count,
 			   struct buffer *buffers)
 {
 	struct outstanding block;
@@ -25,8 +24,8 @@ static size_t find_buffers(const struct ledger *heap, struct assessment *sites, 
 
 	table_init(&lone, sizeof(size_t), SIZE_MAX);
 	for (size_t i = 0; i < count; i++) {
-		size_t *index = sites[i].source == SOURCE_MALLOC && sites[i].blocks == 1 &&
-						sites[i].shape != SHAPE_GROWING
+		size_t *index = sites[i].source == SOURCE_MALLOC && sites[i].kept == 1 &&
+						sites[i].course != COURSE_GROWING
 					? table_insert(&lone, sites[i].stack)
 					: NULL;
 
@@ -55,50 +54,35 @@ static void add_page(struct buffer *buffer, const struct outstanding *page)
 		buffer->filled[page->age < filling / 2] += bytes;
 }
 
-/* A block that is too new to have been seen filling must have outgrown an earlier one from its
- * site, and hold as much as the process has gained. */
-static double rate_of(const struct buffer *buffer, double growth, double span)
+static struct filling filling_of(const struct buffer *buffer, double coverage)
 {
-	const struct assessment *site = buffer->site;
-	double filling = buffer->block.age - COPY_SECONDS;
+	const struct site_evidence *site = buffer->site;
+	struct filling filling = {
+		.bytes = (double)buffer->block.size,
+		.precision = 2 * sqrt(4 * KIB / fmax(buffer->block.age, 1) / fmax(coverage, 0.01)),
+	};
+	double seconds = buffer->block.age - COPY_SECONDS;
 	double early = buffer->filled[0], late = buffer->filled[1];
 
-	if (filling >= LEAST_FILL_SECONDS)
-		return early > 0 && late > 0.3 * early ? (early + late) / filling : 0;
-	return site->allocations > 1 && site->allocations < 64 &&
-			       buffer->block.size == site->largest &&
-			       site->largest >= site->smallest / 2 * 3 &&
-			       (double)buffer->block.size >= growth * span
-		       ? growth
-		       : 0;
+	if (seconds < LEAST_FILL_SECONDS)
+		filling.outgrew = site->allocations > 1 && site->allocations < 64 &&
+				  buffer->block.size == site->largest &&
+				  site->largest >= site->smallest / 2 * 3;
+	else if (early > 0 && late > 0.3 * early)
+		filling.rate = (early + late) / seconds;
+	return filling.outgrew || filling.rate > 0 ? filling : (struct filling){ 0 };
 }
 
-bool buffers_assess(const struct ledger *heap, const struct ledger *pages, double growth,
-		    struct assessment *sites, size_t count)
+void buffers_measure(const struct ledger *heap, const struct ledger *pages,
+		     struct site_evidence *sites, size_t count)
 {
 	struct buffer buffers[MOST_BUFFERS];
 	size_t found = find_buffers(heap, sites, count, buffers);
 	struct outstanding page;
-	bool any = false;
 
 	for (size_t cursor = 0; found > 0 && ledger_next(pages, &cursor, &page);)
 		for (size_t i = 0; i < found; i++)
 			add_page(&buffers[i], &page);
-	for (const struct buffer *buffer = buffers; buffer < buffers + found; buffer++) {
-		double rate = fmin(growth, rate_of(buffer, growth, ledger_coverage(heap).span));
-		struct assessment *site = buffer->site;
-
-		if (rate < LEAST_SHARE * growth)
-			continue;
-		site->shape = SHAPE_GROWING;
-		site->rate = rate;
-		site->rate_error = 2 * sqrt(rate * 4 * KIB / fmax(buffer->block.age, 1) /
-					    fmax(ledger_coverage(pages).share, 0.01));
-		site->bytes = (double)buffer->block.size;
-		site->count = 1;
-		site->count_rate = 0;
-		site->resized = site->estimated = site->doubtful = any = true;
-		site->replacing = site->reusing = false;
-	}
-	return any;
+	for (size_t i = 0; i < found; i++)
+		buffers[i].site->filling = filling_of(&buffers[i], ledger_coverage(pages).share);
 }

@@ -3,7 +3,7 @@
  * Every block's site is in the site table. When either table fills, blocks are sampled by bytes:
  * with a mean interval R, one of Z bytes is kept with chance 1 - exp(-Z/R), and weighs the inverse.
  */
-#include "tracer/ledger/internal.h"
+#include "tracer/ledger/records.h"
 
 #include <math.h>
 
@@ -172,10 +172,26 @@ static bool take_block(struct ledger *ledger, uint64_t address, struct block_rec
 	return true;
 }
 
+static double weight_now(const struct ledger *ledger)
+{
+	return ledger->now < ledger->weighted_until ? ledger->weight : 1;
+}
+
+/* Sizes are rounded as glibc's headers tell them. A free of unknown size takes nothing off, so the
+ * sum errs upwards. */
+static void add_to_net(struct ledger *ledger, double sign, uint64_t size, bool told)
+{
+	double bytes =
+		size > 0 ? weight_now(ledger) * (double)(MAX(32, (size + 23) & ~15ULL) - 8) : 0;
+	int epoch = ledger_epoch(ledger, ledger->now);
+
+	ledger->net_bytes[epoch] += sign * bytes;
+	ledger->told_bytes[epoch] += told * bytes;
+}
+
 static void note_old_frees(struct ledger *ledger, uint64_t size, double count)
 {
-	if (ledger->now < ledger->weighted_until)
-		count *= ledger->weight;
+	count *= weight_now(ledger);
 	ledger->old_frees[ledger_epoch(ledger, ledger->now)] += count;
 	if (size > 0)
 		ledger->old_frees_by_size[size_class(size)] += count;
@@ -186,10 +202,14 @@ void ledger_release(struct ledger *ledger, uint64_t address, uint64_t size)
 	struct block_record block;
 
 	if (take_block(ledger, address, &block)) {
+		bool stale = is_candidate(ledger, &block); /* the address may have changed hands */
+
+		add_to_net(ledger, -1, stale ? size : block.size, stale);
 		note_death(ledger, &block);
 		if (ledger->now > 1 && block.born < ledger->now / 4) /* as good as older */
 			*recycled_slot(ledger, address) = address;
 	} else if (ledger->last_released != address) { /* a delete that calls free reports twice */
+		add_to_net(ledger, -1, size, true);
 		note_old_frees(ledger, size, 1);
 		*recycled_slot(ledger, address) = address;
 		ledger->sizes_are_told |= size > 0;
@@ -272,8 +292,11 @@ void ledger_allocate(struct ledger *ledger, const struct allocation *allocation)
 		if (take_block(ledger, allocation->address, &replaced))
 			note_death(ledger, &replaced);
 		record_block(ledger, allocation, stack);
+		add_to_net(ledger, 1, allocation->size, false);
 		ledger->last_released = 0;
 	}
+	if (has_old && !is_candidate(ledger, &old))
+		add_to_net(ledger, -1, old.size, false);
 	if (has_old) /* last, so that a growing block leaves no dip in its site's floor */
 		note_death(ledger, &old);
 }

@@ -1,12 +1,12 @@
-/* Keeps outstanding memory by stack, and judges it. Pure: no clock and no I/O. Times are seconds
- * on one clock of the caller's.
+/* Keeps outstanding memory by stack, and says what course each site takes. Pure: no clock and no
+ * I/O. Times are seconds on one clock of the caller's.
  *
  * A ledger sees everything while it is open. What happens while it is closed is estimated: a
  * block stands for the others that the gap before its burst hid, and one that outlives its burst
  * is only a candidate until checks and later bursts have had their chance to see it go. */
 #pragma once
 
-#include "model/finding.h"
+#include "model/trace_evidence.h"
 
 /* Distinct call paths, each with a number. A frame is a word that means nothing here. */
 struct stacks;
@@ -43,11 +43,6 @@ void ledger_close(struct ledger *ledger, double time);
 void ledger_note_loss(struct ledger *ledger, double time);
 /* Moves time on. Events do so too. */
 void ledger_advance(struct ledger *ledger, double time);
-
-/* Why a site's memory is not simply that code's own. They add up over its blocks. */
-#define MARK_POOL 1 /* an allocator or a runtime took it, to hand out to others */
-#define MARK_THREAD_STACK 2
-#define MARK_IN_ALLOCATOR 4 /* during an allocator's call, as when it extends its heap */
 
 struct allocation {
 	double time; /* when the call began */
@@ -92,37 +87,6 @@ struct outstanding {
 /* The next outstanding block; false at the end. `cursor` starts at 0. */
 bool ledger_next(const struct ledger *ledger, size_t *cursor, struct outstanding *block);
 
-enum shape {
-	SHAPE_BOUNDED,
-	SHAPE_UNCLEAR, /* it has risen, but too briefly, rarely or unevenly to tell */
-	SHAPE_GROWING,
-};
-
-/* One site, judged by its own evidence. */
-struct assessment {
-	uint32_t stack;
-	enum source source;
-	enum shape shape;
-	enum role role; /* set by blame_assign() */
-	uint8_t marks;
-	bool estimated;
-	bool resized;	/* the growth is one block's */
-	bool doubtful;	/* it may only be replacing older memory, or be freed unseen */
-	bool replacing; /* and there are signs that it is */
-	bool reusing;	/* the surest sign: it gets the addresses that older blocks give up */
-	bool keeps;	/* its blocks stay, though there may be too few to tell a trend */
-	bool merged;	/* many stacks that begin alike */
-	bool inside;	/* its faults are in the mappings of a blamed site */
-	uint64_t allocations, frees, smallest, largest;
-	uint32_t moments; /* a bit for each epoch, neither early nor recent, that it has blocks from
-			   */
-	uint32_t blocks;  /* on record, unweighted */
-	double bytes, count, oldest;
-	double rate, rate_error, count_rate; /* a second */
-	const char *reason;		     /* a sentence, or NULL */
-	uint32_t example; /* for whoever lists a merged site: a stack to show for it, or 0 */
-};
-
 /* Gives the stack under which a site is judged together with others, or 0 to leave it out. */
 typedef uint32_t (*ledger_grouping)(uint32_t stack, void *context);
 
@@ -136,12 +100,17 @@ struct assess_rules {
 
 /* Appends the sites that hold anything, as of the ledger's latest time, by ARRAY_APPEND. */
 int ledger_assess(const struct ledger *ledger, const struct assess_rules *rules,
-		  struct assessment **sites, size_t *count);
+		  struct site_evidence **sites, size_t *count);
 
-/* Finds the heap's sites whose one large block is being filled at a pace that accounts for much of
- * `growth`, by the faults in `pages`, and makes them growing. Returns whether there was any. */
-bool buffers_assess(const struct ledger *heap, const struct ledger *pages, double growth,
-		    struct assessment *sites, size_t count);
+/* After all three ledgers are assessed: these set `filling` on the heap's sites that have one large
+ * block, and `inside` on the fault sites whose pages lie in the ranges of growing sites. */
+void buffers_measure(const struct ledger *heap, const struct ledger *pages,
+		     struct site_evidence *sites, size_t count);
+int overlap_mark(const struct ledger *ranges, const struct ledger *pages,
+		 struct site_evidence *sites, size_t count);
+
+/* Sets the sight's `exact`, and its net rate with that rate's error. */
+void ledger_measure_heap(const struct ledger *ledger, struct heap_sight *sight);
 
 struct coverage {
 	double span;	     /* since the ledger was first opened */
@@ -151,44 +120,6 @@ struct coverage {
 };
 
 struct coverage ledger_coverage(const struct ledger *ledger);
-
-/* What is known of the process apart from its sites. */
-struct circumstances {
-	double growth;	     /* measured, in bytes a second */
-	double growth_error; /* how far the counters may have it wrong */
-	bool leaking;	     /* by its size alone */
-	bool reclaimable;    /* the growth is a cache of the kernel's */
-	bool managed;	     /* it has a garbage collector, or pools of its own */
-	bool allocator_seen;
-	bool heap_exact;
-	bool slowed; /* bursts held it back, so that estimates from them are low */
-	double lag;  /* the share by which they may be low, for work that probes put off */
-};
-
-struct blame {
-	double rate; /* of the blamed sites, with the allocator's overhead */
-	enum kind kind;
-};
-
-/* The site's rate with the allocator's overhead, which is how the counters see it. */
-double blame_footprint_rate(const struct assessment *site);
-/* The part of the growth that is likely to be this site's, whether or not it is blamed. */
-double blame_likely_rate(const struct assessment *site);
-/* Gives each site its role. Each byte is blamed once: on the heap before the mapping beneath it,
- * and on a mapping before its faults. */
-struct blame blame_assign(struct assessment *sites, size_t count,
-			  const struct circumstances *process);
-
-/* After blame_assign(): sets `inside` on the fault sites whose pages lie in blamed ranges. Returns
- * whether there is any, so that blame must be assigned again; or a negative errno. */
-int overlap_mark(const struct ledger *ranges, const struct ledger *pages, struct assessment *sites,
-		 size_t count);
-
-/* The counters are more precise than a few bursts. Where the blamed estimates' own leeway can
- * account for all that they differ from the growth, each takes its part; otherwise the difference
- * is real. */
-void blame_reconcile(struct assessment *sites, size_t count, const struct circumstances *process,
-		     struct blame *blame);
 
 /* Mapped ranges, over a ledger that it does not own: cuts them as munmap and MAP_FIXED do. */
 struct ranges;

@@ -17,20 +17,6 @@ static int compare_extents(const void *left, const void *right)
 	return (a->start >= b->end) - (a->end <= b->start);
 }
 
-static int list_stacks(const struct assessment *sites, size_t count, struct table *mappers,
-		       struct table *faulters)
-{
-	for (const struct assessment *site = sites; site < sites + count; site++) {
-		if (site->source == SOURCE_MMAP && site->role == ROLE_LEAK &&
-		    !table_insert(mappers, site->stack))
-			return -ENOMEM;
-		if (site->source == SOURCE_FAULT && site->shape == SHAPE_GROWING &&
-		    !table_insert(faulters, site->stack))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
 /* Counts the pages of the stacks in `by_faulter`. */
 static int count_pages(const struct ledger *ranges, const struct table *mappers,
 		       const struct ledger *pages, struct table *by_faulter)
@@ -59,40 +45,32 @@ static int count_pages(const struct ledger *ranges, const struct table *mappers,
 	return 0;
 }
 
-/* The share of the blamed sites' ranges that is on record, between gaps and sampling. */
-static double share_on_record(const struct assessment *sites, size_t count)
-{
-	double known = 0, all = 0;
-
-	for (const struct assessment *site = sites; site < sites + count; site++) {
-		if (site->source == SOURCE_MMAP && site->role == ROLE_LEAK) {
-			known += site->blocks;
-			all += site->count;
-		}
-	}
-	return known < all ? known / all : 1;
-}
-
-int overlap_mark(const struct ledger *ranges, const struct ledger *pages, struct assessment *sites,
-		 size_t count)
+int overlap_mark(const struct ledger *ranges, const struct ledger *pages,
+		 struct site_evidence *sites, size_t count)
 {
 	CLEARED(table) struct table mappers, by_faulter;
-	double share = share_on_record(sites, count);
-	bool any = false;
-	int result;
+	double known = 0, all = 0; /* ranges on record, and with those that gaps and sampling hid */
+	int result = 0;
 
 	table_init(&mappers, 0, SIZE_MAX);
 	table_init(&by_faulter, sizeof(struct page_count), SIZE_MAX);
-	result = list_stacks(sites, count, &mappers, &by_faulter);
-	if (result < 0 || mappers.count == 0 || by_faulter.count == 0)
-		return result;
-	result = count_pages(ranges, &mappers, pages, &by_faulter);
-	for (struct assessment *site = sites; result == 0 && site < sites + count; site++) {
+	for (const struct site_evidence *site = sites; site < sites + count; site++) {
+		bool maps = site->source == SOURCE_MMAP && !(site->marks & MARK_POOL);
+
+		if (site->course != COURSE_GROWING || !(maps || site->source == SOURCE_FAULT))
+			continue;
+		if (!table_insert(maps ? &mappers : &by_faulter, site->stack))
+			return -ENOMEM;
+		known += maps ? site->kept : 0;
+		all += maps ? site->count : 0;
+	}
+	if (mappers.count > 0 && by_faulter.count > 0)
+		result = count_pages(ranges, &mappers, pages, &by_faulter);
+	for (struct site_evidence *site = sites; site < sites + count; site++) {
 		const struct page_count *tally = table_find(&by_faulter, site->stack);
 
-		if (site->source == SOURCE_FAULT && tally &&
-		    tally->inside > 0.5 * share * tally->all)
-			site->inside = any = true;
+		site->inside = site->source == SOURCE_FAULT && tally &&
+			       tally->inside > 0.5 * (known < all ? known / all : 1) * tally->all;
 	}
-	return result < 0 ? result : any;
+	return result;
 }

@@ -1,5 +1,5 @@
 /* A ledger's time: its epochs, and when it was open. */
-#include "tracer/ledger/internal.h"
+#include "tracer/ledger/records.h"
 
 #include <math.h>
 
@@ -34,6 +34,8 @@ static void widen(struct ledger *ledger)
 		widen_site(site);
 	add_pairs(ledger->exposure);
 	add_pairs(ledger->old_frees);
+	add_pairs(ledger->net_bytes);
+	add_pairs(ledger->told_bytes);
 	ledger->width *= 2;
 }
 

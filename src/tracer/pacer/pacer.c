@@ -127,6 +127,9 @@ void pacer_stop(struct pacer *pacer, double now)
 
 	if (pacer->settled) /* it has turned busy, and the average has yet to show it */
 		pacer->demand = fmax(pacer->demand, 2 * refill_rate(pacer));
+	else if (pacer->burst_cost > capacity(pacer) &&
+		 now > pacer->since) /* too dear to average */
+		pacer->demand = fmax(pacer->demand, pacer->burst_cost / (now - pacer->since));
 	if (pacer->share > 0) {
 		double length =
 			pacer->settled ? pacer->nominal : fmin(pacer->length, now - pacer->since);

@@ -51,15 +51,3 @@ struct upkeep {
 void upkeep_init(struct upkeep *upkeep, double now, double budget);
 /* Adds the CPU seconds used since the last call. `excused` work cannot make a deep debt. */
 void upkeep_account(struct upkeep *upkeep, double now, double used, bool excused);
-
-/* Checks the model of a hit's cost against a target's own CPU clock. What the target uses in a
- * burst beyond its pace between bursts is the least that the burst cost it. */
-struct gauge {
-	double rest_cpu, rest_seconds; /* between bursts; these and the next three fade */
-	double count, sum, squares;    /* of measured over modelled costs */
-};
-
-void gauge_rest(struct gauge *gauge, double seconds, double cpu);
-void gauge_burst(struct gauge *gauge, double seconds, double cpu, double modelled);
-/* The factor by which the model is low, less one standard error; 1 if it is not. */
-double gauge_factor(const struct gauge *gauge);

@@ -1,7 +1,7 @@
 /* Measures what a hit costs here. That varies more than tenfold between bare metal and virtual
  * machines, so leakd probes stand-ins for malloc and free in its own code, with the real program.
  */
-#include "tracer/probe/internal.h"
+#include "tracer/probe/loaded.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Attaches the probes on the kernel's mapping and fault paths: kprobes where the kernel has them,
  * and otherwise a tracepoint and perf events. */
-#include "tracer/probe/internal.h"
+#include "tracer/probe/loaded.h"
 
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
@@ -35,10 +35,16 @@ static int attach_mapping_kprobes(struct probe *probe, struct channel_links *cha
 						 SYSCALL_FUNCTION("brk") };
 	int result = 0;
 
-	for (size_t i = 0; result == 0 && i < COUNT(functions); i++)
+	for (size_t i = 0; result == 0 && i < COUNT(functions); i++) {
 		result = keep_link(channel,
 				   bpf_program__attach_kprobe(probe->bpf->progs.mapping_by_kprobe,
 							      true, functions[i]));
+		result = result
+				 ?: keep_link(channel,
+					      bpf_program__attach_kprobe(
+						      probe->bpf->progs.mapping_entry_by_kprobe,
+						      false, functions[i]));
+	}
 	return result;
 }
 
@@ -115,7 +121,7 @@ int probe_start_channel(struct probe *probe, enum channel which)
 		close_links(channel);
 		return result == -EBUSY ? -EIO : result;
 	}
-	probe->bpf->bss->channel_on[which] = true;
+	probe->bpf->bss->channel_on[which] = probe_next_serial(probe);
 	return 0;
 }
 
@@ -124,7 +130,7 @@ void probe_stop_channel(struct probe *probe, enum channel which)
 {
 	struct channel_links *channel = &probe->channels[which];
 
-	probe->bpf->bss->channel_on[which] = false;
+	probe->bpf->bss->channel_on[which] = 0;
 	if (channel->closing || channel->count == 0)
 		return;
 	channel->closing = pthread_create(&channel->closer, NULL, close_links, channel) == 0;

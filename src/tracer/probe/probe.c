@@ -1,22 +1,12 @@
 /* Loads the tracer's BPF object, and keeps its maps. */
-#include "tracer/probe/internal.h"
+#include "proc/process.h"
+#include "tracer/probe/loaded.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 #define SLOTS_BYTES (PROCESS_SLOTS * sizeof(struct process_slot))
-
-static uint32_t own_pid_namespace(void)
-{
-	struct stat status;
-
-	if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == FIRST_PID_NAMESPACE)
-		return 0;
-	return (uint32_t)status.st_ino;
-}
 
 static void choose_programs(struct probe *probe)
 {
@@ -28,6 +18,7 @@ static void choose_programs(struct probe *probe)
 	bpf_program__set_expected_attach_type(bpf->progs.uprobe_by_multi, ATTACH_TYPE_UPROBE_MULTI);
 	bpf_program__set_autoload(bpf->progs.uprobe_by_session, has->sessions);
 	bpf_program__set_autoload(bpf->progs.uprobe_by_multi, has->uprobe_multi);
+	bpf_program__set_autoload(bpf->progs.mapping_entry_by_kprobe, has->kprobes);
 	bpf_program__set_autoload(bpf->progs.mapping_by_kprobe, has->kprobes);
 	bpf_program__set_autoload(bpf->progs.fault_by_kprobe, has->kprobes);
 	bpf_program__set_autoload(bpf->progs.mapping_by_tracepoint,
@@ -47,7 +38,7 @@ static int load(struct probe *probe, size_t ring_bytes, bool scripts)
 	probe->bpf = trace_bpf__open();
 	if (!probe->bpf)
 		return -errno;
-	probe->bpf->rodata->pid_namespace = own_pid_namespace();
+	probe->bpf->rodata->pid_namespace = process_own_pid_namespace();
 	probe->bpf->rodata->ring_bytes = ring_bytes;
 	probe->bpf->rodata->reads_scripts = scripts;
 	bpf_map__set_max_entries(probe->bpf->maps.events, ring_bytes);

@@ -1,3 +1,4 @@
+/* The loaded BPF object behind a probe, for the files that implement probe.h. */
 #pragma once
 
 #include "tracer/probe/reader.h"

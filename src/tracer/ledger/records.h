@@ -1,3 +1,4 @@
+/* A ledger's tables, which the files that fill them and those that read them share. */
 #pragma once
 
 #include "tracer/ledger/ledger.h"
@@ -57,6 +58,9 @@ struct ledger {
 	double exposure[EPOCHS];  /* seconds open, weighted as blocks are */
 	double old_frees[EPOCHS]; /* of blocks from before the record, net of those not sampled */
 	double old_frees_by_size[SIZE_CLASSES];
+	/* Weighted: bytes allocated less bytes freed, and the frees in that which went by a told
+	 * size. */
+	double net_bytes[EPOCHS], told_bytes[EPOCHS];
 	bool sizes_are_told;
 	uint64_t recycled[RECYCLED_ADDRESSES];
 	uint64_t last_released;
@@ -86,7 +90,7 @@ double ledger_sampling_weight(const struct ledger *ledger, uint64_t size);
 float site_floor(const struct site_record *site, int epoch);
 
 /* All that is known of one site, or of several added together. */
-struct evidence {
+struct history {
 	struct site_record site; /* with every floor filled in */
 	/* Outstanding bytes by the epoch of their birth, weighted: all, and those not changed. */
 	float born[EPOCHS], intact[EPOCHS];
@@ -97,5 +101,5 @@ struct evidence {
 	double displaced; /* bytes by which sites with blocks of its sizes have shrunk */
 };
 
-void evidence_judge(const struct ledger *ledger, const struct evidence *evidence,
-		    const struct assess_rules *rules, struct assessment *assessment);
+void history_assess(const struct ledger *ledger, const struct history *history,
+		    const struct assess_rules *rules, struct site_evidence *site);

@@ -1,10 +1,10 @@
 /* Gathers each site's evidence from the tables. */
-#include "tracer/ledger/internal.h"
+#include "tracer/ledger/records.h"
 
 #include <math.h>
 
 struct gathering {
-	struct table by_group; /* to evidence */
+	struct table by_group; /* to history */
 	struct table group_by_stack;
 	double shrunk[SIZE_CLASSES]; /* bytes, since the first quarter of an unbroken record */
 };
@@ -15,12 +15,12 @@ static void gathering_clear(struct gathering *gathering)
 	table_clear(&gathering->group_by_stack);
 }
 
-static void add_site(struct evidence *evidence, const struct site_record *site)
+static void add_site(struct history *history, const struct site_record *site)
 {
-	struct site_record *sum = &evidence->site;
+	struct site_record *sum = &history->site;
 
 	sum->smallest =
-		evidence->members++ > 0 ? MIN(sum->smallest, site->smallest) : site->smallest;
+		history->members++ > 0 ? MIN(sum->smallest, site->smallest) : site->smallest;
 	sum->largest = MAX(sum->largest, site->largest);
 	sum->allocations += site->allocations;
 	sum->frees += site->frees;
@@ -36,7 +36,7 @@ static void add_site(struct evidence *evidence, const struct site_record *site)
 	}
 }
 
-static void add_block(const struct ledger *ledger, bool exact, struct evidence *evidence,
+static void add_block(const struct ledger *ledger, bool exact, struct history *history,
 		      const struct block_record *block)
 {
 	double weight = (exact ? 1 : block->weight) * ledger_sampling_weight(ledger, block->size);
@@ -44,22 +44,22 @@ static void add_block(const struct ledger *ledger, bool exact, struct evidence *
 	 * others. */
 	double share = !ledger->frees_unseen || block->flags & BLOCK_SEEN
 			       ? block->share
-			       : evidence->found_bytes / fmax(evidence->looked_bytes, 1);
+			       : history->found_bytes / fmax(history->looked_bytes, 1);
 	double bytes = weight * (double)block->size * share;
 	int epoch = ledger_epoch(ledger, block->born);
 
-	evidence->born[epoch] += (float)bytes;
+	history->born[epoch] += (float)bytes;
 	if (!(block->flags & BLOCK_CHANGED))
-		evidence->intact[epoch] += (float)bytes;
-	evidence->count += weight;
-	evidence->oldest = fmax(evidence->oldest, ledger->now - block->born);
-	evidence->recycled += !!(block->flags & BLOCK_RECYCLED);
-	evidence->changed += !!(block->flags & BLOCK_CHANGED);
-	evidence->still += (block->flags & (BLOCK_STILL | BLOCK_CHANGED)) == BLOCK_STILL;
+		history->intact[epoch] += (float)bytes;
+	history->count += weight;
+	history->oldest = fmax(history->oldest, ledger->now - block->born);
+	history->recycled += !!(block->flags & BLOCK_RECYCLED);
+	history->changed += !!(block->flags & BLOCK_CHANGED);
+	history->still += (block->flags & (BLOCK_STILL | BLOCK_CHANGED)) == BLOCK_STILL;
 }
 
-static struct evidence *evidence_of(const struct gathering *gathering,
-				    const struct block_record *block)
+static struct history *history_of(const struct gathering *gathering,
+				  const struct block_record *block)
 {
 	const uint32_t *group = table_find(&gathering->group_by_stack, block->stack);
 
@@ -85,7 +85,7 @@ static int gather(const struct ledger *ledger, const struct assess_rules *rules,
 
 	for (size_t cursor = 0; (site = table_next(&ledger->sites, &cursor, &stack));) {
 		uint32_t group = site->blocks > 0 ? stack : 0;
-		struct evidence *evidence;
+		struct history *history;
 		uint32_t *noted;
 
 		if (exact)
@@ -94,52 +94,52 @@ static int gather(const struct ledger *ledger, const struct assess_rules *rules,
 			group = rules->grouping(stack, rules->context);
 		if (group == 0)
 			continue;
-		evidence = table_insert(&gathering->by_group, group);
+		history = table_insert(&gathering->by_group, group);
 		noted = table_insert(&gathering->group_by_stack, stack);
-		if (!evidence || !noted)
+		if (!history || !noted)
 			return -ENOMEM;
 		*noted = group;
-		add_site(evidence, site);
+		add_site(history, site);
 	}
 	for (size_t cursor = 0;
 	     ledger->frees_unseen && (block = table_next(&ledger->blocks, &cursor, NULL));) {
-		struct evidence *evidence = evidence_of(gathering, block);
+		struct history *history = history_of(gathering, block);
 
-		if (evidence && block->flags & BLOCK_SEEN) {
-			evidence->looked_bytes += (double)block->size;
-			evidence->found_bytes += (double)block->size * block->share;
+		if (history && block->flags & BLOCK_SEEN) {
+			history->looked_bytes += (double)block->size;
+			history->found_bytes += (double)block->size * block->share;
 		}
 	}
 	for (size_t cursor = 0; (block = table_next(&ledger->blocks, &cursor, NULL));)
-		if (evidence_of(gathering, block))
-			add_block(ledger, exact, evidence_of(gathering, block), block);
+		if (history_of(gathering, block))
+			add_block(ledger, exact, history_of(gathering, block), block);
 	return 0;
 }
 
 int ledger_assess(const struct ledger *ledger, const struct assess_rules *rules,
-		  struct assessment **sites, size_t *count)
+		  struct site_evidence **sites, size_t *count)
 {
 	CLEARED(gathering) struct gathering gathering = { 0 };
-	struct evidence *evidence;
+	struct history *history;
 	uint64_t group;
 	int result;
 
-	table_init(&gathering.by_group, sizeof(struct evidence), SIZE_MAX);
+	table_init(&gathering.by_group, sizeof(struct history), SIZE_MAX);
 	table_init(&gathering.group_by_stack, sizeof(uint32_t), SIZE_MAX);
 	result = gather(ledger, rules, &gathering);
 	if (result < 0)
 		return result;
-	for (size_t cursor = 0; (evidence = table_next(&gathering.by_group, &cursor, &group));) {
-		struct assessment *site = ARRAY_APPEND(*sites, *count);
+	for (size_t cursor = 0; (history = table_next(&gathering.by_group, &cursor, &group));) {
+		struct site_evidence *site = ARRAY_APPEND(*sites, *count);
 
 		if (!site)
 			return -ENOMEM;
 		site->stack = group;
 		site->source = rules->source;
-		for (int size = size_class(evidence->site.smallest);
-		     size <= size_class(evidence->site.largest); size++)
-			evidence->displaced += gathering.shrunk[size];
-		evidence_judge(ledger, evidence, rules, site);
+		for (int size = size_class(history->site.smallest);
+		     size <= size_class(history->site.largest); size++)
+			history->displaced += gathering.shrunk[size];
+		history_assess(ledger, history, rules, site);
 	}
 	return 0;
 }

@@ -1,0 +1,25 @@
+/* Follows the processes in a trace's scope as they come and go, and keeps what was seen of those
+ * that have gone. */
+#pragma once
+
+#include "tracer/bursts.h"
+
+struct roll {
+	struct bursts *bursts;
+	struct survey *survey;
+	pid_t launched;
+	struct table refused;	      /* processes in scope that cannot be traced */
+	struct trace_report ended;    /* targets that are gone, and the trace's counts */
+	struct trace_evidence family; /* the sizes of all in scope together */
+	uint64_t passers_by;	      /* targets that ended too soon to be worth keeping */
+	double discover_at, count_at;
+};
+
+/* `roll` starts with its bursts. */
+int scope_open(struct roll *roll, struct error *error);
+void scope_clear(struct roll *roll);
+void scope_discover(struct roll *roll);
+void scope_keep_replaced(struct roll *roll, struct target *target); /* at an exec */
+void scope_retire(struct roll *roll, struct target *target);
+/* Hands over the evidence of the living and the gone. Returns as session_deliver(). */
+int scope_report(struct roll *roll, bool with_owners, bool final, struct error *error);

@@ -1,0 +1,159 @@
+#include "tracer/tend.h"
+
+#include "tracer/check.h"
+#include "tracer/launch.h"
+#include "tracer/readback.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define SAMPLE_SECONDS 0.25
+#define TEND_SECONDS 1.0
+#define TARGETS_AT_FULL_PACE 16	    /* beyond these, each is sampled and tended less often */
+#define LOOKS_PER_CORE_SECOND 40000 /* of the budget: about a sixth of leakd's own share */
+#define FORK_GRACE_SECONDS 0.05	    /* most children exec or exit by then */
+#define STARTUP_SECONDS 2
+
+static void read_names(struct target *target)
+{
+	CLEARED(subject) struct subject named = { 0 };
+
+	if (survey_name_process(target->subject.pid, &named) >= 0)
+		target->subject = TAKE_AND_SET(named, target->subject);
+}
+
+static void resume(struct target *target)
+{
+	if (TAKE_AND_SET(target->held, false))
+		kill(target->subject.pid, SIGCONT);
+}
+
+void tend_notice_changes(struct target *target)
+{
+	uint32_t stops = target->slot->stops, execs = target->slot->execs;
+
+	target->held |= TAKE_AND_SET(target->noticed.stops, stops) != stops;
+	target->needs_setup |= TAKE_AND_SET(target->noticed.execs, execs) != execs;
+	if (!target->program && !target->needs_setup)
+		resume(target);
+}
+
+int tend_set_up(struct bursts *bursts, struct target *target, struct error *error)
+{
+	pid_t pid = target->subject.pid;
+	int result;
+
+	if (target->held)
+		launch_await_stop(pid);
+	bursts_stop(bursts, target);
+	program_free(TAKE(target->program));
+	target->needs_setup = false;
+	read_names(target);
+	result = check_process(pid, 0, error);
+	if (result == 0 &&
+	    (result = program_new(bursts->session, pid, target->slot, &target->program)) < 0)
+		error_set(error, result, "cannot read the memory map of %d: %s; run leakd as root",
+			  pid, strerror(-result));
+	if (result == 0) {
+		target->sample_at = target->tend_at = 0;
+		for (int channel = 0; channel < CHANNELS; channel++)
+			if (bursts->channels[channel].pacer.on)
+				ledger_open(target->program->ledgers[SOURCE_MMAP + channel],
+					    session_clock(),
+					    bursts->channels[channel].pacer.length);
+		result = program_plan(target->program, false, error);
+	}
+	if (target->slot->launched) /* starting up is busy work, and brief */
+		target->pacer.lenient_until = session_clock() + STARTUP_SECONDS;
+	if (result == 0 && (target->held || bursts->session->options->scope.type == SCOPE_PROCESS))
+		result = bursts_start(bursts, target, error);
+	if (target->program)
+		program_note_failure(target->program, result, error);
+	target->tried |= result < 0;
+	resume(target);
+	return result;
+}
+
+static void follow_probes(struct bursts *bursts, struct target *target, double now)
+{
+	struct program *program = target->program;
+	struct error error;
+	int result = 0;
+
+	if (program->code_changed) {
+		result = program_plan(program, target->pacer.on, &error);
+	} else if (program->attachment && attachment_is_blind(program->attachment)) {
+		bursts_stop(bursts, target);
+		result = program_reattach(program, &error);
+	} else if (program->attachment && target->meter.heir_count > 0 &&
+		   now >= target->meter.forked_at + FORK_GRACE_SECONDS) {
+		bursts_shed_children(bursts, target);
+	}
+	program_note_failure(program, result, &error);
+}
+
+static void sample_size(struct target *target, double now)
+{
+	struct program *program = target->program;
+	struct process_counters counters;
+
+	if (process_read(target->subject.pid, &counters) < 0 ||
+	    counters.start_ticks != target->counters.start_ticks)
+		return;
+	if (strcmp(counters.comm, target->counters.comm) != 0)
+		read_names(target);
+	target->counters = counters;
+	/* An exiting process gives its memory back before it is gone. */
+	if (process_size(&counters) > 0)
+		trace_evidence_sample(&program->noted, MEASURE_SIZE, survey_noise_bytes(&counters),
+				      (struct sample){ now + program->session->to_wall,
+						       (double)process_size(&counters) });
+}
+
+static void look_around(struct bursts *bursts, struct target *target, double now, double interval)
+{
+	const struct trace_options *options = bursts->session->options;
+	struct program *program = target->program;
+	double looks = LOOKS_PER_CORE_SECOND * (options->budget > 0 ? options->budget : 0.25) *
+		       interval / (double)bursts->targets->count;
+
+	program_share_tables(program, bursts->targets->count);
+	program_refresh(program);
+	readback_check(program, MAX(16, (size_t)looks));
+	runtime_sample(program->runtime, now);
+	if (now - program->began_at < STARTUP_SECONDS)
+		return;
+	target->slot->holds = 0;
+	if (options->owners)
+		runtime_prepare_scan(program->runtime, &(struct pacing){ bursts_keep_up, bursts });
+}
+
+void tend_target(struct bursts *bursts, struct target *target)
+{
+	struct program *program = target->program;
+	double slowness = fmax(1, (double)bursts->targets->count / TARGETS_AT_FULL_PACE);
+	double now = session_clock();
+
+	if (!program || target->needs_setup)
+		return;
+	if (target->held) {
+		launch_await_stop(target->subject.pid);
+		program_refresh(program);
+	}
+	follow_probes(bursts, target, now);
+	if (target->held && program->plan.allocators.count > 0)
+		target->slot->holds = 0;
+	resume(target);
+	if (pacer_is_brief(&target->pacer)) /* nothing may make a burst longer */
+		return;
+	if (now >= target->sample_at) {
+		sample_size(target, now);
+		target->sample_at =
+			now +
+			slowness * fmin(fmax(SAMPLE_SECONDS, (now - program->began_at) / 200), 10);
+	}
+	if (now >= target->tend_at) {
+		look_around(bursts, target, now, slowness * TEND_SECONDS);
+		target->tend_at = now + slowness * TEND_SECONDS;
+	}
+}

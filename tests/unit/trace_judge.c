@@ -1,0 +1,301 @@
+/* From a trace's evidence to its finding: each verdict, kind and role that sites decide. */
+#include "judge/traces.h"
+#include "replays.h"
+#include "traces.h"
+
+#define GROWTH 1e6
+#define SIZE (70.0 * MIB)
+#define GROWING .course = COURSE_GROWING, .bytes = 2e7, .count = 2e4
+
+static struct site_evidence *add_site(struct stage *stage, struct site_evidence site)
+{
+	struct site_evidence *added = ARRAY_APPEND(stage->trace.sites, stage->trace.site_count);
+
+	*added = site;
+	added->named = true;
+	added->stack = (uint32_t)stage->trace.site_count;
+	ARRAY_APPEND(added->frames, added->frame_count)->function =
+		text_format("site%u", added->stack);
+	return added;
+}
+
+static struct finding judge_growing(struct stage *stage, double growth)
+{
+	stage_ramp(stage, 20, SIZE, growth);
+	return replay_evidence(&stage->trace);
+}
+
+static const struct golden {
+	const char *name;
+	double growth;
+	bool exact, managed;
+	struct site_evidence sites[2];
+	enum verdict verdict;
+	enum kind kind;
+	const char *roles; /* as listed: Leak, Hint or Bounded */
+	const char *code;  /* on the last site, or a note or blind spot */
+} goldens[] = {
+	/* clang-format off */
+	{ "a heap leak", GROWTH, true, false, { { GROWING, .rate = GROWTH }, { .bytes = 1e6, .count = 9 } },
+	  VERDICT_LEAK, KIND_HEAP, "LB" },
+	{ "never written to", 0, true, false, { { GROWING, .rate = GROWTH } },
+	  VERDICT_LEAK, KIND_HEAP, "L", "size_has_not_followed" },
+	{ "a long queue", 0, true, false, { { GROWING, .rate = GROWTH, .doubtful = true } },
+	  VERDICT_STABLE, KIND_UNKNOWN, "H", "site_replacing" },
+	{ "garbage", 0, true, true, { { GROWING, .rate = GROWTH } },
+	  VERDICT_STABLE, KIND_UNKNOWN, "H", "site_uncollected" },
+	{ "a cache that fills", 0, true, false,
+	  { { .course = COURSE_UNCLEAR, .doubt = DOUBT_SLOWING, .bytes = 1e6, .count = 9 } },
+	  VERDICT_STABLE, KIND_UNKNOWN, "H", "site_slowing" },
+	{ "a mapping and its faults", GROWTH, true, false,
+	  { { GROWING, .source = SOURCE_FAULT, .rate = GROWTH }, { GROWING, .source = SOURCE_MMAP, .rate = GROWTH } },
+	  VERDICT_LEAK, KIND_MAPPING, "L" },
+	{ "threads", GROWTH, true, false,
+	  { { GROWING, .source = SOURCE_MMAP, .marks = MARK_THREAD_STACK, .rate = GROWTH } },
+	  VERDICT_LEAK, KIND_THREAD_STACKS, "L", "site_threads" },
+	{ "holes", GROWTH, true, false,
+	  { { GROWING, .source = SOURCE_FAULT, .marks = MARK_POOL | MARK_IN_ALLOCATOR, .rate = GROWTH } },
+	  VERDICT_LEAK, KIND_FRAGMENTATION, "H", "site_pooled" },
+	{ "Go's profile", GROWTH, false, true,
+	  { { GROWING, .source = SOURCE_GO_HEAP, .estimated = true, .rate = GROWTH / 2 },
+	    { GROWING, .source = SOURCE_FAULT, .rate = GROWTH } },
+	  VERDICT_LEAK, KIND_HEAP, "L", "go_counts_live_objects" },
+	{ "a small site beside a leak", GROWTH, false, false,
+	  { { GROWING, .rate = GROWTH }, { GROWING, .rate = GROWTH / 100, .frees = 5 } },
+	  VERDICT_LEAK, KIND_HEAP, "LH", "site_minor" },
+	/* clang-format on */
+};
+
+Test(golden, each_verdict_and_kind_that_sites_give)
+{
+	for (const struct golden *golden = goldens; golden < goldens + COUNT(goldens); golden++) {
+		CLEARED(stage) struct stage stage;
+		CLEARED(finding) struct finding finding;
+		char roles[4] = "";
+
+		stage_init(&stage);
+		stage.trace.heap.exact = golden->exact;
+		stage.trace.managed = golden->managed;
+		for (size_t i = 0; i < COUNT(golden->sites) && golden->sites[i].bytes > 0; i++)
+			add_site(&stage, golden->sites[i]);
+		finding = judge_growing(&stage, golden->growth);
+		for (size_t i = 0; i < finding.site_count; i++)
+			roles[i] = "BHL"[finding.sites[i].role];
+		cr_assert_str_eq(roles, golden->roles, "%s: %s", golden->name, roles);
+		cr_expect(finding.verdict == golden->verdict && finding.kind == golden->kind,
+			  "%s: %s, %s", golden->name, verdict_name(finding.verdict),
+			  kind_name(finding.kind));
+		cr_expect(!golden->code || remarks_find(&finding.notes, golden->code) ||
+				  remarks_find(&finding.sites[finding.site_count - 1].note,
+					       golden->code),
+			  "%s: no %s", golden->name, golden->code);
+	}
+}
+
+Test(sites, of_two_of_one_size_the_one_that_gets_old_addresses_is_the_queue)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	add_site(&stage, (struct site_evidence){ GROWING, .rate = GROWTH, .doubtful = true,
+						 .replacing = true, .reusing = true });
+	add_site(&stage, (struct site_evidence){ GROWING, .rate = 0.99 * GROWTH, .doubtful = true,
+						 .replacing = true });
+	finding = judge_growing(&stage, GROWTH);
+	cr_expect(blamed_count(&finding) == 1 && blamed(&finding, "site2"));
+}
+
+/* Forty sites that are each seen twice, all within `moments` epochs, and one that frees its blocks.
+ */
+static size_t blamed_parts(int moments, double growth)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage.trace.managed = true;
+	for (uint32_t i = 0; i <= 40; i++)
+		add_site(&stage, (struct site_evidence){ .course = COURSE_UNCLEAR,
+							 .estimated = true,
+							 .keeps = i > 0,
+							 .moments = 3U << i % (moments - 1),
+							 .rate = 1e4,
+							 .bytes = 1e5,
+							 .count = 2 });
+	finding = judge_growing(&stage, growth);
+	return blamed_count(&finding);
+}
+
+Test(sites, many_small_ones_together_if_they_recur_and_the_process_grows_to_match)
+{
+	cr_expect_eq(blamed_parts(8, 6e5), 40);
+	cr_expect_eq(blamed_parts(2, 6e5), 0);
+	cr_expect_eq(blamed_parts(8, 0), 0);
+	cr_expect_eq(blamed_parts(8, 1e5), 0);
+	cr_expect_eq(blamed_parts(8, 1e7), 0);
+}
+
+static double fitted(double rate, double error, double demand)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage.trace.heap.demand = demand;
+	add_site(&stage, (struct site_evidence){ GROWING, .estimated = true, .rate = rate,
+						 .rate_error = error });
+	finding = judge_growing(&stage, GROWTH);
+	return rate_of(&finding, ROLE_LEAK, NULL);
+}
+
+Test(estimates, one_rises_to_the_measured_growth_only_within_its_leeway)
+{
+	expect_near(fitted(1.2e6, 3e5, 0), GROWTH, 0.01);
+	expect_near(fitted(8e5, 3e5, 0), GROWTH, 0.01);
+	expect_near(fitted(8e5, 1e4, 0.4), GROWTH, 0.01);
+	expect_near(fitted(8e5, 1e4, 0), 8e5, 0.01);
+	expect_near(fitted(5e5, 1e5, 0.4), 5e5, 0.01);
+}
+
+Test(estimates, none_exceeds_what_was_measured)
+{
+	static const struct site_evidence boasts[] = {
+		{ .course = COURSE_UNCLEAR, .estimated = true },
+		{ .course = COURSE_GROWING, .estimated = true, .doubtful = true },
+		{ .course = COURSE_GROWING, .source = SOURCE_MMAP, .marks = MARK_POOL },
+	};
+
+	expect_near(fitted(2e6, 1e5, 0.4), GROWTH, 0.01);
+	for (size_t i = 0; i < COUNT(boasts); i++) {
+		CLEARED(stage) struct stage stage;
+		CLEARED(finding) struct finding finding;
+		struct site_evidence *site;
+
+		stage_init(&stage);
+		site = add_site(&stage, boasts[i]);
+		site->bytes = 153.0 * MIB;
+		site->count = 1000;
+		site->rate = 22 * GROWTH;
+		finding = judge_growing(&stage, GROWTH);
+		cr_assert_eq(finding.site_count, 1);
+		cr_expect_leq(finding.sites[0].bytes_per_second, finding.growth_bytes_per_second);
+		cr_expect(finding.sites[0].bytes <= finding.bytes &&
+			  finding.outstanding_bytes <= finding.bytes);
+	}
+}
+
+static bool admits_blindness(double site_rate, double growth)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage.trace.heap.exact = true;
+	add_site(&stage, (struct site_evidence){ GROWING, .rate = site_rate });
+	finding = judge_growing(&stage, growth);
+	return remarks_find(&finding.blind_spots, "growth_escapes_probes");
+}
+
+Test(blind_spots, growth_that_the_probed_allocator_does_not_account_for_is_one)
+{
+	cr_expect(admits_blindness(0, GROWTH) && admits_blindness(GROWTH / 10, GROWTH));
+	cr_expect(!admits_blindness(GROWTH, GROWTH) && !admits_blindness(0, 0));
+}
+
+/* A list gains 64 KiB every 5 s in a large process: too little for a short trace's own sizes. */
+Test(holders, one_that_grows_in_rare_steps_is_named_when_a_longer_history_shows_the_growth)
+{
+	for (int known = 0; known < 2; known++) {
+		CLEARED(stage) struct stage stage;
+		CLEARED(report) struct report report = { 0 };
+
+		stage_init(&stage);
+		stage_ramp(&stage, 30, 400.0 * MIB, 0);
+		*ARRAY_APPEND(stage.trace.holders, stage.trace.holder_count) =
+			(struct holder){ .path = strdup("app.history"),
+					 .type = strdup("list"),
+					 .bytes_per_second = 13107,
+					 .paused = true };
+		judge_traces(&(struct trace_report){ .traces = &stage.trace, .trace_count = 1 },
+			     &(struct trace_rules){ .known_growth = known * 13107 }, &report);
+		cr_expect_eq(report.findings[0].holder_count, (size_t)known);
+	}
+}
+
+Test(holders, only_a_blamed_site_s_roots_are_holders)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	for (int i = 0; i < 2; i++) {
+		struct site_evidence *site = add_site(
+			&stage, (struct site_evidence){ GROWING, .rate = GROWTH, .doubtful = i });
+
+		*ARRAY_APPEND(site->holdings, site->holding_count) =
+			(struct holding){ strdup(i ? "queue" : "registry"),
+					  strdup("global variable"), 0.5 };
+	}
+	finding = judge_growing(&stage, GROWTH);
+	cr_assert_eq(finding.holder_count, 1);
+	cr_expect_str_eq(finding.holders[0].path, "registry");
+	expect_near(finding.holders[0].bytes_per_second, GROWTH / 2, 0.01);
+}
+
+/* A flat parent, whose family gains `workers` of 8 MiB a second until `until`, and `leak` besides.
+ */
+static struct finding judge_family(double workers, double until, double leak)
+{
+	CLEARED(stage) struct stage stage;
+
+	stage_init(&stage);
+	stage_ramp(&stage, 30, 8 * MIB, 0);
+	for (size_t i = 0; i < stage.trace.sizes[0].count; i++) {
+		double time = stage.trace.sizes[0].samples[i].time, age = (double)i / 4;
+		double count = 3 + floor(workers * fmin(age, until));
+
+		trace_evidence_sample(&stage.trace, MEASURE_POPULATION, 0,
+				      (struct sample){ time, count });
+		trace_evidence_sample(&stage.trace, MEASURE_FAMILY, 0,
+				      (struct sample){ time, count * 8 * MIB + leak * age });
+	}
+	return replay_evidence(&stage.trace);
+}
+
+Test(families, workers_that_pile_up_are_their_parent_s_leak)
+{
+	CLEARED(finding) struct finding piling = judge_family(1, 30, 0);
+	CLEARED(finding) struct finding filled = judge_family(1, 12, 0);
+	CLEARED(finding) struct finding leaking = judge_family(0, 0, GROWTH);
+
+	cr_expect(piling.verdict == VERDICT_LEAK && piling.kind == KIND_PROCESSES);
+	expect_near(piling.growth_bytes_per_second, 8.0 * MIB, 0.1);
+	cr_expect(filled.verdict != VERDICT_LEAK && leaking.verdict != VERDICT_LEAK);
+}
+
+static struct finding judge_kernel(double counted, double cached)
+{
+	CLEARED(stage) struct stage stage;
+
+	stage_init(&stage);
+	stage.trace.subject.type = SUBJECT_HOST;
+	stage_ramp(&stage, 20, SIZE, counted);
+	for (size_t i = 0; i < stage.trace.sizes[0].count; i++)
+		trace_evidence_sample(&stage.trace, MEASURE_RECLAIMABLE, 0,
+				      (struct sample){ stage.trace.sizes[0].samples[i].time,
+						       SIZE + cached * (double)i / 4 });
+	add_site(&stage,
+		 (struct site_evidence){ GROWING, .source = SOURCE_KERNEL, .rate = GROWTH });
+	return replay_evidence(&stage.trace);
+}
+
+Test(kernel, a_cache_is_reclaimable_and_does_not_hide_a_slower_leak)
+{
+	CLEARED(finding) struct finding cache = judge_kernel(0, GROWTH);
+	CLEARED(finding) struct finding both = judge_kernel(GROWTH, 5 * GROWTH);
+
+	cr_expect(cache.verdict == VERDICT_RECLAIMABLE && blamed_count(&cache) == 0);
+	cr_expect(both.verdict == VERDICT_LEAK && both.kind == KIND_KERNEL_SLAB &&
+		  blamed_count(&both) == 1);
+}
