@@ -46,9 +46,16 @@ Test(mappings, the_break_is_followed_both_ways)
 	expect_near(finding.sites[0].bytes_per_second, 100 * getpagesize(), 0.15);
 }
 
+static bool is_decided(const struct finding *finding)
+{
+	return finding->verdict != VERDICT_UNDECIDED;
+}
+
 Test(mappings, lazily_freed_pages_are_not_a_leak)
 {
-	struct finding finding = trace_program(WORDS(MAPPER, "lazy"), "--exact", 11, NULL);
+	struct finding finding =
+		trace_program_until(WORDS(MAPPER, "lazy"), "--exact",
+				    &(struct sight){ .seconds = 11, .holds = is_decided });
 
 	cr_expect_eq(finding.verdict, VERDICT_RECLAIMABLE);
 	cr_expect_eq(blamed_count(&finding), 0);

@@ -15,10 +15,23 @@ static unsigned line_of(const char *path, const char *text)
 	return 1 + occurrences(source, "\n");
 }
 
+static bool has_role(const struct finding *finding, const char *function, enum role role)
+{
+	const struct site *site = site_with(finding, WORDS(function));
+
+	return site && site->role == role;
+}
+
+static bool blames_both_leaks(const struct finding *finding)
+{
+	return blamed(finding, "lose_stamp") && has_role(finding, "queue_parcel", ROLE_BOUNDED);
+}
+
 Test(verdicts, only_the_leaks_are_blamed_among_queues_and_caches)
 {
 	struct finding finding =
-		trace_program(WORDS(DEPOT, "leaky"), "--exact", 14, "lose_receipt");
+		trace_program_until(WORDS(DEPOT, "leaky"), "--exact",
+				    &(struct sight){ NULL, 14, "lose_receipt", blames_both_leaks });
 	const struct site *site = &finding.sites[0];
 
 	cr_assert_eq(finding.verdict, VERDICT_LEAK);
@@ -28,23 +41,32 @@ Test(verdicts, only_the_leaks_are_blamed_among_queues_and_caches)
 	cr_expect_eq(site->frames[0].line, line_of("tests/targets/depot.c", "malloc(1200)"));
 	cr_expect(!site->estimated && !site->truncated);
 	expect_near(site->bytes_per_second, 120000, 0.1);
-	cr_assert(blamed(&finding, "lose_stamp"));
 	expect_near(blamed(&finding, "lose_stamp")->bytes_per_second, 1200, 0.1);
 	expect_near(finding.explained, 1, 0.25);
-	cr_expect_eq(site_with(&finding, WORDS("queue_parcel"))->role, ROLE_BOUNDED);
+}
+
+/* Its long queue is a hint, but for a moment after a stall it looks bounded. */
+static bool is_cleared(const struct finding *finding)
+{
+	return finding->verdict != VERDICT_UNDECIDED &&
+	       has_role(finding, "store_parcel", ROLE_HINT);
 }
 
 Test(verdicts, a_healthy_process_is_not_blamed_and_exits_with_0)
 {
 	struct child target = child_start_ready(WORDS(DEPOT, "healthy"));
-	struct child tracer = trace_start("-p", target.pid_text.text, "--exact", "--fail-on-leak");
+	struct child tracer;
+	struct outcome outcome;
 	struct finding finding;
 
-	trace_await(&tracer, NULL, 14, NULL);
-	finding = trace_interrupt(&tracer).findings[0];
-	cr_expect_neq(finding.verdict, VERDICT_LEAK);
-	cr_expect_eq(blamed_count(&finding), 0);
-	cr_expect_eq(site_with(&finding, WORDS("store_parcel"))->role, ROLE_HINT);
+	WAIT_FOR(child_printed(target.out, "warm"));
+	tracer = trace_start("-p", target.pid_text.text, "--exact", "--fail-on-leak");
+	trace_await_sight(&tracer, &(struct sight){ .seconds = 14, .holds = is_cleared });
+	kill(tracer.pid, SIGINT);
+	outcome = child_finish(&tracer);
+	finding = last_report(outcome.out).findings[0];
+	cr_expect_eq(outcome.status, finding.verdict == VERDICT_UNDECIDED ? 4 : 0);
+	expect_no_text(outcome.out, "\"leak\""); /* as a verdict or a role, in any report */
 	cr_expect(!site_with(&finding, WORDS("resize_every_way")) ||
 		  site_with(&finding, WORDS("resize_every_way"))->count <= 1);
 }
@@ -59,12 +81,40 @@ Test(verdicts, one_block_that_keeps_growing_is_a_leak)
 	expect_near(finding.sites[0].bytes_per_second, 300000, 0.1);
 }
 
+static bool has_a_kind(const struct finding *finding)
+{
+	return finding->verdict == VERDICT_LEAK && finding->kind != KIND_UNKNOWN;
+}
+
 Test(verdicts, holes_between_small_blocks_are_fragmentation)
 {
-	struct finding finding = trace_program(WORDS(DEPOT, "fragmenting"), "--exact", 11, NULL);
+	struct finding finding =
+		trace_program_until(WORDS(DEPOT, "fragmenting"), "--exact",
+				    &(struct sight){ .seconds = 11, .holds = has_a_kind });
 
-	cr_expect_eq(finding.verdict, VERDICT_LEAK);
 	cr_expect_eq(finding.kind, KIND_FRAGMENTATION);
+}
+
+Test(verdicts, workers_that_pile_up_are_their_parent_s_leak)
+{
+	struct child parent = child_start_ready(WORDS(DEPOT, "hiring"));
+	struct child tracer = trace_start("--tree", parent.pid_text.text);
+	struct report report =
+		trace_await_sight(&tracer, &(struct sight){ "hiring", .holds = has_a_kind });
+
+	cr_expect_eq(finding_named(&report, "hiring")->kind, KIND_PROCESSES);
+	cr_expect_neq(report.findings[1].verdict, VERDICT_LEAK);
+}
+
+Test(owners, a_library_that_is_swapped_during_scans_is_named_anew)
+{
+	struct child target = child_start_ready(
+		WORDS(TARGET("swapper"), TARGET("swapper-one.so"), TARGET("swapper-two.so")));
+	struct child tracer = trace_start("-p", target.pid_text.text, "--exact", "--owners");
+
+	trace_await(&tracer, NULL, 0, "keep_by_one");
+	kill(target.pid, SIGUSR1);
+	WAIT_FOR(child_printed(tracer.out, "keep_by_two"));
 }
 
 Test(verdicts, a_leak_with_a_new_stack_each_time_is_found_by_its_innermost_frames)
@@ -111,11 +161,25 @@ Test(ending, too_short_a_trace_is_undecided_and_gives_4)
 	cr_expect_eq(blamed_count(&finding), 0);
 }
 
-Test(ending, a_crash_is_recorded)
+Test(ending, a_crash_is_recorded_and_gives_1)
 {
 	struct outcome outcome = leakd_run("trace", "--format", "json", "--", DEPOT, "crashing");
 
 	cr_expect_eq(last_report(outcome.out).findings[0].subject.crash_signal, SIGABRT);
+	cr_expect_eq(outcome.status, 1);
+	expect_text(outcome.err, "was ended by signal 6");
+}
+
+Test(ending, a_command_that_fails_gives_1_and_one_that_is_ended_for_it_does_not)
+{
+	struct outcome failed = leakd_run("trace", "--fail-on-leak", "--", "sh", "-c", "exit 7");
+	struct child interrupted = trace_start("--", DEPOT, "healthy");
+
+	cr_expect_eq(failed.status, 1);
+	expect_text(failed.out, "sh exited with status 7");
+	trace_await(&interrupted, NULL, 0.5, NULL);
+	kill(-interrupted.pid, SIGINT); /* as a terminal does, to both */
+	cr_expect_eq(child_finish(&interrupted).status, 0);
 }
 
 Test(launch, a_command_is_traced_from_before_main_through_a_wrapper)

@@ -56,3 +56,18 @@ Test(wide, the_host_and_a_cgroup_give_totals_for_each_process)
 	cr_expect_gt(finding_named(&report, "inside")->outstanding_bytes, 0);
 	cr_expect_gt(report.subjects, 3);
 }
+
+static bool admits_missed_calls(const struct finding *finding)
+{
+	return remarks_find(&finding->blind_spots, "mapping_calls_missed");
+}
+
+Test(wide, mapping_calls_that_a_kretprobe_missed_count_as_lost)
+{
+	struct child target = child_start_ready(WORDS(MAPPER, "crowding"));
+	struct child tracer = trace_start("-p", target.pid_text.text, "--exact");
+
+	cr_expect_gt(trace_await_sight(&tracer, &(struct sight){ .holds = admits_missed_calls })
+			     .lost_events,
+		     0);
+}

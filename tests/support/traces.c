@@ -40,16 +40,19 @@ static void read_latest(const struct child *tracer, struct report *report)
 	*report = last_report(out);
 }
 
-static bool shows(const struct finding *finding, double seconds, const char *function)
+static bool shows(const struct report *report, const struct sight *sight)
 {
-	return finding && finding->span_seconds >= seconds &&
-	       (!function || blamed(finding, function));
+	const struct finding *finding = finding_named(report, sight->comm);
+
+	return finding && finding->span_seconds >= sight->seconds &&
+	       (!sight->function || blamed(finding, sight->function)) &&
+	       (!sight->holds || sight->holds(finding));
 }
 
-void trace_await(struct child *tracer, const char *comm, double seconds, const char *function)
+struct report trace_await_sight(struct child *tracer, const struct sight *sight)
 {
 	uint64_t deadline = clock_now() + WAIT_SECONDS * SECOND;
-	CLEARED(report) struct report report = { 0 };
+	struct report report = { 0 };
 
 	do {
 		usleep(250000);
@@ -60,12 +63,20 @@ void trace_await(struct child *tracer, const char *comm, double seconds, const c
 			cr_assert_fail("leakd ended with status %d: %s", outcome.status,
 				       outcome.err);
 		}
-		if (shows(finding_named(&report, comm), seconds, function))
-			return;
+		if (shows(&report, sight))
+			return report;
 	} while (clock_now() < deadline);
 	report_print(&report, FORMAT_TEXT, stderr);
-	cr_assert_fail("timed out waiting for %s to show %s", comm ?: "the target",
-		       function ?: "a report");
+	cr_assert_fail("timed out waiting for %s to show %s", sight->comm ?: "the target",
+		       sight->function ?: "what the test expects");
+	return report;
+}
+
+void trace_await(struct child *tracer, const char *comm, double seconds, const char *function)
+{
+	CLEARED(report)
+	struct report report =
+		trace_await_sight(tracer, &(struct sight){ comm, seconds, function });
 }
 
 struct report trace_interrupt(struct child *tracer)
@@ -81,17 +92,23 @@ struct report trace_interrupt(struct child *tracer)
 	return report;
 }
 
-struct finding trace_program(const char *const *words, const char *budget_flag, double seconds,
-			     const char *function)
+struct finding trace_program_until(const char *const *words, const char *budget_flag,
+				   const struct sight *sight)
 {
 	struct child target = child_start_ready(words);
 	struct child tracer = trace_start("-p", target.pid_text.text, budget_flag);
-	struct report report;
+	struct report seen = trace_await_sight(&tracer, sight), final = trace_interrupt(&tracer);
 
-	trace_await(&tracer, NULL, seconds, function);
-	report = trace_interrupt(&tracer);
 	cr_assert(child_is_alive(&target), "the target died");
 	kill(target.pid, SIGKILL);
-	cr_assert_eq(report.finding_count, 1);
-	return report.findings[0];
+	cr_assert_eq(final.finding_count, 1);
+	/* A target that is kept from its processor meanwhile has, for all that leakd sees, stopped.
+	 */
+	return (shows(&final, sight) ? final : seen).findings[0];
+}
+
+struct finding trace_program(const char *const *words, const char *budget_flag, double seconds,
+			     const char *function)
+{
+	return trace_program_until(words, budget_flag, &(struct sight){ NULL, seconds, function });
 }

@@ -13,6 +13,17 @@ const struct finding *finding_named(const struct report *report, const char *com
 const struct site *blamed(const struct finding *finding, const char *function);
 size_t blamed_count(const struct finding *finding);
 
+/* What a report must show of a subject. All but `seconds` may be NULL. */
+struct sight {
+	const char *comm;
+	double seconds;
+	const char *function; /* blamed */
+	bool (*holds)(const struct finding *finding);
+};
+
+struct report trace_await_sight(struct child *tracer, const struct sight *sight); /* that report */
+struct finding trace_program_until(const char *const *words, const char *budget_flag,
+				   const struct sight *sight);
 /* Wait until a report shows the subject traced for `seconds` and, if given, `function` blamed. */
 void trace_await(struct child *tracer, const char *comm, double seconds, const char *function);
 struct report trace_interrupt(struct child *tracer); /* as Ctrl-C does; gives the final report */

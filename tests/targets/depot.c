@@ -34,6 +34,8 @@ NAMED static void cache_route(long beat) /* full after two seconds */
 {
 	if (beat < 2 * BEATS_PER_SECOND)
 		touch(malloc(7000), 7000);
+	if (beat == 2 * BEATS_PER_SECOND)
+		dprintf(STDOUT_FILENO, "warm\n");
 }
 
 NAMED static void store_parcel(long beat) /* each outlives any test, and replaces an older one */
@@ -229,6 +231,17 @@ static void fork_requests(long beat)
 	_exit(0);
 }
 
+static void hire_worker(long beat)
+{
+	if (beat % BEATS_PER_SECOND != 0 || fork() != 0)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "worker");
+	touch(malloc(1 << 20), 1 << 20);
+	for (;;)
+		pause();
+}
+
 static void leak_then_exec(long beat)
 {
 	lose_receipt();
@@ -291,6 +304,7 @@ int main(int argc, char **argv)
 		{ "flooding", flood },
 		{ "forking", fork_workers, fill_shelves },
 		{ "helping", fork_helper },
+		{ "hiring", hire_worker },
 		{ "serving", fork_requests },
 		{ "replacing", leak_then_exec },
 		{ "spiking-away", spike_then_exec, await_spike },

@@ -114,6 +114,28 @@ NAMED static void start_errand(long beat)
 		pthread_create(&thread, NULL, run_errand, NULL);
 }
 
+static void *crowd_in(void *unused)
+{
+	for (;;) {
+		munmap(map(NULL, 256 * PAGE, MAP_POPULATE), 256 * PAGE);
+		usleep(1000);
+	}
+	return unused;
+}
+
+static void gather_crowd(void) /* more threads wait in mapping calls than a kretprobe follows */
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 48; i++)
+		pthread_create(&thread, NULL, crowd_in, NULL);
+}
+
+static void idle(long beat)
+{
+	(void)beat;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct habit habits[] = {
@@ -122,6 +144,7 @@ int main(int argc, char **argv)
 		{ "huge", fill_huge_page, reserve_huge_arena },
 		{ "lazy", give_up_lazily, reserve_arena },
 		{ "breaking", move_break },
+		{ "crowding", idle, gather_crowd },
 		{ "unjoined", start_errand },
 	};
 

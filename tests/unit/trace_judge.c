@@ -106,6 +106,25 @@ Test(sites, of_two_of_one_size_the_one_that_gets_old_addresses_is_the_queue)
 	cr_expect(blamed_count(&finding) == 1 && blamed(&finding, "site2"));
 }
 
+Test(sites, those_that_read_the_same_are_one)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	for (unsigned i = 0; i < 3; i++) {
+		struct frame *frame =
+			add_site(&stage, (struct site_evidence){ GROWING, .rate = GROWTH / 3 })
+				->frames;
+
+		frame->function[strlen("site")] = '\0';
+		frame->line = i / 2;
+	}
+	finding = judge_growing(&stage, GROWTH);
+	cr_assert_eq(finding.site_count, 2);
+	expect_near(finding.sites[0].bytes_per_second, 2 * GROWTH / 3, 0.01);
+}
+
 /* Forty sites that are each seen twice, all within `moments` epochs, and one that frees its blocks.
  */
 static size_t blamed_parts(int moments, double growth)

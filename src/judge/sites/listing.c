@@ -35,15 +35,34 @@ static uint64_t whole(double number)
 	return (uint64_t)fmin(fmax(round(number), 0), 0x1p56);
 }
 
-/* Faults at different instructions of one function, as in memset, are one site to a reader. */
-static bool join_fault_site(const struct site *new, struct finding *finding)
+/* Calls from one line, or from one function where lines are unknown, are one site to a reader. So
+ * are faults at any instructions of one function, as in memset. */
+static bool read_alike(const struct site *a, const struct site *b)
 {
-	for (size_t i = 0; new->source == SOURCE_FAULT &&i < finding->site_count; i++) {
+	if (a->source != b->source || a->role != b->role || a->reachability != b->reachability ||
+	    a->source == SOURCE_GO_HEAP || a->block_count + b->block_count > 0)
+		return false;
+	if (a->source == SOURCE_FAULT)
+		return site_fingerprint(a) == site_fingerprint(b);
+	for (size_t i = 0; i < MIN(a->frame_count, b->frame_count); i++) {
+		const struct frame *x = &a->frames[i], *y = &b->frames[i];
+
+		if (x->line != y->line || strcmp(x->function ?: "", y->function ?: "") != 0 ||
+		    (!x->function && x->offset != y->offset))
+			return false;
+	}
+	return a->frame_count == b->frame_count;
+}
+
+static bool join_site(const struct site *new, struct finding *finding)
+{
+	for (size_t i = 0; i < finding->site_count; i++) {
 		struct site *site = &finding->sites[i];
 
-		if (site->source != SOURCE_FAULT || site->role != new->role ||
-		    site_fingerprint(site) != site_fingerprint(new))
+		if (!read_alike(site, new))
 			continue;
+		site->smallest = MIN(site->smallest, new->smallest);
+		site->largest = MAX(site->largest, new->largest);
 		site->bytes += new->bytes;
 		site->count += new->count;
 		site->allocations += new->allocations;
@@ -84,7 +103,7 @@ static int add_site(const struct claim *claim, struct finding *finding)
 	const char *note = note_on(claim);
 	struct site *site;
 
-	if ((borrowed.count == 0 && borrowed.bytes == 0) || join_fault_site(&borrowed, finding))
+	if ((borrowed.count == 0 && borrowed.bytes == 0) || join_site(&borrowed, finding))
 		return 0;
 	site = ARRAY_APPEND(finding->sites, finding->site_count);
 	if (!site || site_copy(&borrowed, site) < 0)
