@@ -99,7 +99,7 @@ bool heading_unit(const char *heading, enum dimension dimension, struct unit *un
 		struct unit named;
 
 		if (stands_out && find_unit(heading, length, &named) &&
-		    named.dimension == dimension) {
+		    named.dimension == dimension && !(found && length == 1)) {
 			*unit = named;
 			found = true;
 		}

@@ -323,7 +323,7 @@ static int compare_samples(const void *left, const void *right)
 					    : 1;
 }
 
-/* Neighbours may share a time that was rounded, and others the hour when clocks go back. */
+/* Neighbours of like size may share a time that was rounded, and others the hour when clocks go back. */
 static int sort_samples(struct file_series *series, struct error *error)
 {
 	const struct file_sample *samples = series->samples;
@@ -331,10 +331,13 @@ static int sort_samples(struct file_series *series, struct error *error)
 
 	qsort(series->samples, series->count, sizeof(*samples), compare_samples);
 	for (size_t i = 1; i < series->count; i++) {
-		times += samples[i].time != samples[i - 1].time;
-		strays += samples[i].time == samples[i - 1].time &&
-			  samples[i].size != samples[i - 1].size &&
-			  samples[i].line > samples[i - 1].line + 2;
+		const struct file_sample *before = &samples[i - 1];
+double change = fabs(samples[i].size - before->size);
+
+if (samples[i].time != before->time)
+times++;
+else
+strays += change > (samples[i].line > before->line + 2 ? 0 : before->size / 4);
 	}
 	if (3 * strays > series->count ||
 	    (series->count > 2 && (times == 1 || series->count / times > 60)))

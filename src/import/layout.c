@@ -18,7 +18,7 @@ static void take_headings(struct layout *layout, const struct row *row)
 	const struct sheet *sheet = &layout->sheet;
 	const char *last = sheet_cell(sheet, row, row->count - 1);
 	bool adds = sheet->format->is_stacked ||
-		    (layout->heading_count == row->count && cell_content(last) == CONTENT_UNIT);
+		    (layout->heading_count == row->count && cell_content(last) != CONTENT_TEXT);
 	bool is_common = sheet->format->is_stacked &&
 			 (row == sheet->rows ||
 			  (row->count > 3 && strcmp(sheet_cell(sheet, row, 2), last) == 0));

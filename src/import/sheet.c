@@ -167,7 +167,7 @@ static size_t measure_cell(const char *text)
 {
 	static const char *const phrases[] = {
 		" / ",		" % ",		" I/O",	 " (",	      "MEM USAGE",
-		"CONTAINER ID", "Elapsed time", "CHLD ", "Date Time",
+		"CONTAINER ID", "Elapsed time", "CHLD ", "Date Time", "date time",
 	};
 	size_t length = *text == '"' ? (size_t)(strchrnul(text + 1, '"') - text) : 0;
 
@@ -175,7 +175,7 @@ static size_t measure_cell(const char *text)
 		size_t phrase = 0;
 
 		while (phrase < COUNT(phrases) &&
-		       strncasecmp(text + length, phrases[phrase], strlen(phrases[phrase])) != 0)
+		       (text[length] != *phrases[phrase] || !text_starts_with(text + length, phrases[phrase])))
 			phrase++;
 		if (phrase < COUNT(phrases))
 			length += strlen(phrases[phrase]) - 1 - (phrases[phrase][1] == '%');

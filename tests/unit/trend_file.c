@@ -41,6 +41,8 @@ static const struct form {
 	{ "23:55:00,1\n00:05:00,2\n", 86100, 1 },
 	{ "Date,Bytes\n45688.583333333,1\n45688.590277778,2\n", START, 1 },
 	{ "rss,elapsed_minutes\n5,0\n6,10\n", 0, 5 },
+	{ "time,RSS (Ki B)\n,-\n0,5\n600,6\n", 0, 5 * KIB },
+	{ "date time rss_kb\n2025-01-31 14:00 5\n2025-01-31 14:10 6\n", START, 5e3 },
 	{ "time,size\ns,KiB\n0,5\n600,6\n", 0, 5 * KIB },
 	{ ",ts,pid,memory_limit,memory,cpu\n0,1738332000000000000,7,99,5,1\n1,1738332600000000000,"
 	  "7,99,6,1\n",
@@ -155,6 +157,7 @@ static const char *const faults[][2] = {
 	  "line 4: \"2025-02-30\" is not a time" },
 	{ "time,bytes\n0,1\n60,-2\n", "line 3: \"-2\" is not a size" },
 	{ "t,bytes\n0,1\n60,2\n120,3\n0,7\n60,8\n", "name each series in a column" },
+	{ "t,bytes\n0,1\n0,90\n60,2\n60,90\n", "name each series in a column" },
 	{ "1.7E+12,1\n1.7E+12,2\n1.7E+12,3\n", "export the times in full" },
 	{ "0;1.234\n600;1.235\n", "line 1: \"1.234\" can be read in two ways; give --decimal" },
 	{ "0;1.5\n600;1,5\n", "line 2: \"1,5\" is not a size, or not written as the others are" },
