@@ -41,6 +41,8 @@ struct usage {
 	bool operands_are_command; /* options end at the first operand */
 };
 
+/* --help=man prints a man page's body, and --help=after:WORD what a shell may offer after WORD. */
+#define HELP_AFTER "after:"
 #define OPTIONS_PARSED (-1)
 /* Parses a command's arguments; argv[0] is its name. Returns OPTIONS_PARSED, with the operands
  * from argv[*first_operand] on; or the status to exit with, having printed help or an error. */
@@ -52,8 +54,9 @@ PRINTF(2, 3) int usage_error(const char *command, const char *format, ...);
 #define failure(...) (log_line(__VA_ARGS__), EXIT_FAILED)
 int status_of_report(const struct report *report); /* for --fail-on-leak */
 
-/* The state-dir of the default configuration file, in a new string; NULL if it names none. */
-char *configured_state_folder(void);
+/* `given`, or else the state-dir of the default configuration file, or else the usual folder. A new
+ * string; NULL when out of memory. */
+char *state_folder(const char *given);
 
 /* A command registers itself with COMMAND, in its own file. Help lists them by `rank`. */
 struct command {

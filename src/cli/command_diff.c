@@ -32,9 +32,8 @@ static int open_store(struct request *request, struct error *error)
 
 	if (request->store)
 		return 0;
-	configured = request->folder ? NULL : configured_state_folder();
-	result = store_open_reader(configured ? configured : request->folder, &request->store,
-				   error);
+	configured = state_folder(request->folder);
+	result = store_open_reader(configured, &request->store, error);
 	if (result < 0)
 		return result;
 	return store_runs(request->store, &request->runs, &request->run_count, error);
@@ -193,9 +192,7 @@ static int run(int argc, char **argv)
 	else
 		status = compare(&request, argv[first], first + 1 < argc ? argv[first + 1] : "now",
 				 &error);
-	if (status < 0)
-		log_line("%s", error.text);
-	return status < 0 ? EXIT_FAILED : status;
+	return status < 0 ? failure("%s", error.text) : status;
 }
 
 COMMAND(diff, 5, "compare two times, runs or saved reports: did the fix work?", run);

@@ -77,7 +77,7 @@ static int print_json(const struct diagnosis *diagnosis)
 			 diagnosis->system.release, "machine", diagnosis->system.machine, "ready",
 			 !problem, "problem", problem, "uprobe_method",
 			 usual_method(&diagnosis->features), "features", features);
-	return json_dumpf(root, stdout, JSON_COMPACT) < 0 || putchar('\n') == EOF ? -EIO : 0;
+	return json_write_line(root, stdout);
 }
 
 static int run(int argc, char **argv)
@@ -104,10 +104,8 @@ static int run(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	result = format == FORMAT_JSON ? print_json(&diagnosis) : print_text(&diagnosis);
-	if (result < 0 || fflush(stdout) == EOF) {
-		log_line("cannot write to standard output: check where it leads");
-		return EXIT_FAILED;
-	}
+	if (stream_finish(stdout, result) < 0)
+		return failure("cannot write to standard output: check where it leads");
 	return diagnosis.error.text[0] ? EXIT_FAILED : EXIT_DONE;
 }
 

@@ -1,18 +1,13 @@
 /* `leakd pause` and `leakd resume`. */
 #include "cli/cli.h"
 #include "daemon/daemon.h"
-#include "store/store.h"
 
-static int request(const char *folder, enum request what, const char *name)
+static int request(const char *given, enum request what, const char *name)
 {
-	AUTO(free) char *usual = folder ? NULL : configured_state_folder();
+	AUTO(free) char *folder = state_folder(given);
 	struct error answer = { "out of memory" };
-	int result = -ENOMEM;
+	int result = folder ? daemon_request(folder, what, name, &answer) : -ENOMEM;
 
-	if (!folder)
-		folder = usual ? usual : (usual = store_default_folder());
-	if (folder)
-		result = daemon_request(folder, what, name, &answer);
 	log_line("%s", answer.text);
 	return result < 0 ? EXIT_FAILED : EXIT_DONE;
 }

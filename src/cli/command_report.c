@@ -18,17 +18,15 @@ static int print_findings(const char *folder, const struct store_query *query, e
 			  bool command_lines)
 {
 	AUTO(store_close) struct store *store = NULL;
-	AUTO(free) char *configured = folder ? NULL : configured_state_folder();
+	AUTO(free) char *configured = state_folder(folder);
 	CLEARED(report) struct report report = { 0 };
 	struct error error;
 	double age;
 	int result;
 
-	if (store_open_reader(folder ? folder : configured, &store, &error) < 0 ||
-	    store_read(store, query, &report, &error) < 0) {
-		log_line("%s", error.text);
-		return EXIT_FAILED;
-	}
+	if (store_open_reader(configured, &store, &error) < 0 ||
+	    store_read(store, query, &report, &error) < 0)
+		return failure("%s", error.text);
 	if (report.finding_count == 0 && (query->pid || query->name || query->unit || query->pod))
 		REMARK(&report.notes, "nothing_fits_filters", query->all);
 	age = clock_wall_seconds() - report.time;
@@ -40,9 +38,7 @@ static int print_findings(const char *folder, const struct store_query *query, e
 	if (!command_lines)
 		report_drop_command_lines(&report);
 	result = report_print(&report, format, stdout);
-	if (result < 0)
-		log_line("cannot write the report: %s", strerror(-result));
-	return result < 0 ? EXIT_FAILED : EXIT_DONE;
+	return result < 0 ? failure("cannot write the report: %s", strerror(-result)) : EXIT_DONE;
 }
 
 static int run(int argc, char **argv)

@@ -3,7 +3,7 @@
 
 static int run(int argc, char **argv)
 {
-	AUTO(free) char *configured = configured_state_folder();
+	AUTO(free) char *configured = state_folder(NULL);
 	struct top_options top = { .usual_folder = configured, .interval = 2, .min_span = 600 };
 	const struct option_spec options[] = {
 		{ "state-dir", &option_path, &top.folder, "show this daemon's folder" },
@@ -28,10 +28,7 @@ static int run(int argc, char **argv)
 		return usage_error(argv[0], "give only one of --state-dir, --tree and --cgroup");
 	if (top.scope.pid || top.scope.path)
 		top.scope.type = top.scope.pid ? SCOPE_TREE : SCOPE_CGROUP;
-	if (top_run(&top, &error) == 0)
-		return EXIT_DONE;
-	log_line("%s", error.text);
-	return EXIT_FAILED;
+	return top_run(&top, &error) < 0 ? failure("%s", error.text) : EXIT_DONE;
 }
 
 COMMAND(top, 4, "show what grows, live", run);

@@ -155,10 +155,7 @@ static int print_report(const struct trace_report *traces, bool final, void *con
 	if (!final && !format_repeats(request->format))
 		return 0;
 	result = judge_traces(traces, &rules, &report);
-	request->verdict =
-		report.finding_count == 0 || report.undecided > 0 ? EXIT_UNDECIDED : EXIT_DONE;
-	if (report.finding_count > 0 && report.findings[0].verdict == VERDICT_LEAK)
-		request->verdict = EXIT_LEAK;
+	request->verdict = status_of_report(&report);
 	request->command_failed = traces->command_failed;
 	if (!request->command_lines)
 		report_drop_command_lines(&report);
@@ -210,10 +207,8 @@ static int run_trace(int argc, char **argv)
 		return status;
 	if ((request.suppression_file &&
 	     suppressions_load(request.suppression_file, &request.suppressions, &error) < 0) ||
-	    complete_options(&request, &error) < 0 || trace_run(&request.options, &error) < 0) {
-		log_line("%s", error.text);
-		return EXIT_FAILED;
-	}
+	    complete_options(&request, &error) < 0 || trace_run(&request.options, &error) < 0)
+		return failure("%s", error.text);
 	if (request.command_failed && !(request.fail_on_leak && request.verdict == EXIT_LEAK))
 		return EXIT_FAILED;
 	return request.fail_on_leak ? (int)request.verdict : EXIT_DONE;

@@ -159,10 +159,12 @@ static int note_state_folder(void *context, const char *name, char *value, struc
 	return 0;
 }
 
-char *configured_state_folder(void)
+char *state_folder(const char *given)
 {
 	char *folder = NULL;
 
+	if (given)
+		return strdup(given);
 	config_read(DEFAULT_CONFIG, note_state_folder, &folder, NULL);
-	return folder;
+	return folder ?: store_default_folder();
 }

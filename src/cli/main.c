@@ -9,15 +9,21 @@ extern const struct command *const commands_end[] __asm__("__stop_leakd_commands
 
 #define LAST_RANK 20
 
+static void list_commands(FILE *out, bool for_shell)
+{
+	for (int rank = 0; rank <= LAST_RANK; rank++)
+		for (const struct command *const *next = commands; next < commands_end; next++)
+			if ((*next)->rank == rank && (*next)->summary)
+				fprintf(out, for_shell ? "%s\t%s\n" : "  %-8s %s\n", (*next)->name,
+					(*next)->summary);
+}
+
 static void print_help(FILE *out)
 {
 	fputs("Usage: leakd COMMAND [OPTION...]\n\n"
 	      "Finds what leaks memory, how long it has, and which code is to blame.\n\n",
 	      out);
-	for (int rank = 0; rank <= LAST_RANK; rank++)
-		for (const struct command *const *next = commands; next < commands_end; next++)
-			if ((*next)->rank == rank && (*next)->summary)
-				fprintf(out, "  %-8s %s\n", (*next)->name, (*next)->summary);
+	list_commands(out, false);
 	fputs("\n'leakd COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -49,6 +55,10 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
 	    strcmp(argv[1], "help") == 0) {
 		print_help(stdout);
+		return EXIT_DONE;
+	}
+	if (text_starts_with(argv[1], "--help=" HELP_AFTER)) {
+		list_commands(stdout, true);
 		return EXIT_DONE;
 	}
 	if (strcmp(argv[1], "--version") == 0) {

@@ -86,4 +86,5 @@ const struct option_type option_duration = {
 };
 const struct option_type option_percent = { "PERCENT", "a percentage above 0 and up to 100",
 					    set_percent };
-const struct option_type option_format = { "F", "text, json, html, pprof or folded", set_format };
+const struct option_type option_format = { "F", "text, json, html, pprof or folded", set_format,
+					   true };

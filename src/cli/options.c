@@ -22,7 +22,7 @@ int usage_error(const char *command, const char *format, ...)
 
 int status_of_report(const struct report *report)
 {
-	int status = report->finding_count == 0 ? EXIT_UNDECIDED : EXIT_DONE;
+	int status = !report->finding_count || report->undecided ? EXIT_UNDECIDED : EXIT_DONE;
 
 	for (size_t i = 0; i < report->finding_count && status != EXIT_LEAK; i++) {
 		if (report->findings[i].verdict == VERDICT_LEAK)
@@ -66,20 +66,41 @@ int option_set(const struct option_spec *option, const char *text, struct error 
 			 result == -ERANGE ? "out of range" : "not valid", option->type->expected);
 }
 
-static void print_help(const struct usage *usage, const char *command)
+static void print_offers(const struct usage *usage, const char *word)
 {
-	printf("Usage: leakd %s %s\n\n%s\n\n", command, usage->synopsis, usage->description);
-	for (size_t i = 0; i < usage->option_count; i++) {
+	for (size_t i = 0; i < usage->option_count && word[0] == '-'; i++) {
 		const struct option_spec *option = &usage->options[i];
-		const char *placeholder = option->type->placeholder;
+		const char *next = option->type->is_choice ? option->type->expected : "";
+
+		if (!option->type->placeholder ||
+		    (word[1] == '-' ? strcmp(word + 2, option->name) : word[1] != option->letter))
+			continue;
+		for (int length; (length = next_choice(&next)); next += length)
+			printf("%.*s\n", length, next);
+		return;
+	}
+	for (size_t i = 0; i < usage->option_count; i++)
+		printf("--%s\t%s\n", usage->options[i].name, usage->options[i].help);
+}
+
+static void print_help(const struct usage *usage, const char *command, bool is_man)
+{
+	const struct option_spec help = { "help", &option_flag, NULL, "show this help", 'h' };
+
+	printf(is_man ? ".SH SYNOPSIS\nleakd %s %s\n.SH DESCRIPTION\n%s\n.SH OPTIONS\n"
+		      : "Usage: leakd %s %s\n\n%s\n\n",
+	       command, usage->synopsis, usage->description);
+	for (size_t i = 0; i <= usage->option_count; i++) {
+		const struct option_spec *option =
+			i < usage->option_count ? &usage->options[i] : &help;
 		char letter[] = { '-', option->letter, ',', '\0' };
 		char name[64];
 
 		snprintf(name, sizeof(name), "--%s %s", option->name,
-			 placeholder ? placeholder : "");
-		printf("  %-3s %-22s %s\n", option->letter ? letter : "", name, option->help);
+			 option->type->placeholder ?: "");
+		printf(is_man ? ".TP\n.B %s %s\n%s\n" : "  %-3s %-22s %s\n",
+		       option->letter ? letter : "", name, option->help);
 	}
-	printf("  -h, %-22s %s\n", "--help", "show this help");
 }
 
 static const struct option_spec *option_by_code(const struct usage *usage, int code)
@@ -106,7 +127,7 @@ static int refuse_option(const struct usage *usage, int code, char **argv)
 
 int options_parse(const struct usage *usage, int argc, char **argv, int *first_operand)
 {
-	struct option longs[MOST_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
+	struct option longs[MOST_OPTIONS + 2] = { { "help", optional_argument, NULL, 'h' } };
 	char letters[2 * MOST_OPTIONS + 4] = "";
 	char *next = stpcpy(letters, usage->operands_are_command ? "+:h" : ":h");
 	struct error error;
@@ -127,7 +148,10 @@ int options_parse(const struct usage *usage, int argc, char **argv, int *first_o
 		const struct option_spec *option = option_by_code(usage, code);
 
 		if (code == 'h') {
-			print_help(usage, argv[0]);
+			if (optarg && text_starts_with(optarg, HELP_AFTER))
+				print_offers(usage, optarg + strlen(HELP_AFTER));
+			else
+				print_help(usage, argv[0], optarg && strcmp(optarg, "man") == 0);
 			return EXIT_DONE;
 		}
 		if (!option)

@@ -94,8 +94,8 @@ static int set_large_size(const char *text, void *value, UNUSED struct error *er
 	return result >= 0 && (size < STORE_LEAST_SIZE || size > 1024 * GIB) ? -ERANGE : result;
 }
 
-static const struct option_type mode_type = { "MODE", "survey, probe or scan", set_mode };
-static const struct option_type log_type = { "F", "text or json", set_log_format };
+static const struct option_type mode_type = { "MODE", "survey, probe or scan", set_mode, true };
+static const struct option_type log_type = { "F", "text or json", set_log_format, true };
 static const struct option_type address_type = { "HOST:PORT", "HOST:PORT", set_address };
 static const struct option_type tree_type = { "PID", "a process id", set_tree };
 static const struct option_type cgroup_type = { "PATH", "a cgroup's folder", set_cgroup };

@@ -47,27 +47,19 @@ DEFINE_CLEANUP(SCREEN *, terminal_close)
 static int run_trace(pid_t pid)
 {
 	struct sigaction ignore = { .sa_handler = SIG_IGN }, before;
-	posix_spawnattr_t attributes;
 	struct label number;
 	char *words[] = { "leakd", "trace", "-p", number.text, "--duration", TRACE_DURATION, NULL };
-	sigset_t interrupt;
 	pid_t child;
 	int result;
 
 	snprintf(number.text, sizeof(number.text), "%d", pid);
 	printf("leakd trace -p %d --duration " TRACE_DURATION "   (Ctrl-C ends it early)\n", pid);
 	fflush(stdout);
-	sigemptyset(&interrupt);
-	sigaddset(&interrupt, SIGINT);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &interrupt);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	result = -posix_spawn(&child, "/proc/self/exe", NULL, NULL, words, environ);
 	sigaction(SIGINT, &ignore, &before);
-	result = -posix_spawn(&child, "/proc/self/exe", NULL, &attributes, words, environ);
 	if (result == 0)
 		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 	sigaction(SIGINT, &before, NULL);
-	posix_spawnattr_destroy(&attributes);
 	return result;
 }
 
