@@ -9,17 +9,20 @@ static int reload(void *context, struct settings *settings, struct error *error)
 {
 	const struct command_line *line = context;
 
-	return watch_settings_reload(line->argc, line->argv, settings, error);
+	return watch_settings_read(line->argc, line->argv, settings, error) == OPTIONS_PARSED
+		       ? 0
+		       : -EINVAL;
 }
 
 static int run_watch(int argc, char **argv)
 {
 	const struct settings_source source = { reload, &(struct command_line){ argc, argv } };
 	CLEARED(settings) struct settings settings = { 0 };
-	int status = watch_settings_parse(argc, argv, &settings);
+	struct error error;
+	int status = watch_settings_read(argc, argv, &settings, &error);
 
 	if (status != OPTIONS_PARSED)
-		return status;
+		return status == EXIT_FAILED ? failure("%s", error.text) : status;
 	return daemon_run(&settings, &source) < 0 ? EXIT_FAILED : EXIT_DONE;
 }
 

@@ -304,8 +304,7 @@ static void print_option(const struct option_spec *option)
 		print_text(option->name, *(const char **)option->value);
 }
 
-/* Returns what options_parse() does; EXIT_FAILED, with `error` filled, for a bad file. */
-static int read_all(int argc, char **argv, struct settings *settings, struct error *error)
+int watch_settings_read(int argc, char **argv, struct settings *settings, struct error *error)
 {
 	CLEARED(settings) struct settings from_flags;
 	struct draft flags, draft;
@@ -325,19 +324,4 @@ static int read_all(int argc, char **argv, struct settings *settings, struct err
 		    draft.options[i].value != &draft.check)
 			print_option(&draft.options[i]);
 	return EXIT_DONE;
-}
-
-int watch_settings_parse(int argc, char **argv, struct settings *settings)
-{
-	struct error error;
-	int status = read_all(argc, argv, settings, &error);
-
-	if (status == EXIT_FAILED)
-		log_line("%s", error.text);
-	return status;
-}
-
-int watch_settings_reload(int argc, char **argv, struct settings *settings, struct error *error)
-{
-	return read_all(argc, argv, settings, error) == OPTIONS_PARSED ? 0 : -EINVAL;
 }

@@ -7,12 +7,10 @@
 
 #define DEFAULT_CONFIG "/etc/leakd/leakd.conf"
 
-/* Reads the command line `argv`, and the file that it names. Returns OPTIONS_PARSED, or the status
- * to exit with, having printed help or an error. With --check-config, prints the settings and
- * returns EXIT_DONE. */
-int watch_settings_parse(int argc, char **argv, struct settings *settings);
-/* The same again, for a command line that has been accepted once. */
-int watch_settings_reload(int argc, char **argv, struct settings *settings, struct error *error);
+/* Reads the command line `argv`, and the file that it names. Returns what options_parse() does, or
+ * EXIT_FAILED with `error` filled. With --check-config, prints the settings and returns EXIT_DONE.
+ */
+int watch_settings_read(int argc, char **argv, struct settings *settings, struct error *error);
 
 /* Calls `set` for each NAME = VALUE, with the name in lower case and with hyphens, and the value
  * as written. A failure is given with the file's name and the line's number. */

@@ -323,7 +323,8 @@ static int compare_samples(const void *left, const void *right)
 					    : 1;
 }
 
-/* Neighbours of like size may share a time that was rounded, and others the hour when clocks go back. */
+/* Neighbours of like size may share a time that was rounded, and others the hour when clocks go
+ * back. */
 static int sort_samples(struct file_series *series, struct error *error)
 {
 	const struct file_sample *samples = series->samples;
@@ -332,12 +333,13 @@ static int sort_samples(struct file_series *series, struct error *error)
 	qsort(series->samples, series->count, sizeof(*samples), compare_samples);
 	for (size_t i = 1; i < series->count; i++) {
 		const struct file_sample *before = &samples[i - 1];
-double change = fabs(samples[i].size - before->size);
+		double change = fabs(samples[i].size - before->size);
 
-if (samples[i].time != before->time)
-times++;
-else
-strays += change > (samples[i].line > before->line + 2 ? 0 : before->size / 4);
+		if (samples[i].time != before->time)
+			times++;
+		else
+			strays += change >
+				  (samples[i].line > before->line + 2 ? 0 : before->size / 4);
 	}
 	if (3 * strays > series->count ||
 	    (series->count > 2 && (times == 1 || series->count / times > 60)))
@@ -353,8 +355,9 @@ static int finish(const struct layout *layout, struct trend_file *file, struct e
 {
 	double largest = 0, largest_bare = 0;
 
-	for (struct file_series *series = file->series; series < file->series + file->count;
-	     series++) {
+	for (size_t i = 0; i < file->count; i++) {
+		struct file_series *series = &file->series[i];
+
 		if (sort_samples(series, error) < 0)
 			return -EINVAL;
 		largest = fmax(largest, series->largest);

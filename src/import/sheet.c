@@ -175,7 +175,8 @@ static size_t measure_cell(const char *text)
 		size_t phrase = 0;
 
 		while (phrase < COUNT(phrases) &&
-		       (text[length] != *phrases[phrase] || !text_starts_with(text + length, phrases[phrase])))
+		       (text[length] != *phrases[phrase] ||
+			!text_starts_with(text + length, phrases[phrase])))
 			phrase++;
 		if (phrase < COUNT(phrases))
 			length += strlen(phrases[phrase]) - 1 - (phrases[phrase][1] == '%');

@@ -53,60 +53,43 @@ void shape_clear(const struct shape *shape, void *value)
 	shape_init(shape, value);
 }
 
-/* Forgets the pointers of a shallow copy, so that it can be cleared at any point after. */
-static void disown(const struct shape *shape, void *value)
+/* Replaces what a shallow copy borrows. After a failure it only forgets, so that it can be cleared.
+ */
+static int own(const struct shape *shape, void *value, char *(*copy_text)(const char *), int result)
 {
 	FOR_EACH_FIELD (field, shape) {
-		if (field->type == FIELD_STRUCT)
-			disown(field->shape, (char *)value + field->offset);
-		if (field->type == FIELD_ARRAY)
-			FIELD_AT(size_t, value, field->count_offset) = 0;
-		if (field->type == FIELD_ARRAY || holds_text(field))
-			FIELD_AT(void *, value, field->offset) = NULL;
+		void *start = (char *)value + field->offset, **place = start;
+
+		if (field->type == FIELD_STRUCT) {
+			result = own(field->shape, start, copy_text, result);
+		} else if (holds_text(field) && *place) {
+			*place = result == 0 ? copy_text(*place) : NULL;
+			result = *place ? 0 : -ENOMEM;
+		} else if (field->type == FIELD_ARRAY) {
+			size_t *count = &FIELD_AT(size_t, value, field->count_offset),
+			       size = field->shape->size;
+			const char *items = TAKE(*place);
+
+			for (size_t i = 0, all = TAKE_AND_SET(*count, 0); result == 0 && i < all;
+			     i++) {
+				void *item = array_append(place, count, size);
+
+				result = item ? own(field->shape,
+						    memcpy(item, items + i * size, size), copy_text,
+						    0)
+					      : -ENOMEM;
+			}
+		}
 	}
-}
-
-static int copy_array(const struct field *field, const void *from, void *to,
-		      char *(*copy_text)(const char *))
-{
-	const char *items = FIELD_AT(void *, from, field->offset);
-
-	for (size_t i = 0; i < FIELD_AT(size_t, from, field->count_offset); i++) {
-		void *element = shape_append(field, to);
-
-		if (!element || shape_copy(field->shape, items + i * field->shape->size, element,
-					   copy_text) < 0)
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-static int copy_field(const struct field *field, const void *from, void *to,
-		      char *(*copy_text)(const char *))
-{
-	const char *source = (const char *)from + field->offset;
-	char *place = (char *)to + field->offset;
-
-	if (field->type == FIELD_STRUCT)
-		return shape_copy(field->shape, source, place, copy_text);
-	if (field->type == FIELD_ARRAY)
-		return copy_array(field, from, to, copy_text);
-	if (!holds_text(field) || !*(char *const *)source)
-		return 0;
-	*(char **)place = copy_text(*(char *const *)source);
-	return *(char **)place ? 0 : -ENOMEM;
+	return result;
 }
 
 int shape_copy(const struct shape *shape, const void *from, void *to,
 	       char *(*copy_text)(const char *))
 {
-	memcpy(to, from, shape->size);
-	disown(shape, to);
-	FOR_EACH_FIELD (field, shape) {
-		if (copy_field(field, from, to, copy_text) < 0) {
-			shape_clear(shape, to);
-			return -ENOMEM;
-		}
-	}
-	return 0;
+	int result = own(shape, memcpy(to, from, shape->size), copy_text, 0);
+
+	if (result < 0)
+		shape_clear(shape, to);
+	return result;
 }

@@ -78,48 +78,33 @@ static void judge(struct comparison *comparison)
 	}
 }
 
-static int add_comparison(struct diff *diff, const struct party *before, const struct party *after)
+static void comparison_clear(struct comparison *comparison)
 {
-	struct comparison *comparison;
-
-	/* A store still lists what was over before the earlier time. */
-	if (before && after && before->members[0]->subject.ended &&
-	    party_merely_ended(before, after) && diff->party_counts[BEFORE] > 1)
-		return 0;
-	comparison = ARRAY_APPEND(diff->comparisons, diff->comparison_count);
-	if (!comparison)
-		return -ENOMEM;
-	*comparison = (struct comparison){ { before, after } };
-	judge(comparison);
-	return comparison_match_sites(comparison);
+	for (int side = BEFORE; side <= AFTER; side++) {
+		free(comparison->sides[side] ? comparison->sides[side]->members : NULL);
+		free(comparison->sides[side]);
+	}
+	free(comparison->sites);
 }
 
-/* Both lists are sorted by key. */
-static int pair_by_key(struct diff *diff)
+static int judge_all(struct diff *diff)
 {
-	size_t next[2] = { 0, 0 };
-	int result = 0;
+	for (size_t i = diff->comparison_count; i-- > 0;) {
+		struct comparison *comparison = &diff->comparisons[i];
+		const struct party *before = comparison->sides[BEFORE],
+				   *after = comparison->sides[AFTER];
 
-	while (result == 0) {
-		const struct party *heads[2];
-		int order;
-
-		for (int side = BEFORE; side <= AFTER; side++)
-			heads[side] = next[side] < diff->party_counts[side]
-					      ? &diff->parties[side][next[side]]
-					      : NULL;
-		if (!heads[BEFORE] && !heads[AFTER])
-			break;
-		if (heads[BEFORE] && heads[AFTER])
-			order = strcmp(heads[BEFORE]->key, heads[AFTER]->key);
-		else
-			order = heads[BEFORE] ? -1 : 1;
-		result = add_comparison(diff, order <= 0 ? heads[BEFORE] : NULL,
-					order >= 0 ? heads[AFTER] : NULL);
-		next[BEFORE] += order <= 0;
-		next[AFTER] += order >= 0;
+		judge(comparison);
+		if (comparison_match_sites(comparison) < 0)
+			return -ENOMEM;
+		/* A store still lists what was over before the earlier time. */
+		if (before && after && before->members[0]->subject.ended &&
+		    party_merely_ended(before, after) && diff->party_counts[BEFORE] > 1) {
+			comparison_clear(comparison);
+			*comparison = diff->comparisons[--diff->comparison_count];
+		}
 	}
-	return result;
+	return 0;
 }
 
 static double highest_rate(const struct comparison *comparison)
@@ -154,7 +139,8 @@ static void extend_steady_spans(struct report *report)
 	}
 }
 
-static int take_side(struct diff *diff, int side, const struct diff_side *from)
+static int take_side(struct diff *diff, struct table *places, int side,
+		     const struct diff_side *from)
 {
 	diff->names[side] = text_clean(from->name);
 	if (!diff->names[side] || report_copy_clean(from->report, &diff->reports[side]) < 0)
@@ -162,25 +148,28 @@ static int take_side(struct diff *diff, int side, const struct diff_side *from)
 	report_drop_command_lines(&diff->reports[side]);
 	extend_steady_spans(&diff->reports[side]);
 	report_sort_findings(&diff->reports[side]);
-	return parties_make(&diff->reports[side], &diff->parties[side], &diff->party_counts[side]);
+	return parties_make(diff, places, side);
 }
 
 int diff_make(const struct diff_side sides[2], bool pair_lone_subjects, struct diff *diff)
 {
+	CLEARED(table) struct table places;
 	int result = 0;
 
 	*diff = (struct diff){ 0 };
+	table_init(&places, sizeof(size_t), UINT32_MAX);
 	for (int side = BEFORE; result == 0 && side <= AFTER; side++) {
-		result = take_side(diff, side, &sides[side]);
+		result = take_side(diff, &places, side, &sides[side]);
 		/* One subject listed out of many looked at is not a report about that subject. */
 		pair_lone_subjects &=
 			diff->party_counts[side] == 1 &&
 			sides[side].report->subjects <= sides[side].report->finding_count;
 	}
-	if (result == 0 && pair_lone_subjects)
-		result = add_comparison(diff, diff->parties[BEFORE], diff->parties[AFTER]);
-	else if (result == 0)
-		result = pair_by_key(diff);
+	if (result == 0 && pair_lone_subjects && diff->comparison_count == 2)
+		diff->comparisons[0].sides[AFTER] =
+			diff->comparisons[--diff->comparison_count].sides[AFTER];
+	if (result == 0)
+		result = judge_all(diff);
 	if (result < 0)
 		diff_clear(diff);
 	if (diff->comparison_count > 1)
@@ -192,10 +181,9 @@ int diff_make(const struct diff_side sides[2], bool pair_lone_subjects, struct d
 void diff_clear(struct diff *diff)
 {
 	for (size_t i = 0; i < diff->comparison_count; i++)
-		free(diff->comparisons[i].sites);
+		comparison_clear(&diff->comparisons[i]);
 	free(diff->comparisons);
 	for (int side = BEFORE; side <= AFTER; side++) {
-		parties_free(diff->parties[side], diff->party_counts[side]);
 		report_clear(&diff->reports[side]);
 		free(diff->names[side]);
 	}

@@ -19,7 +19,7 @@ enum result {
 
 /* The subjects of one report that go by the same names: a service's workers, say. */
 struct party {
-	char *key;
+	double last_seen;
 	const struct finding **members; /* worst first */
 	size_t member_count;
 	double bytes, bytes_per_second; /* of all of them */
@@ -36,7 +36,7 @@ struct site_change {
 };
 
 struct comparison {
-	const struct party *sides[2]; /* one may be NULL */
+	struct party *sides[2]; /* one may be NULL */
 	enum result result;
 	const char *doubt; /* why it is undecided, or NULL */
 	struct site_change *sites;
@@ -46,7 +46,6 @@ struct comparison {
 struct diff {
 	char *names[2];		  /* where the reports came from */
 	struct report reports[2]; /* clean copies, which all the above point into */
-	struct party *parties[2];
 	size_t party_counts[2];
 	struct comparison *comparisons; /* worst first */
 	size_t comparison_count;

@@ -9,6 +9,8 @@
 #define GENERATED "bcdfghjklmnpqrstvwxz2456789"
 #define POD_SUFFIX 5
 #define LONGEST_TEMPLATE_HASH 10
+#define TOGETHER_SECONDS 5 /* workers that are stopped together end within moments of each other   \
+			    */
 
 static size_t without_suffix(const char *name, size_t length, size_t shortest, size_t longest)
 {
@@ -21,35 +23,32 @@ static size_t without_suffix(const char *name, size_t length, size_t shortest, s
 }
 
 /* api-7d9f8c6b5-x2k4q is api, which keeps its name through a rollout. */
-static int workload_length(const char *pod)
+static size_t workload_length(const char *pod)
 {
 	size_t length = without_suffix(pod, strlen(pod), POD_SUFFIX, POD_SUFFIX);
 
 	if (length < strlen(pod))
 		length = without_suffix(pod, length, POD_SUFFIX + 1, LONGEST_TEMPLATE_HASH);
-	return (int)length;
+	return length;
 }
 
-/* Clean text has no newlines, so they can part the names. */
-static char *make_key(const struct subject *subject)
+static uint64_t make_key(const struct subject *subject)
 {
-	const char *type = subject_type_name(subject->type), *name = phrase_name(subject);
-	const char *container = subject->container ? subject->container : "";
+	const char *pod = subject->pod;
 	/* A scope is named after one login or one container, and does not come back. */
-	bool has_unit = subject->unit && !text_ends_with(subject->unit, ".scope");
+	bool has_unit = !pod && subject->unit && !text_ends_with(subject->unit, ".scope");
+	const char *const names[] = {
+		pod && subject->type != SUBJECT_PROCESS ? NULL : phrase_name(subject),
+		has_unit ? subject->unit : NULL,
+		pod ? subject->pod_namespace : NULL,
+		subject->container,
+	};
+	uint64_t key = hash_bytes(subject->type, pod ?: "", pod ? workload_length(pod) : 0);
 
-	if (subject->pod)
-		return text_format("%s\n%s\n%s\n%.*s\n%s", type,
-				   subject->type == SUBJECT_PROCESS ? name : "",
-				   subject->pod_namespace ? subject->pod_namespace : "",
-				   workload_length(subject->pod), subject->pod, container);
-	return text_format("%s\n%s\n%s\n%s", type, name, has_unit ? subject->unit : "", container);
+	for (size_t i = 0; i < COUNT(names); i++)
+		key = hash_bytes(key, names[i] ?: "", strlen(names[i] ?: "") + 1);
+	return key | 1;
 }
-
-struct keyed {
-	char *key;
-	const struct finding *finding;
-};
 
 static double last_seen(const struct finding *finding)
 {
@@ -58,85 +57,56 @@ static double last_seen(const struct finding *finding)
 	return fmax(fmax(finding->subject.ended_at, finding->time), 0);
 }
 
-static int compare_keyed(const void *left, const void *right)
+static struct party *find_party(struct diff *diff, struct table *places, int side,
+				const struct subject *subject)
 {
-	const struct keyed *first = left, *second = right;
-	int order = strcmp(first->key, second->key);
+	size_t *place = table_insert(places, make_key(subject));
+	struct party **party;
 
-	return order ? order
-		     : (first->finding > second->finding) - (first->finding < second->finding);
+	if (!place || (!*place && !ARRAY_APPEND(diff->comparisons, diff->comparison_count)))
+		return NULL;
+	*place = *place ?: diff->comparison_count;
+	party = &diff->comparisons[*place - 1].sides[side];
+	if (!*party && (*party = calloc(1, sizeof(**party)))) {
+		(*party)->bytes_per_second = NAN;
+		diff->party_counts[side]++;
+	}
+	return *party;
 }
 
-/* Workers that were stopped together end within moments of each other. */
-#define TOGETHER_SECONDS 5
-
-static int fill_party(struct party *party, const struct keyed *run, size_t count)
+static int join(struct party *party, const struct finding *finding)
 {
-	double latest = 0;
+	const struct finding **member = ARRAY_APPEND(party->members, party->member_count);
 
-	party->bytes_per_second = NAN;
-	for (size_t i = 0; i < count; i++)
-		latest = fmax(latest, last_seen(run[i].finding));
-	for (size_t i = 0; i < count; i++) {
-		const struct finding *finding = run[i].finding, **member;
-
-		if (last_seen(finding) < latest - TOGETHER_SECONDS)
-			continue;
-		member = ARRAY_APPEND(party->members, party->member_count);
-		if (!member)
-			return -ENOMEM;
-		*member = finding;
-		party->bytes += (double)finding->bytes;
-		if (isnan(party->bytes_per_second))
-			party->bytes_per_second = finding->growth_bytes_per_second;
-		else if (isfinite(finding->growth_bytes_per_second))
-			party->bytes_per_second += finding->growth_bytes_per_second;
-	}
+	if (!member)
+		return -ENOMEM;
+	*member = finding;
+	party->bytes += (double)finding->bytes;
+	if (isnan(party->bytes_per_second))
+		party->bytes_per_second = finding->growth_bytes_per_second;
+	else if (isfinite(finding->growth_bytes_per_second))
+		party->bytes_per_second += finding->growth_bytes_per_second;
 	return 0;
 }
 
-static int group(struct keyed *keyed, size_t keyed_count, struct party **parties, size_t *count)
+int parties_make(struct diff *diff, struct table *places, int side)
 {
-	qsort(keyed, keyed_count, sizeof(*keyed), compare_keyed);
-	for (size_t first = 0, end = 0; first < keyed_count; first = end) {
-		struct party *party = ARRAY_APPEND(*parties, *count);
+	const struct report *report = &diff->reports[side];
+
+	/* The first pass finds when each party was last seen. */
+	for (size_t i = 0; i < 2 * report->finding_count; i++) {
+		const struct finding *finding = &report->findings[i % report->finding_count];
+		struct party *party = find_party(diff, places, side, &finding->subject);
 
 		if (!party)
 			return -ENOMEM;
-		party->key = TAKE(keyed[first].key);
-		end++;
-		while (end < keyed_count && strcmp(party->key, keyed[end].key) == 0)
-			end++;
-		if (fill_party(party, &keyed[first], end - first) < 0)
+		party->last_seen = fmax(party->last_seen, last_seen(finding));
+		if (i >= report->finding_count &&
+		    last_seen(finding) >= party->last_seen - TOGETHER_SECONDS &&
+		    join(party, finding) < 0)
 			return -ENOMEM;
 	}
 	return 0;
-}
-
-int parties_make(const struct report *report, struct party **parties, size_t *count)
-{
-	AUTO(free) struct keyed *keyed = calloc(report->finding_count + 1, sizeof(*keyed));
-	int result = keyed ? 0 : -ENOMEM;
-
-	for (size_t i = 0; result == 0 && i < report->finding_count; i++) {
-		keyed[i] = (struct keyed){ make_key(&report->findings[i].subject),
-					   &report->findings[i] };
-		result = keyed[i].key ? 0 : -ENOMEM;
-	}
-	if (result == 0)
-		result = group(keyed, report->finding_count, parties, count);
-	for (size_t i = 0; keyed && i < report->finding_count; i++)
-		free(keyed[i].key);
-	return result;
-}
-
-void parties_free(struct party *parties, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		free(parties[i].key);
-		free(parties[i].members);
-	}
-	free(parties);
 }
 
 /* A start time is worked out from the boot's, which moves when the clock is set. */
