@@ -94,8 +94,8 @@ static int set_large_size(const char *text, void *value, UNUSED struct error *er
 	return result >= 0 && (size < STORE_LEAST_SIZE || size > 1024 * GIB) ? -ERANGE : result;
 }
 
-static const struct option_type mode_type = { "MODE", "survey, probe or scan", set_mode };
-static const struct option_type log_type = { "F", "text or json", set_log_format };
+static const struct option_type mode_type = { "MODE", "survey, probe or scan", set_mode, true };
+static const struct option_type log_type = { "F", "text or json", set_log_format, true };
 static const struct option_type address_type = { "HOST:PORT", "HOST:PORT", set_address };
 static const struct option_type tree_type = { "PID", "a process id", set_tree };
 static const struct option_type cgroup_type = { "PATH", "a cgroup's folder", set_cgroup };
@@ -304,8 +304,7 @@ static void print_option(const struct option_spec *option)
 		print_text(option->name, *(const char **)option->value);
 }
 
-/* Returns what options_parse() does; EXIT_FAILED, with `error` filled, for a bad file. */
-static int read_all(int argc, char **argv, struct settings *settings, struct error *error)
+int watch_settings_read(int argc, char **argv, struct settings *settings, struct error *error)
 {
 	CLEARED(settings) struct settings from_flags;
 	struct draft flags, draft;
@@ -325,19 +324,4 @@ static int read_all(int argc, char **argv, struct settings *settings, struct err
 		    draft.options[i].value != &draft.check)
 			print_option(&draft.options[i]);
 	return EXIT_DONE;
-}
-
-int watch_settings_parse(int argc, char **argv, struct settings *settings)
-{
-	struct error error;
-	int status = read_all(argc, argv, settings, &error);
-
-	if (status == EXIT_FAILED)
-		log_line("%s", error.text);
-	return status;
-}
-
-int watch_settings_reload(int argc, char **argv, struct settings *settings, struct error *error)
-{
-	return read_all(argc, argv, settings, error) == OPTIONS_PARSED ? 0 : -EINVAL;
 }
