@@ -243,9 +243,9 @@ unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *n
 	case V8_KIND_BUFFER:
 		name_object(names, shape, name);
 		return 0;
-	case V8_KIND_GLOBAL:
+	case V8_KIND_GLOBAL: /* most of its variables are Node's */
 		strcpy(name->text, "globalThis");
-		return is_main_global(names->v8, shape->first) ? HEAP_SCOPE : 0;
+		return is_main_global(names->v8, shape->first) ? HEAP_SCOPE | HEAP_LIBRARY : 0;
 	case V8_KIND_CLOSURE:
 		name_function(names->v8, shape->source, "", name);
 		return 0;
