@@ -2,5 +2,5 @@
 # installation in that folder: any FOLDER/*/bin/python3, go or node.
 .PHONY: test-runtimes
 test-runtimes: $(addprefix $(BUILD)/tests/e2e/runtime_,python go heaps) $(BUILD)/leakd targets \
-	$(BUILD)/tests/e2e/owner_python
+	$(BUILD)/tests/e2e/owner_python $(BUILD)/tests/e2e/heap_node
 	@BUILD=$(BUILD) MAKE='$(MAKE)' tests/runtimes/run '$(RUNTIMES)' | tests/count

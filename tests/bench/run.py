@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -179,7 +180,36 @@ def node():
                    f"the daemon has {status_bytes(watcher.pid, 'VmRSS') / MIB:.0f} MiB afterwards")
 
 
-PARTS = {part.__name__: part for part in (pair, trace, back_off, watch, redis, daemon, node)}
+def snapshot():
+    """A census of Node's heap, beside v8.writeHeapSnapshot. SESSIONS=10000 makes 35 MiB."""
+    sessions = os.environ.get("SESSIONS", "10000")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        with started("node", "--expose-gc", "tests/bench/sessions.js", sessions, folder) as target:
+            def ask(number):
+                os.kill(target.pid, number)
+                return json.loads(target.stdout.readline())
+
+            ask(signal.SIGUSR2)
+            began = time.monotonic()
+            census = subprocess.Popen([LEAKD, "heap", "-p", str(target.pid), "--format", "json"],
+                                      stdout=subprocess.PIPE)
+            heap = json.load(census.stdout)["findings"][0]["heap"]
+            usage, seconds = os.wait4(census.pid, 0)[2], time.monotonic() - began
+            during = ask(signal.SIGUSR2)
+            time.sleep(seconds)
+            idle, resident = ask(signal.SIGUSR2), status_bytes(target.pid, "VmRSS")
+            dump, peak = ask(signal.SIGWINCH), status_bytes(target.pid, "VmHWM")
+    live, objects = heap["live_bytes"] - heap.get("outside_bytes", 0), heap["objects"]
+    yield f"{objects:,} objects, {live / MIB:.0f} MiB: {live / idle['live'] - 1:+.1%} off V8's count"
+    yield (f"leakd heap: {seconds:.2f} s, {1e9 * (usage.ru_utime + usage.ru_stime) / objects:.0f} "
+           f"ns of CPU an object, {usage.ru_maxrss / 1024:.0f} MiB at most; the target's worst "
+           f"stall was {during['stall']:.0f} ms, and {idle['stall']:.0f} ms when left alone")
+    yield (f"writeHeapSnapshot: stopped it for {dump['seconds']:.1f} s, "
+           f"{dump['seconds'] / seconds:.0f} times as long, and took it from {resident / MIB:.0f} "
+           f"to {peak / MIB:.0f} MiB")
+
+
+PARTS = {part.__name__: part for part in (pair, trace, back_off, watch, redis, daemon, node, snapshot)}
 if os.geteuid() != 0 or set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"{__doc__}\nParts: {' '.join(PARTS)}")
 for chosen in sys.argv[1:] or PARTS:

@@ -29,6 +29,7 @@ class InParsed extends Padded {}
 class InLocal extends Padded {}
 class InAsync extends Padded {}
 class InWorker extends Padded {}
+class InPlugin extends Padded {}
 class OnlyWeak extends Padded {}
 class Revision extends Padded {
   constructor(previous) { super(); this.previous = previous; }
@@ -51,12 +52,19 @@ const uploads = [];
 const byToken = {};
 const extras = new WeakMap();
 const keys = [];
+const plugins = [];
 const weak = { map: new WeakMap(), references: [], registry: new FinalizationRegistry(() => {}) };
 let vault, parsed;
 
 function serve() {
   const cache = many(InClosure);
   setInterval(() => cache.length + vault.size() + parsed.length, 1e9);
+}
+
+// As a module that is required again and again.
+function reload(version) {
+  return require('vm').compileFunction(`return () => table; // ${version}`, ['table'],
+    { filename: '/app/plugin.js' });
 }
 
 async function pump() {
@@ -80,6 +88,7 @@ function fill() {
   parsed[secret(1)] = many(InParsed);
   for (let i = 0; i < COUNT; i++) editor.latest = new Revision(editor.latest);
   for (let i = 0; i < 100; i++) uploads.push(Buffer.alloc(100000, 1));
+  for (let i = 0; i < 4; i++) plugins.push(reload(i)(many(InPlugin).slice(0, COUNT / 4)));
   serve();
   pump();
 }
@@ -112,6 +121,7 @@ function finish() {
   if (mode === 'busy') setInterval(churn, 5);
   if (global.gc) {
     global.gc();
+    global.gc();
     console.log(`live ${process.memoryUsage().heapUsed}`);
   }
   console.log('ready');
@@ -132,4 +142,5 @@ if (isMainThread) {
   parentPort.on('message', () => jobs.length);
   setImmediate(() => parentPort.postMessage('ready'));
 }
-process.on('exit', () => [sessions, members, audit, bus, editor, uploads, byToken, extras, keys, weak]);
+process.on('exit', () => [sessions, members, audit, bus, editor, uploads, byToken, extras, keys, weak,
+  plugins]);

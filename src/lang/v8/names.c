@@ -176,8 +176,10 @@ static unsigned describe_context(struct v8 *v8, const struct v8_shape *shape,
 	unsigned outer = v8_type(v8, v8_field(v8, shape->first, V8_CONTEXT_PREVIOUS)) -
 			 v8->layout.types.first_context;
 	bool is_top = outer == V8_PAST_CONTEXT_NATIVE || outer == V8_PAST_CONTEXT_SCRIPT;
+	bool is_placed = shape->script ||
+			 shape->type == v8->layout.types.first_context + V8_PAST_CONTEXT_SCRIPT;
 
-	if (shape->count == 1 && shape->script && (is_top || !(shape->first & V8_COPIED)))
+	if (shape->count == 1 && is_placed && (is_top || !(shape->first & V8_COPIED)))
 		return HEAP_SCOPE | (name_place(v8, shape->script, name) ? 0 : HEAP_LIBRARY);
 	strcpy(name->text, "(closure's variables)");
 	return HEAP_INTERNAL;
@@ -360,6 +362,37 @@ static void place_scopes(struct v8_shapes *shapes, uint64_t context, uint64_t sc
 	}
 }
 
+/* A module that is loaded over and over has new scopes each time. They are what leaks, and not
+ * where a path starts, so they count as instances of one. Names are shared within an isolate only.
+ */
+static void join_reloaded_scopes(struct v8_shapes *shapes)
+{
+	__attribute__((cleanup(table_clear))) struct table firsts;
+	struct v8 *v8 = shapes->v8;
+
+	table_init(&firsts, sizeof(struct v8_shape *), shapes->count);
+	for (struct v8_shape *shape = shapes->items; shape < shapes->items + shapes->count;
+	     shape++) {
+		struct v8_shape **first;
+		uint32_t slots;
+		char path[1024];
+
+		if (!shape->script || shape->count != 1)
+			continue;
+		slots = v8_length(v8, shape->first);
+		v8_script_path(v8, shape->script, path, sizeof(path));
+		first = table_insert(
+			&firsts,
+			hash_bytes(v8_scope_variable(v8, shape->source, slots, slots - 1) + slots,
+				   path, strlen(path)) |
+				1);
+		if (first && !*first)
+			*first = shape;
+		else if (first && (*first)->script != shape->script)
+			shape->count = ++(*first)->count;
+	}
+}
+
 void v8_names_prepare(struct v8_names *names, const uint64_t *scripts, size_t script_count)
 {
 	struct v8_shapes *shapes = names->shapes;
@@ -378,4 +411,5 @@ void v8_names_prepare(struct v8_names *names, const uint64_t *scripts, size_t sc
 		if (script && v8_string_length(v8, v8_field(v8, script, V8_SCRIPT_NAME)) > 0)
 			place_scopes(shapes, v8_field(v8, shape.first, context), script);
 	}
+	join_reloaded_scopes(shapes);
 }
