@@ -10,8 +10,6 @@
 #include <string.h>
 #include <time.h>
 
-#define MOST_TYPES 1000 /* a later census is compared with all of these */
-
 struct request {
 	pid_t pid;
 	enum format format;
@@ -91,7 +89,6 @@ static int take(const struct request *request, struct report *report, struct err
 	finding->kind = KIND_HEAP;
 	finding->heap.unjudged = true;
 	if (finding_add_holders(finding, BY_SIZE) < 0 ||
-	    census_trim(&finding->heap, MOST_TYPES, 0) < 0 ||
 	    (finding->heap.partial &&
 	     REMARK(&finding->blind_spots, "census_partial", finding->heap.objects,
 		    finding->heap.partial - CUT_OBJECTS) < 0))

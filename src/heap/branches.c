@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#define NAMED_FROM 16 /* a group this many times too light may yet add up with its namesakes */
+/* A group this many times too light may yet add up with its namesakes, or share much. */
+#define NAMED_FROM 64
+#define LEAST_NAMED_BYTES 128
 
 /* What became of a group. */
 struct fate {
@@ -97,42 +99,13 @@ static int name_groups(struct naming *naming, const struct graph *graph,
 		graph_pace(graph, i * 128);
 		fates[i].branch = above ? above->branch : 0;
 		if ((above && !above->is_named) ||
-		    fates[i].bytes < MAX(1, least_bytes / NAMED_FROM))
+		    fates[i].bytes < (naming->census->branch_count < MOST_BRANCHES / 2
+					      ? MAX(LEAST_NAMED_BYTES, least_bytes / NAMED_FROM)
+					      : least_bytes))
 			continue;
 		result = add_to_branch(naming, group, fates[i].branch, &fates[i]);
 		if (result < 0)
 			return result;
-	}
-	return 0;
-}
-
-/* A branch is never lighter than one below it, so what stays is a tree, in the same order. */
-static int drop_light_branches(struct census *census, uint64_t least_bytes, struct fate *fates,
-			       size_t count)
-{
-	AUTO(free) struct fate *moved = calloc(census->branch_count + 1, sizeof(*moved));
-	uint32_t kept = 0;
-
-	if (!moved)
-		return -ENOMEM;
-	for (size_t i = 0; i < census->branch_count; i++) {
-		struct branch *branch = &census->tree[i];
-
-		branch->parent = moved[branch->parent].branch;
-		if (branch->bytes >= least_bytes) {
-			census->tree[kept++] = *branch;
-			moved[i + 1] = (struct fate){ .branch = kept, .is_named = true };
-			continue;
-		}
-		moved[i + 1].branch = branch->parent;
-		free(branch->name);
-		free(branch->place);
-		free(branch->type);
-	}
-	census->branch_count = kept;
-	for (struct fate *fate = fates; fate < fates + count; fate++) {
-		fate->is_named &= moved[fate->branch].is_named;
-		fate->branch = moved[fate->branch].branch;
 	}
 	return 0;
 }
@@ -150,8 +123,6 @@ int branches_name(struct heap_reader *reader, const struct graph *graph,
 	table_init(&naming.namesakes, sizeof(struct namesake), MOST_BRANCHES);
 	result = name_groups(&naming, graph, groups, least_bytes, fates);
 	table_clear(&naming.namesakes);
-	if (result == 0)
-		result = drop_light_branches(census, least_bytes, fates, groups->count);
 	for (uint32_t node = 0; result == 0 && node < graph->node_count; node++) {
 		uint32_t member = groups->members[node];
 		const struct fate *fate =

@@ -1,5 +1,5 @@
 /* Names the heavy groups, and makes the census's tree of them. Groups whose steps have one name
- * become one branch, and a light one is counted in the branch above it. */
+ * become one branch, and a very light one is counted in the branch above it. */
 #pragma once
 
 #include "heap/groups.h"

@@ -10,6 +10,7 @@
 #define MOST_WAITS 300 /* for a collection to end */
 #define WAIT_MICROSECONDS 10000
 #define FINEST_SHARE 4096 /* a branch has at least this part of the heap */
+#define MOST_TYPES 2000
 #define LEAST_BRANCH_BYTES (2 * KIB)
 
 static int describe(struct heap_reader *reader, const struct graph *graph, struct census *census)
@@ -30,7 +31,7 @@ static int describe(struct heap_reader *reader, const struct graph *graph, struc
 	    sharing_measure(graph, types, &paths, groups.members, census) < 0)
 		return -ENOMEM;
 	census_sort_types(census);
-	return 0;
+	return census_trim(census, MOST_TYPES, (double)least_bytes / (double)MAX(graph->bytes, 1));
 }
 
 static bool may_go_on(const struct census_options *options)

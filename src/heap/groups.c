@@ -4,6 +4,7 @@
 
 #define MOST_LIGHT_GROUPS 65536 /* after these, only a heavy object gets a group */
 #define MOST_STEPS (1U << 19)
+#define MIXER 0x9e3779b97f4a7c15ULL
 #define PLACED (NO_NODE - 2) /* as a parent: the node is in its group */
 #define PLACED_TOP (NO_NODE - 3)
 
@@ -20,6 +21,10 @@ struct gathering {
 	union cell *cells;
 	struct grouping *groups;
 	struct table steps; /* from a group and a step's key to the group that it leads to */
+	struct recent_step {
+		uint64_t key;
+		uint32_t group;
+	} recent[256];
 	float least_bytes;
 };
 
@@ -77,7 +82,19 @@ static uint32_t add_group(struct gathering *gathering, const struct group *wante
 
 static inline uint64_t step_key(uint32_t parent, enum step step, uint64_t key)
 {
-	return (key * 0x9e3779b97f4a7c15ULL + ((uint64_t)parent << 8 | step)) << 1 | 1;
+	return (key * MIXER + ((uint64_t)parent << 8 | step)) << 1 | 1;
+}
+
+/* NO_GROUP if the step is new. */
+static inline uint32_t find_step(struct gathering *gathering, uint64_t key)
+{
+	struct recent_step *recent = &gathering->recent[key * MIXER >> 56];
+	const uint32_t *known =
+		recent->key == key ? &recent->group : table_find(&gathering->steps, key);
+
+	if (known)
+		*recent = (struct recent_step){ key, *known };
+	return known ? *known : NO_GROUP;
 }
 
 static void join(struct gathering *gathering, uint32_t node, uint32_t parent, uint32_t index)
@@ -116,7 +133,7 @@ static void join_new(struct gathering *gathering, uint32_t node, struct group *w
 static void place_top(struct gathering *gathering, uint32_t node, enum step step, uint64_t key)
 {
 	uint32_t parent = step == STEP_ELEMENT ? 0 : NO_GROUP;
-	const uint32_t *known = table_find(&gathering->steps, step_key(parent, step, key));
+	uint32_t known = find_step(gathering, step_key(parent, step, key));
 
 	if (parent == 0)
 		gathering->groups->items[0].weight += gathering->cells[node].weight;
@@ -124,8 +141,8 @@ static void place_top(struct gathering *gathering, uint32_t node, enum step step
 	if (parent == 0 &&
 	    node_traits(gathering->graph, gathering->types, node) & (HEAP_RUNTIME | HEAP_INTERNAL))
 		gathering->cells[node].member = 0;
-	else if (known)
-		join(gathering, node, parent, *known);
+	else if (known != NO_GROUP)
+		join(gathering, node, parent, known);
 	else
 		join_new(gathering, node, &(struct group){ parent, .step = step, .key = key });
 	if (gathering->cells[node].member == NO_GROUP)
@@ -156,7 +173,7 @@ static void place_child(struct gathering *gathering, uint32_t owner, uint32_t fr
 	uint32_t from_type = graph->nodes[from].type, owner_type = graph->nodes[owner].type;
 	enum step step = STEP_ELEMENT;
 	uint64_t key = type->row;
-	const uint32_t *known;
+	uint32_t known;
 
 	if (type->traits & (HEAP_INTERNAL | HEAP_RUNTIME) ||
 	    gathering->groups->items[parent].weight < gathering->least_bytes) {
@@ -167,9 +184,9 @@ static void place_child(struct gathering *gathering, uint32_t owner, uint32_t fr
 		step = STEP_FIELD;
 		key += hash_word((uint64_t)owner_type << 40 | (uint64_t)from_type << 16 | slot);
 	}
-	known = table_find(&gathering->steps, step_key(parent, step, key));
-	if (known) {
-		join(gathering, node, parent, *known);
+	known = find_step(gathering, step_key(parent, step, key));
+	if (known != NO_GROUP) {
+		join(gathering, node, parent, known);
 		return;
 	}
 	join_new(gathering, node,

@@ -100,9 +100,11 @@ int census_trim(struct census *census, size_t most_types, double least_share)
 		return -ENOMEM;
 	while (census->type_count > most_types)
 		shape_clear(&census_type_shape, &census->types[--census->type_count]);
+	for (size_t i = 0; i < census->branch_count; i++)
+		if (matters(census, &census->tree[i], least_share))
+			moved[i + 1] = moved[census->tree[i].rival] = 1;
 	for (size_t i = census->branch_count; i > 0; i--)
-		if (moved[i] || matters(census, &census->tree[i - 1], least_share))
-			moved[i] = moved[census->tree[i - 1].parent] = 1;
+		moved[census->tree[i - 1].parent] |= moved[i];
 	moved[0] = 0;
 	for (size_t i = 0; i < census->branch_count; i++) {
 		if (!moved[i + 1]) {

@@ -70,5 +70,6 @@ bool census_is_sound(const struct census *census);
 void census_sort_types(struct census *census); /* by rate, then bytes */
 /* Names a branch by its path, so that it is the same in each census. Never 0. */
 uint64_t branch_key(uint64_t parent_key, const struct branch *branch);
-/* Keeps the first `most_types`, and the branches with this share of the bytes or of the growth. */
+/* Keeps the first `most_types`, and the branches with this share of the bytes or of the growth,
+ * with their rivals. */
 int census_trim(struct census *census, size_t most_types, double least_share);

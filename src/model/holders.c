@@ -10,8 +10,9 @@
 #define LEAST_UNNAMED_SHARE 0.25 /* for objects that only native code or a handle holds */
 #define LEAST_PART 0.1		 /* of a branch, for a step down from it */
 #define ENOUGH_OF_PARTS 0.7	 /* the steps down must hold this much together */
-#define FEW_OBJECTS 16		 /* more are a container's items, not things to name one by one */
-#define LEAST_TRAIL_PART 0.25	 /* of a branch, for the example to go on */
+#define NEARLY_ALL 0.9
+#define FEW_OBJECTS 16	      /* more are a container's items, not things to name one by one */
+#define LEAST_TRAIL_PART 0.25 /* of a branch, for the example to go on */
 #define MOST_TRAIL_STEPS 4
 #define LONGEST_PATH 160
 
@@ -111,19 +112,21 @@ static bool is_part(const struct choice *choice, const struct branch *whole,
 }
 
 /* A list that is linked both ways is half under its head and half under its tail, and neither
- * retains any of it. The list does. */
+ * retains any of it. The list does. But one step that leads to nearly all is always taken. */
 static bool is_better_in_parts(const struct choice *choice, const struct branch *branch)
 {
-	double all = 0, kept = 0;
+	double all = 0, kept = 0, most = 0;
 
 	FOR_EACH_CHILD (child, choice->census, branch) {
 		if (is_part(choice, branch, child)) {
 			all += worth(choice, child);
 			kept += retained(choice, child);
+			most = fmax(most, worth(choice, child));
 		}
 	}
 	return !is_many(choice, branch) && all >= ENOUGH_OF_PARTS * worth(choice, branch) &&
-	       kept >= ENOUGH_OF_PARTS * retained(choice, branch);
+	       (kept >= ENOUGH_OF_PARTS * retained(choice, branch) ||
+		most >= NEARLY_ALL * worth(choice, branch));
 }
 
 static int choose(struct choice *choice, const struct branch *branch, double least)

@@ -2,6 +2,7 @@
 import collections
 import ctypes
 import gc
+import os
 import sys
 import threading
 import time
@@ -133,6 +134,11 @@ local = threading.local()
 started = threading.Event()
 threading.Thread(target=serve).start()
 started.wait()
+if sys.argv[1:] == ["fork"]:
+    if os.fork():
+        time.sleep(900)
+    local.audit = make("InThreadLocal")
+    sys.stderr.write("%d\n" % os.getpid())
 sys.stdout.write("ready\n")
 sys.stdout.flush()
 time.sleep(900)
