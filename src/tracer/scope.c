@@ -150,14 +150,47 @@ static int compare_interest(const void *left, const void *right)
 	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
 }
 
-static int add_evidence(struct roll *roll, struct target *target, bool with_owners)
+/* The one with the most children answers for the family. */
+static const struct target *find_spawner(const struct targets *targets)
+{
+	const struct target *spawner = NULL;
+	size_t most = 0;
+
+	FOR_EACH_TARGET (parent, targets) {
+		size_t children = 0;
+
+		for (size_t i = 0; i < targets->slots_used; i++)
+			children += targets->items[i] &&
+				    targets->items[i]->counters.parent == parent->subject.pid;
+		spawner = children > most ? parent : spawner;
+		most = MAX(most, children);
+	}
+	return spawner;
+}
+
+static int add_family(const struct trace_evidence *family, struct trace_evidence *trace)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < family->size_count; i++)
+		for (size_t j = 0; result == 0 && j < family->sizes[i].count; j++)
+			result = trace_evidence_sample(trace, family->sizes[i].measure,
+						       family->sizes[i].noise,
+						       family->sizes[i].samples[j]);
+	return result;
+}
+
+static int add_evidence(struct roll *roll, struct target *target, const struct target *spawner,
+			bool with_owners)
 {
 	struct trace_report *report = &roll->ended;
 	CLEARED(trace_evidence) struct trace_evidence trace;
 	int result = gather_target(roll->bursts, target, with_owners, &trace);
-	struct trace_evidence *added =
-		result < 0 ? NULL : ARRAY_APPEND(report->traces, report->trace_count);
+	struct trace_evidence *added;
 
+	if (result == 0 && target == spawner)
+		result = add_family(&roll->family, &trace);
+	added = result < 0 ? NULL : ARRAY_APPEND(report->traces, report->trace_count);
 	if (!added)
 		return -ENOMEM;
 	*added = TAKE_AND_SET(trace, (struct trace_evidence){ 0 });
@@ -174,7 +207,7 @@ static int keep(struct roll *roll, struct target *target)
 		trace_evidence_clear(&ended->traces[--ended->trace_count]);
 		ended->table_overflows++;
 	}
-	return add_evidence(roll, target, false);
+	return add_evidence(roll, target, find_spawner(roll->bursts->targets), false);
 }
 
 void scope_keep_replaced(struct roll *roll, struct target *target)
@@ -232,36 +265,6 @@ void scope_retire(struct roll *roll, struct target *target)
 	targets_remove(roll->bursts->targets, target);
 }
 
-/* The one with the most children answers for the family. */
-static const struct target *find_spawner(const struct targets *targets)
-{
-	const struct target *spawner = NULL;
-	size_t most = 0;
-
-	FOR_EACH_TARGET (parent, targets) {
-		size_t children = 0;
-
-		for (size_t i = 0; i < targets->slots_used; i++)
-			children += targets->items[i] &&
-				    targets->items[i]->counters.parent == parent->subject.pid;
-		spawner = children > most ? parent : spawner;
-		most = MAX(most, children);
-	}
-	return spawner;
-}
-
-static int add_family(const struct trace_evidence *family, struct trace_evidence *trace)
-{
-	int result = 0;
-
-	for (size_t i = 0; i < family->size_count; i++)
-		for (size_t j = 0; result == 0 && j < family->sizes[i].count; j++)
-			result = trace_evidence_sample(trace, family->sizes[i].measure,
-						       family->sizes[i].noise,
-						       family->sizes[i].samples[j]);
-	return result;
-}
-
 /* The living join the gone for as long as the report takes. */
 int scope_report(struct roll *roll, bool with_owners, bool final, struct error *error)
 {
@@ -276,11 +279,8 @@ int scope_report(struct roll *roll, bool with_owners, bool final, struct error *
 		REMARK(&ended->notes, "passers_by", roll->passers_by);
 	if (bursts->own.overruns > 1)
 		REMARK(&ended->notes, "own_budget_overrun");
-	FOR_EACH_TARGET (target, bursts->targets) {
-		result = result ?: add_evidence(roll, target, with_owners);
-		if (result == 0 && target == spawner)
-			result = add_family(&roll->family, &ended->traces[ended->trace_count - 1]);
-	}
+	FOR_EACH_TARGET (target, bursts->targets)
+		result = result ?: add_evidence(roll, target, spawner, with_owners);
 	report = *ended;
 	report.time = clock_wall_seconds();
 	report.subjects = bursts->targets->ever;

@@ -8,6 +8,7 @@
 enum reason {
 	REASON_NONE,
 	REASON_REPLACING,   /* the process does not grow to match */
+	REASON_TURNOVER,    /* it replaces blocks in a heap that only fragments */
 	REASON_MINOR,	    /* too little of the growth */
 	REASON_UNCOLLECTED, /* a garbage collection may still free it */
 	REASON_POOLED,	    /* it was only first to need an allocator's memory */

@@ -13,6 +13,7 @@ static const char *note_on(const struct claim *claim)
 		[REASON_CACHED] = "site_cached",	   [REASON_BENEATH] = "site_beneath",
 		[REASON_ONE_OF_MANY] = "site_one_of_many", [REASON_FITTED] = "site_fitted",
 		[REASON_TOO_COARSE] = "go_samples_coarse", [REASON_OUTDATED] = "site_outdated",
+		[REASON_TURNOVER] = "site_turnover",
 	};
 	static const char *const doubts[] = {
 		[DOUBT_TOO_BRIEF] = "site_too_brief", [DOUBT_TOO_RARE] = "site_too_rare",
@@ -189,10 +190,12 @@ static bool is_unexplained(const struct hearing *hearing, double share)
 }
 
 /* Pages and pools are worth listing only beside growth that the blamed sites leave unexplained.
- * Once Go's profile names the keeper, who first touched a page would only mislead. */
+ * Once Go's profile names the keeper, or the growth is holes, who first touched a page would only
+ * mislead. */
 static int add_sites(const struct hearing *hearing, struct finding *finding)
 {
-	bool pages = is_unexplained(hearing, WELL_EXPLAINED) && !blames_go(hearing);
+	bool pages = is_unexplained(hearing, WELL_EXPLAINED) && !blames_go(hearing) &&
+		     hearing->cause.kind != KIND_FRAGMENTATION;
 	int result = 0;
 
 	finding->omitted_sites = hearing->trace->unlisted.sites;

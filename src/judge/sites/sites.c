@@ -101,6 +101,19 @@ static void try_groups(struct hearing *hearing, size_t all)
 	drop_doubles(hearing);
 }
 
+/* Where the growth is holes, a site whose blocks replace older ones holds no more than it did. */
+static void clear_replacers(struct hearing *hearing)
+{
+	FOR_EACH_CLAIM(claim, hearing)
+	{
+		if (claim->role == ROLE_LEAK || !claim->site.replacing)
+			continue;
+		claim->role = ROLE_BOUNDED;
+		claim->reason = REASON_TURNOVER;
+		claim->site.rate = claim->site.rate_error = 0;
+	}
+}
+
 /* The daemon keeps a trace for long after it was made. */
 static void withdraw_blame(struct hearing *hearing)
 {
@@ -137,6 +150,8 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 	} else if (finding->time - trace->time > evidence->min_span) {
 		withdraw_blame(&hearing);
 	}
+	if (hearing.cause.kind == KIND_FRAGMENTATION)
+		clear_replacers(&hearing);
 	estimates_fit(&hearing, (double)finding->bytes);
 	*cause = hearing.cause;
 	cause->kind = evidence->piling ? KIND_PROCESSES : cause->kind;

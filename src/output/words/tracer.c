@@ -12,6 +12,8 @@ const struct wording tracer_words[] = {
 	{ "site_uneven", "It has risen, but not steadily." },
 	{ "site_replacing", "Its blocks pile up, but the process does not keep more to match: they "
 			    "may be replacing older ones, or be freed later." },
+	{ "site_turnover", "Its blocks replace older ones and add no live bytes, but may not fit "
+			   "the holes that those leave." },
 	{ "site_minor", "It grows, but too little to account for the process's growth." },
 	{ "site_uncollected", "It grows, but the process as a whole does not yet: a garbage "
 			      "collection may still free these blocks." },

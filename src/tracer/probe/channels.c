@@ -121,7 +121,7 @@ int probe_start_channel(struct probe *probe, enum channel which)
 		close_links(channel);
 		return result == -EBUSY ? -EIO : result;
 	}
-	probe->bpf->bss->channel_on[which] = probe_next_serial(probe);
+	probe->bpf->bss->channel_on[which] = ++channel->starts;
 	return 0;
 }
 

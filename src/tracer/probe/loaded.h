@@ -10,6 +10,7 @@
 struct channel_links {
 	struct bpf_link **links;
 	size_t count;
+	uint32_t starts;
 	pthread_t closer;
 	bool closing;
 };
