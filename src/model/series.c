@@ -11,6 +11,8 @@
 #define MOST_SECONDS 1e15
 /* A garbage collector gives memory back more often than this. */
 #define LONGEST_COLLECTION_CYCLE (3 * 3600.0)
+/* Among fewer samples, noise alone often makes the lowest. */
+#define TELLING_SAMPLES 100
 /* How much more a merge costs if it would forget a restart. */
 #define RESTART_WORTH 1e4
 
@@ -109,7 +111,7 @@ static int make_room(struct series *series, double now)
 /* A sudden fall to almost nothing, or to well below anything seen for hours, is no collection. */
 static bool is_collapse(const struct series *series, double time, double bytes)
 {
-	double fall = series->last_bytes - bytes;
+	double fall = series->last_bytes - bytes, seen = 0;
 
 	if (fall <= 0.05 * series->last_bytes)
 		return false;
@@ -120,7 +122,8 @@ static bool is_collapse(const struct series *series, double time, double bytes)
 
 		if (bucket->low < bytes + fall / 4)
 			return false;
-		if (time - bucket->start >= LONGEST_COLLECTION_CYCLE)
+		seen += bucket->samples;
+		if (time - bucket->start >= LONGEST_COLLECTION_CYCLE && seen >= TELLING_SAMPLES)
 			return true;
 	}
 	return false;

@@ -1,23 +1,23 @@
-/* A leak is a stretch of history, ending now, that passes every rule here in at least one view.
+/* A climb is a stretch of history, ending now, that passes every rule here in at least one view.
  * Stretches are tried from the whole life down to the least span, so no rule needs a time scale. */
 #include "judge/trend/climb.h"
 
-#define SHRINK 0.85 /* from one stretch to the next */
+#include "judge/thresholds.h"
+
 #define MOST_STRETCHES 100
 #define FEWEST_POINTS 6
 
 enum clutter { CLUTTER_NOISE, CLUTTER_PEAKS, CLUTTER_CYCLE };
 
-/* `clarity` is the slope, in standard errors, that a random walk seldom reaches in that view. */
 static const struct lens {
 	enum clutter removes;
 	size_t slices;
 	double clarity;
 } lenses[] = {
-	{ CLUTTER_NOISE, 32, 11 },
-	{ CLUTTER_PEAKS, 20, 14 },
-	{ CLUTTER_PEAKS, 8, 30 },
-	{ CLUTTER_CYCLE, MOST_POINTS, 16 },
+	{ CLUTTER_NOISE, 32, CLARITY_OF_MEANS },
+	{ CLUTTER_PEAKS, 20, CLARITY_OF_FLOORS },
+	{ CLUTTER_PEAKS, 8, CLARITY_OF_FEW_FLOORS },
+	{ CLUTTER_CYCLE, MOST_POINTS, CLARITY_WITHOUT_CYCLE },
 };
 
 struct stretch {
@@ -29,17 +29,11 @@ struct stretch {
 	double rise;
 };
 
-double least_change(const struct trend_rules *rules, double bytes)
-{
-	return MAX(rules->noise_bytes, 1e-3 * fabs(bytes));
-}
-
-/* Healthy runtimes creep for hours as they compile code and touch their heaps' last pages. */
 static bool is_slight(const struct stretch *stretch)
 {
 	return stretch->rise <= 2 * least_change(stretch->rules, stretch->whole.bytes) ||
-	       (stretch->whole.slope < 8 * KIB && stretch->rise < 16 * MIB &&
-		stretch->rise < 0.05 * stretch->whole.bytes);
+	       (stretch->whole.slope < CREEP_RATE && stretch->rise < CREEP_BYTES &&
+		stretch->rise < CREEP_SHARE * stretch->whole.bytes);
 }
 
 /* Growth that quickens is far from one line, but near to one in each half. */
@@ -53,12 +47,11 @@ static bool is_clear(const struct stretch *stretch, const struct lens *lens)
 		late->slope > lens->clarity * late->slope_error && late->slope > early->slope);
 }
 
-/* A step grows in one half or neither, and a warm-up mostly in the first. */
 static bool is_sustained(const struct stretch *stretch)
 {
-	return stretch->early.slope > 0.4 * stretch->whole.slope &&
-	       stretch->late.slope > 0.4 * stretch->whole.slope &&
-	       stretch->late.slope > 0.7 * stretch->early.slope;
+	return stretch->early.slope > HALF_PACE * stretch->whole.slope &&
+	       stretch->late.slope > HALF_PACE * stretch->whole.slope &&
+	       stretch->late.slope > KEPT_PACE * stretch->early.slope;
 }
 
 /* A cache that has just filled falls behind the line that led up to it. */
@@ -71,14 +64,6 @@ static bool has_stalled(const struct stretch *stretch, const struct lens *lens)
 	return before.slope > lens->clarity / 2 * before.slope_error &&
 	       line_at(&before, last->time) - last->bytes >
 		       MAX(5 * before.scatter, stretch->rise / 25);
-}
-
-/* The upward side of a cycle is no more than the series has given back before. */
-static bool has_precedent(const struct stretch *stretch)
-{
-	return stretch->rise < 2 * life_largest_fall(stretch->life,
-						     stretch->from + stretch->length / 8,
-						     stretch->length / 8);
 }
 
 /* Any short part of a curve looks straight. So a stretch of less than half the life must begin
@@ -98,7 +83,7 @@ static bool is_part_of_curve(const struct stretch *stretch)
 	view_means(life, MAX(life->start, stretch->from - stretch->length), stretch->from, 16,
 		   &before);
 	pace = line_fit(before.points, before.count).slope / stretch->whole.slope;
-	if (pace < 0.7)
+	if (pace < KEPT_PACE)
 		return false;
 	if (pace < 1.5)
 		return share < 0.5;
@@ -164,7 +149,7 @@ static bool is_climb(struct stretch *stretch, struct climb *climb)
 			continue;
 		if (has_stalled(stretch, lens))
 			return false;
-		if (is_clear(stretch, lens) && is_sustained(stretch) && !has_precedent(stretch) &&
+		if (is_clear(stretch, lens) && is_sustained(stretch) && !life_has_precedent(stretch->life, stretch->from, stretch->rise) &&
 		    !is_part_of_curve(stretch)) {
 			*climb = measure(stretch);
 			return true;
@@ -199,8 +184,7 @@ bool climb_find_rough(const struct life *life, const struct trend_rules *rules, 
 	double first, second;
 
 	view_floors(life, life->start, life->end, 3, 0, &stretch.view);
-	if (stretch.view.count < 3 || stretch.length < rules->min_span ||
-	    thirds[2].bytes <= thirds[1].bytes)
+	if (stretch.view.count < 3 || thirds[2].bytes <= thirds[1].bytes)
 		return false;
 	view_means(life, life->start, life->end, 3, &stretch.view);
 	if (stretch.view.count < 3)

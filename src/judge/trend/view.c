@@ -1,5 +1,7 @@
 #include "judge/trend/view.h"
 
+#include "judge/thresholds.h"
+
 #define FEWEST_CYCLES 2.5 /* with two, a single step would pass for a cycle on a slope */
 #define MOST_CYCLES 8.0	  /* shorter ones leave a straight floor */
 #define LAG_STEP 0.25
@@ -87,6 +89,22 @@ void view_floors(const struct life *life, double from, double to, size_t slices,
 	struct slicing slicing = { .add = add_to_floor, .slope = slope };
 
 	slice_life(life, from, to, slices, &slicing, view);
+}
+
+struct line line_of_means(const struct life *life, double from, size_t slices)
+{
+	struct view view;
+
+	view_means(life, from, life->end, slices, &view);
+	return line_fit(view.points, view.count);
+}
+
+struct line line_of_floors(const struct life *life, double from, size_t slices)
+{
+	struct view view;
+
+	view_floors(life, from, life->end, slices, 0, &view);
+	return line_fit(view.points, view.count);
 }
 
 /* Interpolates `view` at MOST_POINTS even steps from its first point to its last. */
@@ -202,4 +220,17 @@ double life_largest_fall(const struct life *life, double until, double held)
 		peak = MAX(peak, level);
 	}
 	return fall;
+}
+
+bool life_has_precedent(const struct life *life, double from, double rise)
+{
+	double length = life->end - from;
+
+	return length < OUTLASTING * (life->end - life->start) &&
+	       rise < 2 * life_largest_fall(life, from + length / 8, length / 8);
+}
+
+double least_change(const struct trend_rules *rules, double bytes)
+{
+	return MAX(rules->noise_bytes, LEAST_SHARE * fabs(bytes));
 }
