@@ -1,5 +1,5 @@
 /* Reads every task's memory counters in one pass, without taking any lock of theirs. Tracepoints
- * remember what a pass would miss: who was forked in a tree, and whom the OOM killer chose. */
+ * remember what a pass would miss: who was forked in a tree, and who was killed. */
 #include "survey_types.h"
 
 #include <bpf/bpf_core_read.h>
@@ -35,6 +35,18 @@ struct {
 	__type(key, __s32);
 	__type(value, __u64);
 } victims SEC(".maps");
+
+/* From a process's host PID to the time since boot at which SIGKILL or a crash ended it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __s32);
+	__type(value, __u64);
+} killed SEC(".maps");
+
+/* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGKILL and SIGSEGV: how runtimes and watchdogs end a process
+ * that is out of memory. */
+#define VIOLENT_SIGNALS (1 << 4 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 9 | 1 << 11)
 
 static __always_inline __s32 number_at(struct pid *pid, __u32 level)
 {
@@ -180,9 +192,17 @@ int note_exit(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = (void *)context->args[0];
 	__s32 host_pid = BPF_CORE_READ(task, tgid);
+	__u32 signal = BPF_CORE_READ(task, exit_code) & 0x7f;
+	__u64 now;
 
-	if (BPF_CORE_READ(task, signal, live.counter) == 0)
+	if (BPF_CORE_READ(task, signal, live.counter) != 0)
+		return 0;
+	if (follows_tree)
 		bpf_map_delete_elem(&descendants, &host_pid);
+	if (signal < 32 && VIOLENT_SIGNALS >> signal & 1) {
+		now = bpf_ktime_get_boot_ns();
+		bpf_map_update_elem(&killed, &host_pid, &now, BPF_ANY);
+	}
 	return 0;
 }
 

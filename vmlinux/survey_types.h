@@ -71,7 +71,7 @@ struct css_set {
 
 struct task_struct {
 	unsigned int flags;
-	int pid, tgid;
+	int pid, tgid, exit_code;
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct mm_struct *mm;

@@ -84,7 +84,7 @@ static void keep_selected(const struct selector *selector, struct report *report
 	size_t kept = 0;
 
 	for (size_t i = 0; i < report->finding_count; i++) {
-		if (survey_selects(selector, &report->findings[i].subject))
+		if (selector_fits(selector, &report->findings[i].subject))
 			report->findings[kept++] = report->findings[i];
 		else
 			finding_clear(&report->findings[i]);

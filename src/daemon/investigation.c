@@ -113,7 +113,7 @@ static void on_check(int fd, short what, void *context)
 		abandon(investigation, "the investigation was slow to stop, and was killed");
 	if (now - investigation->heard_at > LONGEST_SILENCE)
 		abandon(investigation, "the investigation was stuck, and was killed");
-	if (survey_read_process(investigation->pid, &counters) == 0 &&
+	if (process_read(investigation->pid, &counters) == 0 &&
 	    process_size(&counters) > investigation->memory) {
 		error_set(&cause, 0,
 			  "the investigation needed more than %s; raise --investigation-memory",

@@ -348,7 +348,8 @@ static int start(struct manager *manager, struct error *error)
 	result = make_loop(manager);
 	if (result < 0)
 		return error_set(error, result, "cannot start: %s", strerror(-result));
-	result = monitor_new(&settings->scope, &rules, &records->monitor, error);
+	result = surveyor_new(&settings->scope, &rules, &records->surveyor, error);
+	records->monitor = result < 0 ? NULL : surveyor_monitor(records->surveyor);
 	if (result >= 0)
 		result = open_state(manager, error);
 	if (result >= 0 && settings->listen)

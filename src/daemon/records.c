@@ -215,7 +215,7 @@ static bool stays(uint64_t key, void *value, void *context)
 
 int records_survey(struct records *records, pid_t own, struct error *error)
 {
-	int result = monitor_survey(records->monitor, error);
+	int result = surveyor_run(records->surveyor, error);
 	const struct monitor_entry *entries;
 	size_t count;
 
@@ -248,7 +248,7 @@ void records_summarise(const struct records *records, struct report *report)
 				   .lost_events = records->lost_events,
 				   .table_overflows = records->table_overflows,
 				   .incomplete = records->troubles.count > 0 };
-	monitor_notes(records->monitor, &report->notes);
+	surveyor_notes(records->surveyor, &report->notes);
 	records_may_probe(records, &report->notes);
 	remarks_add_all(&report->notes, &records->troubles);
 }
@@ -279,5 +279,5 @@ void records_clear(struct records *records)
 		record_clear(record);
 	table_clear(&records->table);
 	remarks_clear(&records->troubles);
-	monitor_free(records->monitor);
+	surveyor_free(records->surveyor);
 }

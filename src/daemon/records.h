@@ -8,7 +8,7 @@
 #include "daemon/turns.h"
 #include "judge/traced.h"
 #include "output/phrase.h"
-#include "survey/monitor/monitor.h"
+#include "survey/surveyor.h"
 
 /* What is known of a subject that has been a suspect. */
 struct dossier {
@@ -42,8 +42,9 @@ struct record {
 struct records {
 	const struct settings *settings;
 	const struct consent *consent;
-	struct monitor *monitor;
-	struct table table; /* of struct record */
+	struct surveyor *surveyor;
+	struct monitor *monitor; /* the surveyor's */
+	struct table table;	 /* of struct record */
 	uint64_t surveys, living, undecided, departures, oom_kills;
 	uint64_t lost_events, table_overflows; /* of all investigations */
 	double surveyed_at;

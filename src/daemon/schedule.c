@@ -118,8 +118,8 @@ static void start_if_room(struct inquiry *inquiry, const struct monitor_entry *e
 	struct error reason;
 
 	remarks_remove(obstacle, "not_probed_without_room");
-	if (monitor_has_room(records->monitor,
-			     MIN(ROOM_NEEDED, records->settings->investigation_memory), &reason)) {
+	if (surveyor_has_room(records->surveyor,
+			      MIN(ROOM_NEEDED, records->settings->investigation_memory), &reason)) {
 		inquiry_start(inquiry, entry);
 		return;
 	}

@@ -1,5 +1,4 @@
-/* Every number that a verdict or a kind turns on, each with its reason. Those for
- * the roles of sites are in sites/thresholds.h. */
+/* Every number that a verdict, a kind or a role turns on, each with its reason. */
 #pragma once
 
 #include "base/base.h"
@@ -43,6 +42,9 @@
 /* The upward side of a daily cycle is over within this, so after it a quarter more is enough. */
 #define LONG_SECONDS (14 * 3600.0)
 #define LONG_FACTOR 1.25
+/* No daily cycle or warm-up climbs steadily for two days, or in life after life. */
+#define PERSISTENT_SECONDS (2 * 86400.0)
+#define PERSISTENT_FACTOR 1.12
 /* A forecast is believed this many times as far ahead as the growth has lasted, and a limit that is
  * more than a day away can wait for more evidence. */
 #define FORECAST_REACH 4
@@ -70,8 +72,6 @@
 
 /* Sites confirm growth as a leak when they account for this share of it. */
 #define CONFIRMING_SHARE 0.5
-/* Fragmentation has no site to show, and any busy heap frays a little: it must add this share. */
-#define FRAGMENTATION_GAIN 0.05
 /* Growth this many times the traced rate has a cause that the trace did not see. */
 #define OUTRUN_FACTOR 1.5
 
@@ -112,3 +112,44 @@
 #define MOST_TRACE_NOISE (256.0 * KIB)
 /* The error of a rate that a longer history gave, as a share of it. */
 #define KNOWN_GROWTH_ERROR 0.1
+
+/* Sites */
+
+/* Rates from probes and from counters agree only roughly, so sites are weighed in coarse shares. */
+#define MOST_SHARE 0.5
+#define LARGE_SHARE 0.25
+/* A site with less of the growth needs certain evidence; a collector's steps add to the noise. */
+#define MINOR_SHARE 0.02
+#define MINOR_MANAGED_SHARE 0.05
+/* A site that needs the counters' support must fit this far into the growth that is left. */
+#define LEAST_ROOM 0.6
+/* With this many blocks left, a small site is no accident of timing. */
+#define MANY_BLOCKS 100
+/* Sites too small to judge alone are one leak if this many, seen at this many separate times, make
+ * up this much of the growth. */
+#define LEAST_PARTS 5
+#define LEAST_PART_MOMENTS 4
+#define PARTS_SHARE 0.1
+/* A heap whose live bytes gain less than this share of its growth is mostly gaining holes. */
+#define HOLLOW_SHARE 0.3
+/* Any heap that is in use drifts. Holes are a leak once they have added this share of its size. */
+#define LEAST_FRAGMENTED_SHARE 0.1
+/* Once sites explain this much, the rest may be their error: pages are no help, and only a large
+ * second leak is worth a claim. At the higher share none is looked for. */
+#define WELL_EXPLAINED 0.7
+#define SECOND_LEAK_SHARE 0.15
+#define ALL_EXPLAINED 0.95
+/* Pages of a smaller share of the growth are touched by every program. */
+#define LEAST_PAGE_SHARE 0.03
+/* Work that a burst puts off is at most this share, or the target would have shown as slowed. */
+#define MOST_LAG 0.5
+/* A smaller correction is within what a reader rounds away. */
+#define NOTABLE_FIT 0.05
+/* A container with less of the growth is listed only while it gains an item a second. */
+#define LEAST_HOLDER_SHARE 0.01
+/* More roots than these are the same leak seen from its edges. */
+#define MOST_ROOTS 5
+/* Fewer new processes are a pool's ordinary breathing. */
+#define LEAST_NEWCOMERS 4
+/* Uncounted pages include the counted ones and are noisier, so they must clearly grow faster. */
+#define REMAINDER_MARGIN 1.5

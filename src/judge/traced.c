@@ -1,10 +1,12 @@
 #include "judge/traced.h"
 
+#include "judge/ruling.h"
+#include "judge/thresholds.h"
+
 #include <math.h>
 #include <string.h>
 
 #define ABOUT_EQUAL 0.1
-#define FASTER 1.5	/* growth this much above the traced rate has a cause that was not seen */
 #define OLD_SECONDS 600 /* evidence this old says so */
 #define SWAP(a, b) ((a) = TAKE_AND_SET(b, a))
 
@@ -27,8 +29,8 @@ static double explained_now(const struct finding *traced, double growth)
 {
 	double then = traced->growth_bytes_per_second;
 
-	return then > 0 && growth > FASTER * then ? traced->explained * then / growth
-						  : traced->explained;
+	return then > 0 && growth > OUTRUN_FACTOR * then ? traced->explained * then / growth
+							 : traced->explained;
 }
 
 static double share_blamed(const struct finding *traced, double growth)
@@ -128,25 +130,13 @@ static void merge_kind(struct finding *traced, struct finding *finding)
 	remarks_add_all(&finding->advice, &traced->advice);
 }
 
-static void withdraw_blame(struct finding *finding)
+/* A trace made during the present growth confirms it by naming what accounts for it. */
+static bool confirms(const struct finding *traced, const struct finding *finding)
 {
-	bool levelled = finding->verdict == VERDICT_PLATEAU || finding->verdict == VERDICT_STABLE;
-
-	for (struct site *site = finding->sites; site < finding->sites + finding->site_count;
-	     site++) {
-		if (site->role != ROLE_LEAK)
-			continue;
-		site->role = levelled ? ROLE_BOUNDED : ROLE_HINT;
-		remarks_clear(&site->note);
-		remarks_add_sentence(
-			&site->note,
-			levelled ? "It grew while it was traced; the process has since "
-				   "levelled off."
-				 : "It grew while it was traced, but the process is not "
-				   "judged to leak.");
-	}
-	finding->explained = NAN;
-	finding_sort_sites(finding);
+	return finding->growing && traced->time >= finding->growing_since &&
+	       traced->verdict == VERDICT_LEAK &&
+	       (share_blamed(traced, finding->growth_bytes_per_second) >= CONFIRMING_SHARE ||
+		traced->holder_count > 0 || traced->kind == KIND_FRAGMENTATION);
 }
 
 static int merge_counters(const struct finding *traced, struct finding *finding)
@@ -170,6 +160,10 @@ static int merge(struct finding *traced, struct finding *finding)
 {
 	int result = merge_counters(traced, finding);
 
+	if (confirms(traced, finding)) {
+		finding->verdict = VERDICT_LEAK;
+		finding->growing = false;
+	}
 	merge_kind(traced, finding);
 	finding->explained = explained_now(traced, finding->growth_bytes_per_second);
 	finding->outstanding_bytes = traced->outstanding_bytes;
@@ -183,15 +177,14 @@ static int merge(struct finding *traced, struct finding *finding)
 	SWAP(finding->allocators, traced->allocators);
 	if (traced->runtime)
 		SWAP(finding->runtime, traced->runtime);
-	if (finding->verdict != VERDICT_LEAK)
-		withdraw_blame(finding);
+	if (result >= 0)
+		result = ruling_withdraw_blame(finding);
 	if (result >= 0)
 		result = remarks_add_all(&finding->notes, &traced->notes);
 	if (result >= 0)
 		result = remarks_add_all(&finding->blind_spots, &traced->blind_spots);
 	if (result >= 0 && finding->site_count > 0 && finding->time - traced->time > OLD_SECONDS)
-		result = texts_add(&finding->notes, "The sites are from a trace made %s earlier.",
-				   format_duration(finding->time - traced->time).text);
+		result = REMARK(&finding->notes, "sites_are_old", finding->time - traced->time);
 	return result;
 }
 

@@ -22,5 +22,5 @@ bool traced_offer(struct traced *best, struct finding *finding, uint64_t serial,
 double traced_explains(const struct traced *best, double growth);
 /* Whether it names a cause: a site, a holder or fragmentation. */
 bool traced_names_cause(const struct traced *best);
-/* Adds it to the survey's finding, whose verdict stands. */
+/* Adds it to the survey's finding, whose verdict stands unless a cause makes a leak of growth. */
 int traced_merge(const struct traced *best, struct finding *finding);

@@ -1,6 +1,5 @@
 #include "judge/traces.h"
 
-#include "judge/accept.h"
 #include "judge/judge.h"
 #include "judge/thresholds.h"
 
@@ -91,10 +90,10 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 		.first_detail = detailed ? &trace->first_detail : NULL,
 		.last_detail = detailed ? &trace->last_detail : NULL,
 		.trace = trace,
+		.suppressions = rules->suppressions,
 	};
 	int result = judge_measure(trace, measure, evidence, finding);
 
-	suppressions_apply(rules->suppressions, finding);
 	finding_keep_top(finding, rules->top);
 	if (result < 0 || measure != MEASURE_FAMILY)
 		return result;

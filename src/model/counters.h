@@ -51,8 +51,10 @@ struct group_counters {
 	bool in_scope;	      /* if not, it is here because members count against its limit */
 	bool kernel_is_mixed; /* cgroup v1: PART_KERNEL includes slab that can be reclaimed */
 	uint64_t parts[PART_COUNT];
-	uint64_t usage; /* in memory */
-	uint64_t firm;	/* the usage that only swapping or killing would free */
+	uint64_t usage;	      /* in memory */
+	uint64_t firm;	      /* the usage that only swapping or killing would free */
+	uint64_t working_set; /* the usage less inactive page cache, as the kubelet counts it */
+	uint64_t reserve; /* of the limit, which the kubelet keeps free by evicting pods; or 0 */
 	uint64_t swap;
 	uint64_t limit, swap_limit;
 	uint64_t total_limit; /* of memory and swap together, as cgroup v1 has it */
@@ -61,15 +63,6 @@ struct group_counters {
 	double pressure; /* the share of the last 10 s in which some task waited for memory */
 	double noise;	 /* how far a part may be off */
 };
-
-/* The most that a group can hold in memory and swap, when `swap_free` more can be swapped out. */
-static inline uint64_t group_capacity(const struct group_counters *group, uint64_t swap_free)
-{
-	if (group->limit == NO_LIMIT)
-		return group->total_limit;
-	return MIN(group->total_limit,
-		   group->limit + MIN(group->swap_limit, group->swap + swap_free));
-}
 
 /* A closer look at a process than its counters give. It holds the process's mmap lock. */
 struct process_detail {
@@ -91,8 +84,6 @@ struct holdings {
 	struct held_file in_memory; /* the largest on tmpfs, or memfd */
 	struct held_file on_disk;   /* the largest */
 };
-
-/* The tmpfs with the most in it, among the mounts that a process sees. -ENOENT if all are empty. */
 
 struct slab_cache {
 	uint64_t bytes;

@@ -3,15 +3,23 @@
  * to, and whatever is unknown is NULL or zero. */
 #pragma once
 
+#include "model/counters.h"
 #include "model/series.h"
 
+struct suppressions;   /* model/suppressions.h */
 struct trace_evidence; /* model/trace_evidence.h */
 
 /* The most that a subject, and all that share the limit with it, may hold. */
 struct limit {
-	char *name; /* a cgroup's path, or "host"; NULL for one that the user gave */
-	uint64_t bytes, used;
+	char *name;	      /* a cgroup's path, or "host"; NULL for one that the user gave */
+	uint64_t bytes, used; /* no bytes is no limit */
+	bool evicts;	      /* it is where the kubelet evicts pods, short of the kernel's limit */
 };
+
+/* A group's own limit, with no name. `swap_free` is what the groups around it may still swap out,
+ * and is lowered to what it may. */
+struct limit limit_of(const struct group_counters *group, uint64_t *swap_free);
+double limit_room(const struct limit *limit); /* infinite where there is no limit */
 
 /* What the kernel's page tables say of a process at one moment. */
 struct memory_detail {
@@ -22,6 +30,9 @@ struct memory_detail {
 	uint64_t proportional;	/* anonymous, with each page divided among those that map it */
 	uint64_t faults;
 };
+
+struct memory_detail memory_detail_of(double time, const struct process_counters *counters,
+				      const struct process_detail *detail);
 
 struct evidence {
 	const struct subject *subject;
@@ -38,4 +49,5 @@ struct evidence {
 
 	const struct memory_detail *first_detail, *last_detail; /* as a trace began, and now */
 	const struct trace_evidence *trace;			/* what probes and scans saw */
+	const struct suppressions *suppressions; /* the leaks that the operator accepts */
 };

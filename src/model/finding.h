@@ -135,6 +135,7 @@ struct finding {
 	double growth_bytes_per_second;
 	double span_seconds;	/* of the evidence */
 	double seconds_needed;	/* when undecided: how much longer it needs */
+	double growing_since;	/* for a leak, or one that is growing, in seconds since the epoch */
 	double levelled_off_at; /* for a plateau, in seconds since the epoch */
 	uint64_t limit_bytes, limit_used_bytes;
 	char *limit_name; /* a cgroup's path, or "host" */

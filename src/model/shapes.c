@@ -165,6 +165,7 @@ static const struct field finding_fields[] = {
 	FIELD(growth_bytes_per_second, REAL),
 	FIELD(span_seconds, REAL),
 	FIELD(seconds_needed, REAL),
+	FIELD(growing_since, TIME),
 	FIELD(levelled_off_at, TIME),
 	FIELD(limit_bytes, U64),
 	FIELD(limit_used_bytes, U64),

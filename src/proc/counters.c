@@ -68,6 +68,10 @@ void counters_parse_host(const char *meminfo, const char *sockstat, struct group
 	host->total_limit = host->throttle = NO_LIMIT;
 	host->usage = less(host->limit, bytes_field(meminfo, "MemFree:"));
 	host->firm = less(host->limit, bytes_field(meminfo, "MemAvailable:"));
+	host->working_set =
+		less(bytes_field(meminfo, "AnonPages:") + bytes_field(meminfo, "Cached:") +
+			     bytes_field(meminfo, "Buffers:"),
+		     bytes_field(meminfo, "Inactive(file):"));
 	host->swap = less(host->swap_limit, bytes_field(meminfo, "SwapFree:") + swap_cached);
 	parts[PART_ANONYMOUS] = bytes_field(meminfo, "AnonPages:");
 	parts[PART_SHARED] = bytes_field(meminfo, "Shmem:");
@@ -134,6 +138,9 @@ void counters_parse_cgroup(int version, const char *stat, struct group_counters 
 		evictable =
 			number_field(stat, "active_file ") + number_field(stat, "inactive_file ");
 	}
+	group->working_set =
+		less(group->usage,
+		     number_field(stat, version == 1 ? "total_inactive_file " : "inactive_file "));
 	/* Pages given up with MADV_FREE are on the file lists too. */
 	group->firm = less(group->usage, evictable + parts[PART_SLAB_CACHE]);
 }

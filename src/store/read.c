@@ -1,6 +1,6 @@
 /* Answers queries. Each is one transaction, so it sees the store as of one commit. */
+#include "model/selector.h"
 #include "store/database.h"
-#include "survey/survey.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,7 +35,7 @@ static bool is_wanted(const struct store_query *query, const struct finding *fin
 		last_seen = subject->ended_at;
 	if (query->since > 0 && fmax(finding->time, last_seen) < query->since)
 		return false;
-	return !(query->living && subject->ended) && survey_selects(&selector, subject);
+	return !(query->living && subject->ended) && selector_fits(&selector, subject);
 }
 
 static bool is_superseded(const struct reading *reading, const struct subject *subject)

@@ -1,14 +1,8 @@
-/* How far the kernel's batched counters are off. */
-#include "survey/internal.h"
+#include "survey/batching.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/utsname.h>
-
-double survey_clock(void)
-{
-	return (double)clock_now() / SECOND;
-}
 
 struct batching batching_find(void)
 {
@@ -27,11 +21,4 @@ double batching_noise(const struct batching *batching, uint32_t threads)
 	double batch = batching->by_thread ? 64 : MAX(32, 2 * batching->cpus);
 
 	return batch * getpagesize() * MIN(holders, 2 * sqrt(holders));
-}
-
-double survey_noise_bytes(const struct process_counters *counters)
-{
-	struct batching batching = batching_find();
-
-	return batching_noise(&batching, counters->threads);
 }

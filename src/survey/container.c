@@ -1,6 +1,7 @@
-/* The unit, container and pod that a cgroup stands for, with no help from any runtime or API. */
+#include "survey/container.h"
+
 #include "proc/fields.h"
-#include "survey/internal.h"
+#include "survey/name.h"
 
 #include <limits.h>
 #include <string.h>
@@ -8,9 +9,6 @@
 #define HEX "0123456789abcdef"
 
 enum { ID_LENGTH = 64, UID_LENGTH = 36, SHORTEST_CUT_ID = 8, MOST_LOGS = 100000 };
-
-/* A pod sees the host's files where they are mounted for it, or through process 1. */
-static const char *const roots[] = { "", "/host", "/proc/1/root" };
 
 static int set(char **field, const char *text, size_t length)
 {
@@ -30,24 +28,58 @@ static const char *id_in(const char *name)
 	return id == name || id[-1] == '-' || id[-1] == ':' ? id : NULL;
 }
 
+static bool is_unit(const char *name)
+{
+	return text_ends_with(name, ".service") || text_ends_with(name, ".scope");
+}
+
+/* A runtime's own unit, below which it is the runtime that names cgroups. */
+static bool is_runtime(const char *name)
+{
+	static const char *const runtimes[] = { "containerd.service", "crio.service",
+						"docker.service",     "k3s.service",
+						"k3s-agent.service",  "kubelet.service",
+						"rke2-agent.service", "rke2-server.service" };
+
+	for (size_t i = 0; i < COUNT(runtimes); i++)
+		if (strcmp(name, runtimes[i]) == 0)
+			return true;
+	return false;
+}
+
+/* Cuts the path after its outermost owner. Only systemd's slices lead to a unit. */
+static int cut_at_owner(char *path, struct subject *subject)
+{
+	bool in_slices = true, in_lxc = false;
+
+	for (char *name = path, *end; *name; name = end + 1) {
+		char separator = *(end = strchrnul(name, '/'));
+		const char *id;
+
+		*end = '\0';
+		if (in_lxc || text_starts_with(name, "lxc.payload."))
+			return set(&subject->container,
+				   in_lxc ? name : name + strlen("lxc.payload."), NAME_MAX);
+		if ((id = id_in(name))) {
+			free(TAKE(subject->unit)); /* the runtime's, not the container's */
+			return set(&subject->container_id, id, ID_LENGTH);
+		}
+		if (is_unit(name) && in_slices && set(&subject->unit, name, NAME_MAX) < 0)
+			return -ENOMEM;
+		if (!separator || (is_unit(name) && !(in_slices && is_runtime(name))))
+			break;
+		in_slices &= !*name || strcmp(name, "..") == 0 || text_ends_with(name, ".slice");
+		in_lxc = strcmp(name, "lxc") == 0 || strcmp(name, "lxc.payload") == 0;
+		*end = separator;
+	}
+	return 0;
+}
+
 int container_parse_cgroup(const char *path, struct subject *subject)
 {
 	AUTO(free) char *copy = strdup(path);
-	int result = copy ? 0 : -ENOMEM;
 
-	for (char *cursor = copy, *name; result == 0 && (name = strsep(&cursor, "/"));) {
-		const char *id = id_in(name);
-
-		if (id) {
-			free(TAKE(subject->unit)); /* the runtime's, not the container's */
-			result = set(&subject->container_id, id, ID_LENGTH);
-		} else if (text_ends_with(name, ".service") || text_ends_with(name, ".scope")) {
-			result = set(&subject->unit, name, NAME_MAX);
-		} else if (text_starts_with(name, "lxc.payload.")) {
-			result = set(&subject->container, name + strlen("lxc.payload."), NAME_MAX);
-		}
-	}
-	return result;
+	return copy ? cut_at_owner(copy, subject) : -ENOMEM;
 }
 
 /* POD_NAMESPACE_CONTAINER-ID.log, where the kubelet cuts what comes before ".log" to fit. */
@@ -71,11 +103,16 @@ bool container_parse_log_name(const char *name, struct subject *subject)
 /* podUID from the cgroupfs driver, and ...-podUID.slice, with underscores, from systemd's. */
 bool container_parse_pod_uid(const char *path, struct label *uid)
 {
-	for (const char *at = path; (at = strstr(at, "pod")); at++) {
+	CLEARED(subject) struct subject owner = { 0 };
+	AUTO(free) char *owned = strdup(path);
+
+	if (!owned || cut_at_owner(owned, &owner) < 0)
+		return false;
+	for (const char *at = owned; (at = strstr(at, "pod")); at++) {
 		size_t length = strspn(at + strlen("pod"), HEX "-_");
 
 		/* A static pod's has no dashes. */
-		if (at == path || !strchr("/-", at[-1]) ||
+		if (at == owned || !strchr("/-", at[-1]) ||
 		    (length != UID_LENGTH && length != UID_LENGTH - 4))
 			continue;
 		*uid = (struct label){ 0 };
@@ -99,8 +136,8 @@ bool container_parse_pod_folder(const char *name, const char *uid, struct subjec
 
 static bool search_logs(const char *folder, const char *uid, struct subject *subject)
 {
-	for (size_t i = 0; i < COUNT(roots); i++) {
-		AUTO(free) char *path = text_format("%s/var/log/%s", roots[i], folder);
+	for (size_t i = 0; i < COUNT(host_roots); i++) {
+		AUTO(free) char *path = text_format("%s/var/log/%s", host_roots[i], folder);
 		AUTO(closedir) DIR *logs = path ? opendir(path) : NULL;
 		const struct dirent *entry;
 
@@ -114,13 +151,13 @@ static bool search_logs(const char *folder, const char *uid, struct subject *sub
 
 static void ask_docker_files(struct subject *subject)
 {
-	for (size_t i = 0; i < COUNT(roots) && !subject->container; i++) {
+	for (size_t i = 0; i < COUNT(host_roots) && !subject->container; i++) {
 		AUTO(json_decref) json_t *settings = NULL;
 		AUTO(free) char *text = NULL;
 		const char *name;
 
 		if (file_read(&text, MIB, "%s/var/lib/docker/containers/%s/config.v2.json",
-			      roots[i], subject->container_id) < 0)
+			      host_roots[i], subject->container_id) < 0)
 			continue;
 		settings = json_loads(text, 0, NULL);
 		name = json_string_value(json_object_get(settings, "Name"));

@@ -1,5 +1,7 @@
-/* The cgroups that a survey follows: those in scope, and those whose limits bind its members. */
-#include "survey/internal.h"
+#include "survey/groups.h"
+#include "proc/counters.h"
+#include "survey/batching.h"
+#include "survey/kubelet.h"
 
 #include <string.h>
 
@@ -16,7 +18,7 @@ struct followed {
 	bool read;
 };
 
-int groups_init(struct groups *groups, enum scope_type type, const char *directory)
+int groups_init(struct groups *groups, bool whole_host, const char *directory)
 {
 	struct batching by_cpu = { .cpus = batching_find().cpus };
 	int result;
@@ -25,11 +27,11 @@ int groups_init(struct groups *groups, enum scope_type type, const char *directo
 	groups->noise = MAX(groups->noise, 2.0 * CHARGE_BATCH * getpagesize());
 	table_init(&groups->followed, sizeof(struct followed), MOST_CGROUPS);
 	result = hierarchy_find(directory, &groups->hierarchy);
-	if (type == SCOPE_HOST)
+	if (whole_host)
 		directory = groups->hierarchy.mount;
 	if (result == 0 && directory)
 		groups->scope_path = hierarchy_path_at(&groups->hierarchy, directory);
-	groups->whole_host = type == SCOPE_HOST;
+	groups->whole_host = whole_host;
 	return result;
 }
 
@@ -162,6 +164,21 @@ static int by_path(const void *left, const void *right)
 	return strcmp(a->path, b->path);
 }
 
+/* The kubelet guards both the node and the cgroup of all pods. */
+static void note_kubelet(struct groups *groups)
+{
+	for (size_t i = 1; i < groups->count; i++) {
+		struct group_counters *pods = &groups->list[i];
+
+		if (strcmp(pods->path, "/kubepods") != 0 &&
+		    strcmp(pods->path, "/kubepods.slice") != 0)
+			continue;
+		if (!groups->reserve)
+			groups->reserve = MAX(kubelet_reserve(groups->list[0].limit), 1);
+		pods->reserve = groups->list[0].reserve = groups->reserve;
+	}
+}
+
 int groups_read(struct groups *groups)
 {
 	struct group_counters host = { .in_scope = groups->whole_host, .noise = groups->noise };
@@ -188,6 +205,7 @@ int groups_read(struct groups *groups)
 			groups_keep(groups, top->counters.key);
 	groups->round++;
 	table_filter(&groups->followed, read_followed, &reading);
+	note_kubelet(groups);
 	qsort(groups->list + 1, groups->count - 1, sizeof(*groups->list), by_path);
 	return reading.result;
 }

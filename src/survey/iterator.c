@@ -1,5 +1,5 @@
-/* Every process's counters in one pass of a BPF task iterator. */
-#include "survey/internal.h"
+#include "survey/iterator.h"
+#include "proc/process.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -46,10 +46,9 @@ static int load(struct iterator *iterator, bool follows_tree, int summed_cpus)
 		return -errno;
 	/* The pass works without these three. */
 	bpf->links.note_victim = bpf_program__attach(bpf->progs.note_victim);
-	if (follows_tree) {
-		bpf->links.note_exit = bpf_program__attach(bpf->progs.note_exit);
+	bpf->links.note_exit = bpf_program__attach(bpf->progs.note_exit);
+	if (follows_tree)
 		bpf->links.note_fork = bpf_program__attach(bpf->progs.note_fork);
-	}
 	return 0;
 }
 
@@ -59,7 +58,7 @@ static int check_against_proc(struct iterator *iterator)
 	AUTO(free) struct sighting *sightings = NULL;
 	struct process_counters self;
 	size_t count = 0;
-	int result = survey_read_process(getpid(), &self);
+	int result = process_read(getpid(), &self);
 
 	if (result == 0)
 		result = iterator_read(iterator, &sightings, &count);
@@ -204,20 +203,25 @@ void iterator_follow(struct iterator *iterator, const struct sighting *sighting)
 			    &sighting->counters.host_pid, &sighting->started, BPF_ANY);
 }
 
-enum oom_evidence iterator_oom_evidence(const struct iterator *iterator,
-					const struct process_counters *last)
+static bool is_noted(const struct iterator *iterator, const struct bpf_map *map, pid_t id,
+		     const struct process_counters *last)
 {
-	const pid_t ids[] = { last->host_pid, last->host_thread };
-	int victims = bpf_map__fd(iterator->bpf->maps.victims);
+	uint64_t noted_at;
 
-	if (!iterator->bpf->links.note_victim)
-		return OOM_UNKNOWN;
-	for (size_t i = 0; i < COUNT(ids); i++) {
-		uint64_t chosen_at;
+	return bpf_map_lookup_elem(bpf_map__fd(map), &id, &noted_at) == 0 &&
+	       noted_at / iterator->tick >= last->start_ticks;
+}
 
-		if (bpf_map_lookup_elem(victims, &ids[i], &chosen_at) == 0 &&
-		    chosen_at / iterator->tick >= last->start_ticks)
-			return OOM_KILLED;
-	}
-	return OOM_SPARED;
+enum departure iterator_departure(const struct iterator *iterator,
+				  const struct process_counters *last)
+{
+	const struct survey_bpf *bpf = iterator->bpf;
+
+	if (!bpf->links.note_victim)
+		return DEPARTURE_UNKNOWN;
+	if (is_noted(iterator, bpf->maps.victims, last->host_pid, last) ||
+	    is_noted(iterator, bpf->maps.victims, last->host_thread, last))
+		return DEPARTURE_OOM_KILLED;
+	return is_noted(iterator, bpf->maps.killed, last->host_pid, last) ? DEPARTURE_KILLED
+									  : DEPARTURE_EXITED;
 }

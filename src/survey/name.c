@@ -1,8 +1,14 @@
-/* Gathers a process's names. */
-#include "survey/internal.h"
+#include "survey/name.h"
+#include "proc/process.h"
+#include "survey/container.h"
+#include "survey/title.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum { ARGUMENTS_READ = 32768, COMMAND_LINE_KEPT = 512 };
@@ -37,10 +43,7 @@ static char *command_line_from(char *arguments, size_t size)
 
 static double started_at(uint64_t start_ticks)
 {
-	struct timespec up;
-
-	clock_gettime(CLOCK_BOOTTIME, &up);
-	return clock_wall_seconds() - (double)up.tv_sec - (double)up.tv_nsec / SECOND +
+	return clock_wall_seconds() - clock_seconds(CLOCK_BOOTTIME) +
 	       (double)start_ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
@@ -56,7 +59,7 @@ static int name_cgroups(const struct hierarchy *hierarchy, pid_t pid, struct sub
 	memory = hierarchy_parse_path(hierarchy, cgroups, "memory");
 	if (memory)
 		result = survey_name_cgroup(memory, subject);
-	if (result < 0 || subject->unit || subject->container_id)
+	if (result < 0 || subject->unit || subject->container_id || subject->container)
 		return result;
 	/* Under version 1, a unit has a memory cgroup only if its accounting is on. */
 	systemd = hierarchy_parse_path(hierarchy, cgroups, "name=systemd");
@@ -66,41 +69,70 @@ static int name_cgroups(const struct hierarchy *hierarchy, pid_t pid, struct sub
 int name_process(const struct hierarchy *hierarchy, const struct process_counters *process,
 		 struct subject *subject)
 {
-	char arguments[ARGUMENTS_READ];
-	size_t size = read_arguments(process->pid, arguments);
-	struct subject named = {
+	*subject = (struct subject){
 		.type = SUBJECT_PROCESS,
-		.ended = subject->ended,
-		.ended_at = subject->ended_at,
+		.ended_at = NAN,
 		.started_at = started_at(process->start_ticks),
 		.pid = process->pid,
 		.inner_pid = process->inner_pid != process->pid ? process->inner_pid : 0,
 		.host_pid = process->host_pid != process->pid ? process->host_pid : 0,
 		.comm = strdup(process->comm),
-		.name = title_from(arguments, size, process->comm),
+		.name = strdup(process->comm),
 	};
-
-	named.command_line = command_line_from(arguments, size);
-	if (!named.comm || !named.name || name_cgroups(hierarchy, process->pid, &named) < 0) {
-		subject_clear(&named);
-		return -ENOMEM;
-	}
-	subject_clear(subject);
-	*subject = named;
-	return 0;
+	return subject->comm && subject->name ? name_cgroups(hierarchy, process->pid, subject)
+					      : -ENOMEM;
 }
 
-int survey_name_process(pid_t pid, struct subject *subject)
+uint64_t name_hash_launch(uint64_t seed, const char *words, size_t size)
 {
-	struct process_counters process;
-	struct hierarchy hierarchy;
-	int result = survey_read_process(pid, &process);
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		bool is_hexadecimal = true, has_digit = false;
 
-	if (result == 0)
-		result = hierarchy_find(NULL, &hierarchy);
+		for (length = 0; at + length < size && isalnum((uint8_t)words[at + length]);
+		     length++) {
+			is_hexadecimal &= isxdigit((uint8_t)words[at + length]) != 0;
+			has_digit |= isdigit((uint8_t)words[at + length]) != 0;
+		}
+		if (length > 0 && !(is_hexadecimal && has_digit))
+			seed = hash_bytes(seed, words + at, length);
+	}
+	return seed;
+}
+
+int name_read_title(const struct process_counters *process, struct title *title)
+{
+	AUTO(close) int folder = file_open(O_PATH, "/proc/%d", process->pid);
+	char arguments[ARGUMENTS_READ], place[PATH_MAX];
+	size_t size = read_arguments(process->pid, arguments);
+	ssize_t length = readlinkat(folder, "cwd", place, sizeof(place));
+	struct statx file;
+
+	*title = (struct title){
+		.name = title_from(arguments, size, process->comm),
+		.launch = name_hash_launch(name_hash_launch(1, arguments, size), place,
+					   (size_t)MAX(length, 0)),
+	};
+	title->command_line = command_line_from(arguments, size);
+	if (statx(folder, "exe", AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME, &file) == 0)
+		title->version = hash_word(file.stx_size) ^ (uint64_t)file.stx_mtime.tv_sec;
+	return title->name ? 0 : -ENOMEM;
+}
+
+int name_fully(const struct hierarchy *hierarchy, pid_t pid, struct subject *subject)
+{
+	CLEARED(subject) struct subject named = { 0 };
+	struct process_counters process;
+	struct title title;
+	int result = process_read(pid, &process) ?: name_process(hierarchy, &process, &named);
+
 	if (result < 0)
 		return result;
-	result = name_process(&hierarchy, &process, subject);
-	hierarchy_clear(&hierarchy);
+	result = name_read_title(&process, &title);
+	free(TAKE_AND_SET(named.name, title.name));
+	named.command_line = title.command_line;
+	named.ended = subject->ended;
+	named.ended_at = subject->ended_at;
+	if (result == 0)
+		named = TAKE_AND_SET(*subject, named);
 	return result;
 }

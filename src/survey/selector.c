@@ -1,48 +1,11 @@
-/* Picks subjects by the names that operators know them by. */
-#include "survey/internal.h"
+/* Finds the scope that a selector means on this host. */
+#include "survey/container.h"
+#include "survey/name.h"
+#include "survey/survey.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
-enum { SHORT_ID = 12, EXAMPLES = 3 };
-
-static bool fits(const char *pattern, const char *name)
-{
-	return name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, FNM_NOESCAPE) == 0);
-}
-
-static bool fits_container(const char *pattern, const struct subject *subject)
-{
-	return fits(pattern, subject->container) ||
-	       (subject->container_id && strlen(pattern) >= SHORT_ID &&
-		text_starts_with(subject->container_id, pattern));
-}
-
-static bool fits_unit(const char *pattern, const char *unit)
-{
-	AUTO(free) char *service = text_format("%s.service", pattern);
-
-	return fits(pattern, unit) || (service && fits(service, unit));
-}
-
-static bool fits_pod(const char *pattern, const struct subject *subject)
-{
-	AUTO(free) char *full = NULL;
-
-	if (!subject->pod || !strchr(pattern, '/'))
-		return fits(pattern, subject->pod);
-	full = text_format("%s/%s", subject->pod_namespace ? subject->pod_namespace : "",
-			   subject->pod);
-	return fits(pattern, full);
-}
-
-bool survey_selects(const struct selector *selector, const struct subject *subject)
-{
-	return (!selector->name || fits(selector->name, subject->comm) ||
-		fits(selector->name, subject->name) || fits_container(selector->name, subject)) &&
-	       (!selector->unit || fits_unit(selector->unit, subject->unit)) &&
-	       (!selector->pod || fits_pod(selector->pod, subject));
-}
+enum { EXAMPLES = 3 };
 
 struct match {
 	pid_t pid, parent;
@@ -67,7 +30,7 @@ static char *cgroup_meant(const struct selector *selector, const struct subject 
 	struct label uid;
 
 	if (selector->name)
-		return fits_container(selector->name, subject)
+		return selector_fits_container(selector->name, subject)
 			       ? path_through(subject->cgroup, subject->container_id)
 			       : NULL;
 	if (selector->unit)
@@ -85,10 +48,10 @@ static int consider(const struct selector *selector, const struct hierarchy *hie
 	struct subject subject = { 0 };
 	int result;
 
-	if (pid <= 0 || pid == getpid() || survey_read_process(pid, &process) < 0)
+	if (pid <= 0 || pid == getpid() || process_read(pid, &process) < 0)
 		return 0;
-	result = name_process(hierarchy, &process, &subject);
-	if (result == 0 && survey_selects(selector, &subject)) {
+	result = name_fully(hierarchy, pid, &subject);
+	if (result == 0 && selector_fits(selector, &subject)) {
 		struct match *match = ARRAY_APPEND(matches->items, matches->count);
 
 		if (match)
@@ -98,7 +61,7 @@ static int consider(const struct selector *selector, const struct hierarchy *hie
 			result = -ENOMEM;
 	}
 	subject_clear(&subject);
-	return result;
+	return result == -ENOMEM ? result : 0;
 }
 
 /* Whether an earlier match means the same cgroup, or any match is its parent. */

@@ -1,5 +1,9 @@
 /* Lists the processes in a scope, by BPF or through /proc. */
-#include "survey/internal.h"
+#include "survey/survey.h"
+#include "proc/kernel_log.h"
+#include "survey/batching.h"
+#include "survey/groups.h"
+#include "survey/iterator.h"
 
 #include <linux/magic.h>
 #include <string.h>
@@ -19,15 +23,20 @@ struct survey {
 	uint64_t root_start_ticks;
 	char *directory;
 	struct iterator *iterator;
-	const char *why_no_iterator;
+	const char *why_no_iterator; /* a remark's code */
 	struct kernel_log log;
 	struct batching batching;
 	struct groups groups;
 	struct table members; /* by PID */
 	struct process_counters *processes;
-	uint64_t pass, own_cgroup;
+	uint64_t pass;
 	bool sees_host_pids;
 };
+
+double survey_clock(void)
+{
+	return (double)clock_now() / SECOND;
+}
 
 void survey_free(struct survey *survey)
 {
@@ -106,14 +115,13 @@ static void choose_method(struct survey *survey)
 	int result;
 
 	if (disabled && strstr(disabled, "task_iterator")) {
-		survey->why_no_iterator = "LEAKD_DISABLE turns the task iterator off";
+		survey->why_no_iterator = "iterator_disabled";
 	} else if (survey->type != SCOPE_PROCESS || !survey->sees_host_pids) {
 		result = iterator_new(survey->type == SCOPE_TREE, &survey->iterator);
 		if (result == -EPERM || result == -EACCES)
-			survey->why_no_iterator = "the BPF task iterator needs root";
+			survey->why_no_iterator = "iterator_needs_root";
 		else if (result < 0)
-			survey->why_no_iterator =
-				"the BPF task iterator does not work on this kernel";
+			survey->why_no_iterator = "iterator_unsupported";
 	}
 	if (!survey->iterator)
 		kernel_log_open(&survey->log);
@@ -140,7 +148,7 @@ int survey_new(const struct scope *scope, struct survey **survey, struct error *
 		result = check_directory(made, scope->path, error);
 	if (result < 0)
 		return result;
-	result = groups_init(&made->groups, scope->type, made->directory);
+	result = groups_init(&made->groups, scope->type == SCOPE_HOST, made->directory);
 	choose_method(made);
 	/* A tree's members must be known before any of them is orphaned. */
 	if (result == 0 && scope->type == SCOPE_TREE)
@@ -313,36 +321,37 @@ int survey_processes(struct survey *survey, const struct process_counters **proc
 	return result;
 }
 
-int survey_groups(struct survey *survey, const struct group_counters **groups, size_t *count)
+int survey_observe(struct survey *survey, struct observation *observation)
 {
 	AUTO(free) char *own = hierarchy_path_of(&survey->groups.hierarchy, getpid());
-	int result;
+	struct observation seen = { 0 };
+	int result = survey_processes(survey, &seen.processes, &seen.process_count);
 
-	survey->own_cgroup = own ? groups_follow(&survey->groups, own) : 0;
-	groups_keep(&survey->groups, survey->own_cgroup);
-	result = groups_read(&survey->groups);
-	if (result < 0)
-		return result;
-	*groups = survey->groups.list;
-	*count = survey->groups.count;
-	return 0;
+	seen.time = survey_clock();
+	seen.wall_time = clock_wall_seconds();
+	seen.own_cgroup = own ? groups_follow(&survey->groups, own) : 0;
+	groups_keep(&survey->groups, seen.own_cgroup);
+	if (result == 0)
+		result = groups_read(&survey->groups);
+	seen.groups = survey->groups.list;
+	seen.group_count = survey->groups.count;
+	*observation = result == 0 ? seen : (struct observation){ 0 };
+	return result;
 }
 
-uint64_t survey_own_cgroup(const struct survey *survey)
+enum departure survey_departure(struct survey *survey, const struct process_counters *last)
 {
-	return survey->own_cgroup;
+	static const enum departure logged[] = {
+		[OOM_SPARED] = DEPARTURE_EXITED, [OOM_KILLED] = DEPARTURE_OOM_KILLED
+	};
+
+	return survey->iterator ? iterator_departure(survey->iterator, last)
+				: logged[kernel_log_oom_evidence(&survey->log, last->pid)];
 }
 
-int survey_name_member(const struct survey *survey, const struct process_counters *process,
-		       struct subject *subject)
+const struct hierarchy *survey_hierarchy(const struct survey *survey)
 {
-	return name_process(&survey->groups.hierarchy, process, subject);
-}
-
-enum oom_evidence survey_oom_evidence(struct survey *survey, const struct process_counters *last)
-{
-	return survey->iterator ? iterator_oom_evidence(survey->iterator, last)
-				: kernel_log_oom_evidence(&survey->log, last->pid);
+	return &survey->groups.hierarchy;
 }
 
 int survey_notes(const struct survey *survey, struct remarks *notes)
@@ -350,27 +359,20 @@ int survey_notes(const struct survey *survey, struct remarks *notes)
 	bool wants_cgroups = survey->type == SCOPE_HOST || survey->type == SCOPE_CGROUP;
 	const struct {
 		bool applies;
-		const char *text;
+		const char *code;
 	} gaps[] = {
-		{ !survey->iterator && survey->type == SCOPE_TREE,
-		  "A descendant whose parent ends before a survey has seen it is missed." },
-		{ !survey->iterator && survey->log.fd < 0,
-		  "OOM kills are inferred from counters, since the kernel's log is out of reach." },
-		{ !survey->sees_host_pids && survey->type == SCOPE_HOST,
-		  "Processes outside leakd's PID namespace are out of sight; give it the host's." },
-		{ survey->groups.hierarchy.version == 0,
-		  "No memory cgroup is in sight, so forecasts know only the host's limit." },
+		{ survey->why_no_iterator, survey->why_no_iterator },
+		{ !survey->iterator && survey->type == SCOPE_TREE, "orphans_missed" },
+		{ !survey->iterator && survey->log.fd < 0, "kills_inferred" },
+		{ !survey->sees_host_pids && survey->type == SCOPE_HOST, "other_pids_unseen" },
+		{ survey->groups.hierarchy.version == 0, "no_memory_cgroup" },
 		{ survey->groups.hierarchy.version != 0 && wants_cgroups &&
 			  !survey->groups.scope_path,
-		  "This cgroup is not in the memory controller's hierarchy, so only its processes "
-		  "are judged." },
+		  "cgroup_not_charged" },
 	};
 	int result = 0;
 
-	if (survey->why_no_iterator)
-		result = texts_add(notes, "Surveyed through /proc: %s.", survey->why_no_iterator);
-	for (size_t i = 0; result >= 0 && i < COUNT(gaps); i++)
-		if (gaps[i].applies)
-			result = texts_add(notes, "%s", gaps[i].text);
-	return MIN(result, 0);
+	for (size_t i = 0; result == 0 && i < COUNT(gaps); i++)
+		result = gaps[i].applies ? REMARK(notes, gaps[i].code) : 0;
+	return result;
 }

@@ -1,6 +1,6 @@
-/* What an operator calls a process: its script, its title or its program. Arguments may hold
- * secrets and names go into metrics, so where a word may be an argument it is left out. */
-#include "survey/internal.h"
+/* Arguments may hold secrets and names go into metrics, so where a word may be an argument it is
+ * left out. */
+#include "survey/title.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tracer/gather.h"
 
-#include "survey/monitor/monitor.h"
+#include "survey/survey.h"
 #include "tracer/readback.h"
 #include "tracer/sites.h"
 
@@ -146,15 +146,6 @@ static bool heap_accounts_for_growth(const struct trace_evidence *trace)
 	return rate > 0 && rate >= 0.9 * line_fit(sizes->samples, sizes->count).slope;
 }
 
-static void read_limit(const struct subject *subject, struct limit *limit)
-{
-	struct finding forecast = { .subject = *subject };
-
-	survey_forecast(&forecast);
-	*limit = (struct limit){ forecast.limit_name, forecast.limit_bytes,
-				 forecast.limit_used_bytes };
-}
-
 int gather_target(struct bursts *bursts, struct target *target, bool with_owners,
 		  struct trace_evidence *trace)
 {
@@ -177,7 +168,7 @@ int gather_target(struct bursts *bursts, struct target *target, bool with_owners
 	if (result < 0 || target->gone)
 		return result;
 	if (trace->cost.traced_seconds >= TRACE_MIN_SPAN && !heap_accounts_for_growth(trace))
-		monitor_read_detail(target->subject.pid, &trace->last_detail);
-	read_limit(&target->subject, &trace->limit);
+		survey_read_memory_detail(target->subject.pid, &trace->last_detail);
+	survey_read_limit(target->subject.pid, target->subject.cgroup, &trace->limit);
 	return 0;
 }

@@ -1,6 +1,6 @@
 #include "tracer/program.h"
 
-#include "survey/monitor/monitor.h"
+#include "survey/survey.h"
 
 #include <string.h>
 
@@ -68,7 +68,7 @@ int program_new(struct session *session, pid_t pid, volatile struct process_slot
 	result = result ?: ranges_new(made->ledgers[SOURCE_MMAP], &made->ranges);
 	if (result < 0)
 		return result;
-	monitor_read_detail(pid, &made->noted.first_detail);
+	survey_read_memory_detail(pid, &made->noted.first_detail);
 	learn_runtime(made);
 	slot->generation = slot->image = made->serial;
 	*program = TAKE(made);

@@ -227,7 +227,7 @@ static bool was_oom_killed(struct roll *roll, const struct target *target)
 
 	return roll->survey && target->slot->exit_signal == SIGKILL &&
 	       survey_processes(roll->survey, &processes, &count) == 0 &&
-	       survey_oom_evidence(roll->survey, &target->counters) == OOM_KILLED;
+	       survey_departure(roll->survey, &target->counters) == DEPARTURE_OOM_KILLED;
 }
 
 static int crash_signal_of(const struct target *target)

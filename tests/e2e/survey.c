@@ -71,7 +71,7 @@ Test(survey, a_small_process_is_not_lost_in_the_kernels_batches)
 	if (sysconf(_SC_NPROCESSORS_CONF) > 16 || uname(&system) < 0 ||
 	    strverscmp(system.release, "6.2") < 0)
 		cr_skip_test("batches are added up from Linux 6.2, with up to 16 CPUs");
-	WAIT_FOR(survey_read_detail(child.pid, &exact) == 0 &&
+	WAIT_FOR(detail_read(child.pid, &exact) == 0 &&
 		 member_named(survey, "rest").anonymous == exact.anonymous);
 	cr_assert_gt(exact.anonymous, 0);
 }
@@ -158,12 +158,12 @@ static void expect_kinds(bool through_proc)
 		      "for habit in rest heap mappings stacks region lazy copying; do " HOARD
 		      " $habit & done; wait"));
 	uint64_t deadline = clock_now() + 55 * SECOND;
-	AUTO(monitor_free) struct monitor *monitor = NULL;
+	AUTO(surveyor_free) struct surveyor *surveyor = NULL;
 
 	setenv("LEAKD_DISABLE", through_proc ? "task_iterator" : "", 1);
-	monitor = monitor_of(&(struct scope){ SCOPE_TREE, shell.pid }, 8);
+	surveyor = surveyor_of(&(struct scope){ SCOPE_TREE, shell.pid }, 8);
 	while (!all_met(expected, COUNT(expected), deadline)) {
-		CLEARED(report) struct report report = next_survey(monitor);
+		CLEARED(report) struct report report = next_survey(surveyor);
 
 		for (size_t i = 0; i < report.finding_count; i++) {
 			const struct finding *finding = &report.findings[i];

@@ -25,7 +25,7 @@ static bool is_gone(pid_t pid)
 {
 	struct process_counters counters;
 
-	return survey_read_process(pid, &counters) == -ESRCH;
+	return process_read(pid, &counters) == -ESRCH;
 }
 
 static unsigned line_of_the_leak(void)

@@ -2,8 +2,15 @@
  */
 #pragma once
 
+#include "proc/counters.h"
+#include "proc/kernel_log.h"
 #include "proc/mounts.h"
-#include "survey/internal.h"
+#include "proc/process.h"
+#include "survey/container.h"
+#include "survey/kubelet.h"
+#include "survey/name.h"
+#include "survey/survey.h"
+#include "survey/title.h"
 
 #include <string.h>
 
@@ -22,6 +29,8 @@ static inline void parse_as_everything(const char *bytes, size_t size)
 		abort();
 	process_parse_stat(text, &process);
 	kernel_log_parse_victim(text);
+	kubelet_parse_reserve(text, GIB);
+	name_hash_launch(0, bytes, size);
 	counters_parse_host(text, text, &group);
 	counters_parse_cgroup(1 + (int)(size % 2), text, &group);
 	free(hierarchy_parse_path(&hierarchy, text, "memory"));

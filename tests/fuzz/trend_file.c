@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct trend trend;
 
 	if (series_load(bytes, size, &series) == 0)
-		series_judge(series, &(struct trend_rules){ .min_span = 10 }, &trend);
+		series_review(series, &(struct trend_rules){ .min_span = 10 }, &trend);
 	if (trend_file_parse((const char *)bytes, size, &options, &file, NULL) == 0 &&
 	    trend_file_judge(&file, "fuzz", &options, &report) < 0)
 		abort();

@@ -165,15 +165,15 @@ Test(survey, every_kind_is_blamed_once_on_the_right_subject)
 		{ "victim", SUBJECT_PROCESS, VERDICT_LEAK, KIND_UNKNOWN },
 		{ "the host", SUBJECT_HOST, VERDICT_LEAK, KIND_SHARED_MEMORY },
 	};
-	AUTO(monitor_free) struct monitor *monitor = NULL;
+	AUTO(surveyor_free) struct surveyor *surveyor = NULL;
 	uint64_t deadline = clock_now() + 100 * SECOND;
 	struct sights seen = { 0 };
 
-	monitor = monitor_of(&(struct scope){ SCOPE_HOST }, MIN_SPAN);
+	surveyor = surveyor_of(&(struct scope){ SCOPE_HOST }, MIN_SPAN);
 	start_everything(); /* before the first survey, or they would pass for investigations */
 	while (!all_met(expected, COUNT(expected), deadline) ||
 	       !(seen.forecast && seen.swap && seen.kill)) {
-		CLEARED(report) struct report report = next_survey(monitor);
+		CLEARED(report) struct report report = next_survey(surveyor);
 
 		cr_assert_lt(clock_now(), deadline + 2 * SECOND, "forecast %d, swap %d, kill %d",
 			     seen.forecast, seen.swap, seen.kill);
@@ -210,8 +210,9 @@ Test(survey, without_bpf_the_kernels_log_names_the_victim)
 	WAIT_FOR(survey_processes(survey, &processes, &count) == 0 && count == 2);
 	memcpy(last, processes, sizeof(last));
 	cr_assert_eq(child_finish(&victim).status, 128 + 9);
-	WAIT_FOR(survey_oom_evidence(survey, &last[last[1].pid == victim.pid]) == OOM_KILLED);
-	cr_assert_eq(survey_oom_evidence(survey, &last[last[1].pid != victim.pid]), OOM_SPARED);
+	WAIT_FOR(survey_departure(survey, &last[last[1].pid == victim.pid]) ==
+		 DEPARTURE_OOM_KILLED);
+	cr_assert_eq(survey_departure(survey, &last[last[1].pid != victim.pid]), DEPARTURE_EXITED);
 }
 
 Test(survey, a_pod_is_named_from_inside_another)

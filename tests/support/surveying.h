@@ -3,7 +3,7 @@
 
 #include "output/phrase.h"
 #include "support.h"
-#include "survey/monitor/monitor.h"
+#include "survey/surveyor.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,26 +21,27 @@ struct expectation {
 	struct error last; /* what it was last judged to be */
 };
 
-static inline struct monitor *monitor_of(const struct scope *scope, double min_span)
+static inline struct surveyor *surveyor_of(const struct scope *scope, double min_span)
 {
-	struct monitor *monitor = NULL;
+	struct surveyor *surveyor = NULL;
 	struct error error;
 
-	cr_assert_eq(monitor_new(scope, &(struct monitor_rules){ SURVEY_SECONDS, min_span },
-				 &monitor, &error),
+	cr_assert_eq(surveyor_new(scope, &(struct monitor_rules){ SURVEY_SECONDS, min_span },
+				  &surveyor, &error),
 		     0, "%s", error.text);
-	return monitor;
+	return surveyor;
 }
 
 /* The findings of one more survey, for all that grows, ever grew or has ended. */
-static inline struct report next_survey(struct monitor *monitor)
+static inline struct report next_survey(struct surveyor *surveyor)
 {
+	const struct monitor *monitor = surveyor_monitor(surveyor);
 	const struct monitor_entry *entries;
 	struct report report = { 0 };
 	size_t count;
 
 	usleep((useconds_t)(SURVEY_SECONDS * 1e6));
-	cr_assert_eq(monitor_survey(monitor, NULL), 0);
+	cr_assert_eq(surveyor_run(surveyor, NULL), 0);
 	monitor_entries(monitor, &entries, &count);
 	for (size_t i = 0; i < count; i++)
 		if (entries[i].ever_grew || entries[i].ended || entries[i].bytes_per_second > 0)

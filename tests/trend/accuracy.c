@@ -18,8 +18,7 @@ static void print_table(uint64_t seeds, bool patchy)
 			double errors = 0;
 
 			for (scene.seed = 1000; scene.seed < 1000 + seeds; scene.seed++)
-				errors += (scene_judge(&scene).verdict == VERDICT_LEAK) !=
-					  growth->leaks;
+				errors += !scene_is_right(&scene);
 			printf("%9.0f", 100 * errors / (double)seeds);
 			wrong[growth->leaks] += errors;
 			tried[growth->leaks] += (double)seeds;
@@ -43,7 +42,7 @@ static void print_cost(const struct shape *growth, const struct shape *clutter)
 	struct trend_rules rules = { .min_span = 600 };
 	double start = cpu_microseconds(), added;
 	AUTO(series_free) struct series *series = scene_play(&scene);
-	struct trend trend;
+	struct trend trend = { 0 };
 
 	added = cpu_microseconds();
 	for (int i = 0; series && i < 1000; i++)

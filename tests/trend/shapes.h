@@ -163,11 +163,20 @@ static inline struct series *scene_play(const struct scene *scene)
 static inline struct trend scene_judge(const struct scene *scene)
 {
 	AUTO(series_free) struct series *series = scene_play(scene);
-	struct trend_rules rules = { .min_span = 600 * (scene->time_scale ?: 1) };
+	struct trend_rules rules = { .min_span = 600 * (scene->time_scale ?: 1),
+				     .hides_restarts = true };
 	struct trend trend;
 
 	if (!series)
 		abort();
-	series_judge(series, &rules, &trend);
+	series_review(series, &rules, &trend);
 	return trend;
+}
+
+/* A leak that is still slight may be called growing. Only "leak" is a false alarm. */
+static inline bool scene_is_right(const struct scene *scene)
+{
+	struct trend trend = scene_judge(scene);
+
+	return scene->growth->leaks ? trend.growing : trend.verdict != VERDICT_LEAK;
 }

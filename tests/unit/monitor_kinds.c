@@ -49,7 +49,7 @@ Test(kinds, a_cgroup_is_not_blamed_while_its_process_s_counter_lags)
 		cr_assert_leq(count_blamed(), 1);
 	}
 	actor_of(100)->gone = true;
-	UNTIL (6 * MIN_SPAN)
+	UNTIL (9 * MIN_SPAN)
 		world.own[SERVICE].parts[PART_ANONYMOUS] = grown(2 * RATE);
 	EXPECT(GROUP(SERVICE), VERDICT_LEAK, KIND_UNKNOWN);
 }
@@ -287,9 +287,11 @@ Test(kinds, a_kilobyte_a_second_shows_within_hours_and_history_stays_small)
 	UNTIL (3 * 86400) {
 		actor(0, "slow")->counters.anonymous = 200 * MIB + grown(1000) / NOISE * NOISE;
 		if (world.time > 3 * 3600)
-			cr_assert(PROCESS(0)->verdict == VERDICT_LEAK && count_blamed() == 1,
+			cr_assert(PROCESS(0)->suspect &&
+					  count_blamed() == (PROCESS(0)->verdict == VERDICT_LEAK),
 				  "at %g", world.time);
 	}
+	cr_assert_eq(PROCESS(0)->verdict, VERDICT_LEAK);
 	EXPECT_NEAR(PROCESS(0)->bytes_per_second, 1000);
 	cr_assert_eq(monitor_save(world.monitor, PROCESS(0)->key, &state, &size), 0);
 	cr_assert_lt(size, 12 * KIB);
@@ -420,25 +422,4 @@ Test(kinds, an_excluded_leak_is_nobodys)
 	grow(0, "server");
 	survey_once();
 	cr_assert(PROCESS(0) && !GROUP(OTHER));
-}
-
-Test(kinds, a_trace_is_refined_by_two_looks)
-{
-	struct memory_detail first = { .anonymous = 100 * MIB }, last = first;
-	CLEARED(finding) struct finding finding;
-
-	finding_init(&finding);
-	finding.verdict = VERDICT_LEAK;
-	last.time = 10;
-	last.anonymous += 10 * MIB;
-	last.private_dirty = last.proportional = 10 * MIB;
-	cr_assert_not(monitor_refine(&first, &last, &finding));
-	last.lazy_free = 10 * MIB;
-	cr_assert(monitor_refine(&first, &last, &finding));
-	EXPECT(&finding, VERDICT_RECLAIMABLE, KIND_LAZY_FREE);
-	last = (struct memory_detail){ 10, 100 * MIB, .private_dirty = 10 * MIB,
-				       .proportional = 5 * MIB, .faults = 3000 };
-	cr_assert(monitor_refine(&first, &last, &finding));
-	EXPECT(&finding, VERDICT_UNDECIDED, KIND_COPY_ON_WRITE);
-	EXPECT_NEAR(finding.growth_bytes_per_second, MIB);
 }

@@ -51,7 +51,7 @@ Test(time, only_those_that_drive_the_growth_are_near_the_limit)
 		for (int number = 0; number <= 20; number++)
 			grow_since(number, 0, number ? 90e3 : 5e3);
 	}
-	cr_assert(PROCESS(0)->verdict == VERDICT_LEAK && !PROCESS(0)->near_limit);
+	cr_assert(PROCESS(0)->growing && !PROCESS(0)->near_limit);
 	cr_assert(PROCESS(1)->near_limit);
 }
 
@@ -249,7 +249,7 @@ Test(time, a_service_is_followed_across_restarts_until_it_is_fixed)
 		grow_since(2, 6 * MIN_SPAN, 100e3);
 	cr_assert_eq(PROCESS(2)->service, service);
 	cr_assert_eq(PROCESS(2)->verdict, VERDICT_LEAK);
-	cr_assert(says(PROCESS(2), "2 earlier processes"));
+	cr_assert(says(PROCESS(2), "2 earlier runs"));
 	actor_of(102)->gone = true;
 	UNTIL (9 * MIN_SPAN)
 		actor(3, "server");
@@ -274,12 +274,12 @@ Test(time, no_room_no_investigation)
 {
 	struct error reason;
 
-	cr_assert_not(monitor_has_room(world.monitor, 128 * MIB, &reason));
+	cr_assert_not(observation_has_room(&world.observation, 128 * MIB, &reason));
 	survey_once();
-	cr_assert(monitor_has_room(world.monitor, 128 * MIB, &reason));
+	cr_assert(observation_has_room(&world.observation, 128 * MIB, &reason));
 	actor(0, "hog")->counters.anonymous = 16 * GIB - 200 * MIB;
 	survey_once();
-	cr_assert_not(monitor_has_room(world.monitor, 128 * MIB, &reason));
+	cr_assert_not(observation_has_room(&world.observation, 128 * MIB, &reason));
 	cr_assert_not_null(strstr(reason.text, "the host can spare"));
 }
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OTHER_ID "ffffffffffffffff0123456789abcdef0123456789abcdef0123456789abcdef"
 #define UID "0a1b2c3d-1111-2222-3333-444455556666"
 #define SYSTEMD_POD "kubepods-burstable-pod0a1b2c3d_1111_2222_3333_444455556666.slice"
 #define STAT "42 (a) b) (c\n) S 7 42 42 0 -1 64 1234 0 0 0 1 1 0 0 20 0 3 0 9876 1 2"
@@ -70,7 +71,14 @@ Test(survey, units_and_containers_under_each_driver)
 {
 	static const char *const cases[][4] = {
 		{ "/system.slice/cron.service", "cron.service" },
-		{ "/user.slice/user@1.service/app.slice/web.service/sub", "web.service" },
+		{ "/user.slice/user@1.service/app.slice/sshd.service", "user@1.service" },
+		{ "/system.slice/docker-" ID ".scope/system.slice/postgresql.service", NULL, ID },
+		{ "/docker/" ID "/kubepods/pod" UID "/" OTHER_ID, NULL, ID },
+		{ "/system.slice/ci.service/docker-" ID ".scope", "ci.service" },
+		{ "/system.slice/ci.service/" SYSTEMD_POD, "ci.service" },
+		{ "/lxc.payload.guest/system.slice/sshd.service" },
+		{ "/lxc/100/ns/system.slice/docker-" ID ".scope" },
+		{ "/delegated/system.slice/sshd.service" },
 		{ "/docker/" ID, NULL, ID },
 		{ "/system.slice/docker-" ID ".scope", NULL, ID },
 		{ "/machine.slice/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope" },
@@ -125,10 +133,10 @@ Test(survey, selectors)
 	};
 
 	for (size_t i = 0; i < COUNT(fitting); i++)
-		cr_expect(survey_selects(&fitting[i], &subject), "%zu", i);
+		cr_expect(selector_fits(&fitting[i], &subject), "%zu", i);
 	for (size_t i = 0; i < COUNT(others); i++)
-		cr_expect_not(survey_selects(&others[i], &subject), "%zu", i);
-	cr_expect_not(survey_selects(&(struct selector){ .pod = "*" }, &(struct subject){ 0 }));
+		cr_expect_not(selector_fits(&others[i], &subject), "%zu", i);
+	cr_expect_not(selector_fits(&(struct selector){ .pod = "*" }, &(struct subject){ 0 }));
 }
 
 Test(survey, paths_from_inside_a_cgroup_namespace)

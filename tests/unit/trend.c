@@ -25,7 +25,7 @@ static void expect_right(struct scene scene)
 	int wrong = 0;
 
 	for (scene.seed = 0; scene.seed < SEEDS; scene.seed++)
-		wrong += (scene_judge(&scene).verdict == VERDICT_LEAK) != scene.growth->leaks;
+		wrong += !scene_is_right(&scene);
 	cr_expect(wrong <= 1 + scene.growth->leaks, "%s, %s: %d of %d wrong", scene.growth->name,
 		  scene.clutter->name, wrong, SEEDS);
 }
@@ -104,7 +104,8 @@ static struct trend judge(const struct series *series)
 {
 	struct trend trend;
 
-	series_judge(series, &(struct trend_rules){ 10, COUNTER_STEP }, &trend);
+	series_review(series, &(struct trend_rules){ 10, COUNTER_STEP, .hides_restarts = true },
+		      &trend);
 	return trend;
 }
 
@@ -170,8 +171,7 @@ Test(short_traces, leaks_show_with_their_rates)
 		for (int seconds = 16; seconds <= 90; seconds += 3) {
 			struct trend trend = trace(seconds, leaks[i].size);
 
-			cr_expect_eq(trend.verdict, VERDICT_LEAK, "leak %zu after %d s", i,
-				     seconds);
+			cr_expect(trend.steady, "leak %zu after %d s", i, seconds);
 			cr_expect_float_eq(trend.bytes_per_second, leaks[i].rate,
 					   0.15 * leaks[i].rate, "leak %zu after %d s: %g", i,
 					   seconds, trend.bytes_per_second);
@@ -188,12 +188,12 @@ Test(short_traces, a_widening_sawtooth_is_a_leak)
 
 Test(short_traces, a_cache_is_undecided_and_then_a_plateau)
 {
-	struct trend early = trace(3, filled_cache), waiting = trace(11, filled_cache);
+	struct trend early = trace(3, filled_cache), waiting = trace(15, filled_cache);
 
-	cr_expect(early.verdict == VERDICT_UNDECIDED && early.growing);
+	cr_expect(early.verdict == VERDICT_UNDECIDED && early.rises && !early.growing);
 	cr_expect_float_eq(early.seconds_needed, 7, 0.01);
 	cr_expect(waiting.verdict == VERDICT_UNDECIDED && !waiting.growing);
-	cr_expect_eq(trace(11 + waiting.seconds_needed + TICK, filled_cache).verdict,
+	cr_expect_eq(trace(15 + waiting.seconds_needed + TICK, filled_cache).verdict,
 		     VERDICT_PLATEAU);
 	cr_expect_float_eq(trace(30, filled_cache).levelled_off_at, 4, 1);
 	cr_expect_eq(trace(10, idle).verdict, VERDICT_STABLE);
@@ -205,7 +205,7 @@ static enum verdict after_restart(int leaking_lives, double seconds, double (*si
 
 	cr_assert_eq(series_new(&series), 0);
 	for (int i = 0; i < leaking_lives; i++) {
-		add_seconds(series, 60, trickle);
+		add_seconds(series, 60, arenas);
 		series_restart(series);
 	}
 	add_seconds(series, seconds, size);
@@ -214,13 +214,13 @@ static enum verdict after_restart(int leaking_lives, double seconds, double (*si
 
 Test(restarts, a_leak_outlives_them_until_it_is_fixed)
 {
-	cr_expect_eq(after_restart(2, 1, trickle), VERDICT_LEAK);
-	cr_expect_eq(after_restart(1, 1, trickle), VERDICT_UNDECIDED);
-	cr_expect_eq(after_restart(1, 20, trickle), VERDICT_LEAK);
+	cr_expect_eq(after_restart(2, 1, arenas), VERDICT_LEAK);
+	cr_expect_eq(after_restart(1, 1, arenas), VERDICT_UNDECIDED);
+	cr_expect_eq(after_restart(1, 20, arenas), VERDICT_LEAK);
 	cr_expect_eq(after_restart(3, 30, filled_cache), VERDICT_PLATEAU);
 }
 
-Test(series, slow_creep_is_no_leak_until_it_adds_up)
+Test(series, slow_creep_is_not_growth_until_it_adds_up)
 {
 	AUTO(series_free) struct series *series = NULL;
 	struct trend trend;
@@ -230,8 +230,9 @@ Test(series, slow_creep_is_no_leak_until_it_adds_up)
 		cr_assert_eq(series_add(series, time, 90e6 + 700.0 * time), 0);
 		if (time != 1800 && time != 4 * HOUR)
 			continue;
-		series_judge(series, &(struct trend_rules){ 600 }, &trend);
-		cr_expect_eq(trend.verdict == VERDICT_LEAK, time > 1800);
+		series_review(series, &(struct trend_rules){ 600 }, &trend);
+		cr_expect_eq(trend.growing, time > 1800);
+		cr_expect_neq(trend.verdict, VERDICT_LEAK);
 	}
 }
 

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "output/phrase.h"
-#include "survey/monitor/state.h"
+#include "survey/container.h"
+#include "survey/surveyor.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 #include <string.h>
 
 #define WALL_START 1.7e9
@@ -22,7 +24,8 @@ struct actor {
 	struct process_counters counters;
 	struct process_detail detail; /* sizes of zero follow the counters */
 	int group;
-	bool gone, killed, out_of_scope;
+	bool gone, killed, crashed, out_of_scope;
+	uint64_t launch, version;
 	unsigned looks;
 };
 
@@ -34,6 +37,7 @@ static struct world {
 	struct process_counters living[MOST_PROCESSES];
 	bool blind_to_kills, unprivileged;
 	struct holdings holdings;
+	struct observation observation;
 	struct monitor *monitor;
 	unsigned changes[MOST_PROCESSES]; /* all that each process has had */
 } world;
@@ -70,14 +74,14 @@ static inline void charge(int group, enum part part, uint64_t bytes, bool firm)
 		world.totals[group].parts[part] += bytes;
 		world.totals[group].usage += bytes;
 		world.totals[group].firm += firm ? bytes : 0;
+		world.totals[group].working_set += firm ? bytes : 0;
 	}
 }
 
-static int world_observe(struct survey *survey, struct observation *observation)
+static void world_observe(struct observation *observation)
 {
 	size_t count = 0;
 
-	(void)survey;
 	for (int group = 0; group < GROUPS; group++) {
 		world.totals[group] = world.own[group];
 		memset(world.totals[group].parts, 0, sizeof(world.totals[group].parts));
@@ -100,34 +104,6 @@ static int world_observe(struct survey *survey, struct observation *observation)
 					     count,
 					     world.totals,
 					     GROUPS };
-	return 0;
-}
-
-static int world_name_process(const struct survey *survey, const struct process_counters *process,
-			      struct subject *subject)
-{
-	int group = actor_of(process->pid)->group;
-
-	(void)survey;
-	subject->pid = process->pid;
-	subject->comm = strdup(process->comm);
-	subject->name = strdup(process->comm);
-	return group == HOST ? 0 : survey_name_cgroup(paths[group], subject);
-}
-
-static enum oom_evidence world_oom_evidence(struct survey *survey,
-					    const struct process_counters *last)
-{
-	(void)survey;
-	if (world.blind_to_kills)
-		return OOM_UNKNOWN;
-	return actor_of(last->pid)->killed ? OOM_KILLED : OOM_SPARED;
-}
-
-static int world_read_process(pid_t pid, struct process_counters *counters)
-{
-	*counters = actor_of(pid)->counters;
-	return actor_of(pid)->gone ? -ESRCH : 0;
 }
 
 static int world_read_detail(pid_t pid, struct process_detail *detail)
@@ -146,47 +122,72 @@ static int world_read_detail(pid_t pid, struct process_detail *detail)
 	return 0;
 }
 
-static int world_read_holdings(pid_t pid, struct holdings *holdings)
+static enum departure world_departure(const struct process_counters *last)
 {
-	(void)pid;
-	world.cpu_seconds += world.holdings_cost;
-	*holdings = world.holdings;
-	return 0;
+	const struct actor *lost = actor_of(last->pid);
+
+	if (!lost->gone && lost->counters.start_ticks == last->start_ticks)
+		return DEPARTURE_MOVED;
+	if (world.blind_to_kills)
+		return DEPARTURE_UNKNOWN;
+	return lost->killed    ? DEPARTURE_OOM_KILLED
+	       : lost->crashed ? DEPARTURE_KILLED
+			       : DEPARTURE_EXITED;
 }
 
-static int world_fullest_tmpfs(pid_t pid, struct held_file *mount)
+static void world_answer(void *context, struct question *question)
 {
-	(void)pid;
-	*mount = (struct held_file){ GIB, "/dev/shm" };
-	return 0;
+	const struct process_counters *process = &question->process;
+	const char *cgroup =
+		process->pid >= 100 ? paths[actor_of(process->pid)->group] : question->cgroup;
+	double start = world.cpu_seconds;
+
+	(void)context;
+	if (question->type == ASK_NAMES) {
+		question->names =
+			(struct subject){ process->pid ? SUBJECT_PROCESS : SUBJECT_CGROUP,
+					  .pid = process->pid,
+					  .comm = process->pid ? strdup(process->comm) : NULL };
+		question->result = cgroup ? survey_name_cgroup(cgroup, &question->names) : 0;
+	} else if (question->type == ASK_TITLE) {
+		question->title = (struct title){ strdup(process->comm), strdup(process->comm),
+						  1 + actor_of(process->pid)->launch,
+						  1 + actor_of(process->pid)->version };
+	} else if (question->type == ASK_DEPARTURE) {
+		question->departure = world_departure(process);
+	} else if (question->type == ASK_DETAIL) {
+		question->result = world_read_detail(process->pid, &question->detail);
+	} else if (question->type == ASK_HOLDINGS) {
+		world.cpu_seconds += world.holdings_cost;
+		question->holdings = world.holdings;
+	} else if (question->type == ASK_TMPFS) {
+		question->tmpfs = (struct held_file){ GIB, "/dev/shm" };
+	} else {
+		struct slab_cache *caches = question->slabs.caches = calloc(2, sizeof(*caches));
+
+		caches[0] = (struct slab_cache){ GIB, "inode_cache" };
+		caches[1] = (struct slab_cache){ world.totals[HOST].parts[PART_KERNEL], "filp" };
+		question->slabs.count = 2;
+	}
+	question->cpu_seconds = world.cpu_seconds - start;
 }
 
-static int world_read_slabs(struct slab_cache **caches, size_t *count)
+static void answer_at_once(void)
 {
-	*caches = calloc(2, sizeof(**caches));
-	(*caches)[0] = (struct slab_cache){ GIB, "inode_cache" };
-	(*caches)[1] = (struct slab_cache){ world.totals[HOST].parts[PART_KERNEL], "filp" };
-	*count = 2;
-	return 0;
-}
+	struct question question;
 
-static double world_cpu_seconds(void)
-{
-	return world.cpu_seconds;
+	while (monitor_ask(world.monitor, &question)) {
+		world_answer(NULL, &question);
+		monitor_hear(world.monitor, &question);
+	}
 }
-
-static const struct senses world_senses = {
-	world_observe,	    world_name_process, survey_name_cgroup,  world_oom_evidence,
-	world_read_process, world_read_detail,	world_read_holdings, world_fullest_tmpfs,
-	world_read_slabs,   world_cpu_seconds,
-};
 
 static inline struct monitor *world_monitor(enum scope_type type, uint64_t boot)
 {
 	struct monitor *monitor;
 
-	cr_assert_eq(monitor_new_with(&world_senses, &(struct scope){ type }, boot,
-				      &(struct monitor_rules){ INTERVAL, MIN_SPAN }, &monitor),
+	cr_assert_eq(monitor_new(&(struct monitor_setting){ boot, 99, type == SCOPE_TREE },
+				 &(struct monitor_rules){ INTERVAL, MIN_SPAN }, &monitor),
 		     0);
 	return monitor;
 }
@@ -230,13 +231,22 @@ static inline const struct monitor_entry *entries_end(const struct monitor_entry
 #define FOR_ENTRIES(entry)                                                                         \
 	for (const struct monitor_entry *entry, *end = entries_end(&entry); entry < end; entry++)
 
-static inline void survey_once(void)
+static inline void survey_with(void (*answer_all)(void))
 {
-	cr_assert_eq(monitor_survey(world.monitor, NULL), 0);
+	world_observe(&world.observation);
+	cr_assert_eq(monitor_observe(world.monitor, &world.observation), 0);
+	answer_all();
+	cr_assert_eq(monitor_judge(world.monitor), 0);
+	answer_all();
 	FOR_ENTRIES (entry)
 		if (entry->pid)
 			world.changes[entry->pid - 100] |= entry->changes;
 	world.time += INTERVAL;
+}
+
+static inline void survey_once(void)
+{
+	survey_with(answer_at_once);
 }
 
 /* Runs the statement that follows before each survey, until `world.time` is past `seconds`. */
@@ -271,7 +281,7 @@ static inline size_t count_blamed(void)
 	size_t count = 0;
 
 	FOR_ENTRIES (entry)
-		count += is_growth(entry->verdict);
+		count += entry->verdict == VERDICT_LEAK || entry->verdict == VERDICT_RECLAIMABLE;
 	return count;
 }
 

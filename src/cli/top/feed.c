@@ -28,7 +28,7 @@ int feed_open(const struct top_options *options, struct feed *feed, struct error
 	    daemon_is_running(feed->store))
 		return 0;
 	store_close(TAKE(feed->store));
-	return monitor_new(&options->scope, &rules, &feed->monitor, error);
+	return surveyor_new(&options->scope, &rules, &feed->surveyor, error);
 }
 
 static int read_store(struct feed *feed, struct report *report, struct error *error)
@@ -78,11 +78,11 @@ static int take_survey(struct feed *feed, struct report *report, struct error *e
 	AUTO(free) const struct monitor_entry **ranked = NULL;
 	const struct monitor_entry *entries;
 	size_t count;
-	int result = monitor_survey(feed->monitor, error);
+	int result = surveyor_run(feed->surveyor, error);
 
 	if (result < 0)
 		return result;
-	monitor_entries(feed->monitor, &entries, &count);
+	monitor_entries(surveyor_monitor(feed->surveyor), &entries, &count);
 	ranked = calloc(count + 1, sizeof(void *));
 	if (!ranked)
 		return error_set(error, -ENOMEM, "out of memory");
@@ -93,7 +93,8 @@ static int take_survey(struct feed *feed, struct report *report, struct error *e
 	for (size_t i = 0; i < MIN(report->subjects, MOST_ROWS); i++) {
 		struct finding *finding = report_add_finding(report);
 
-		if (!finding || monitor_finding(feed->monitor, ranked[i]->key, finding) < 0)
+		if (!finding ||
+		    monitor_finding(surveyor_monitor(feed->surveyor), ranked[i]->key, finding) < 0)
 			return error_set(error, -ENOMEM, "out of memory");
 	}
 	report->time = clock_wall_seconds();
@@ -120,6 +121,6 @@ int feed_refresh(struct feed *feed, struct error *error)
 void feed_clear(struct feed *feed)
 {
 	store_close(feed->store);
-	monitor_free(feed->monitor);
+	surveyor_free(feed->surveyor);
 	report_clear(&feed->report);
 }

@@ -4,13 +4,13 @@
 #include "cli/top/top.h"
 #include "output/phrase.h"
 #include "store/store.h"
-#include "survey/monitor/monitor.h"
+#include "survey/surveyor.h"
 
 struct feed {
 	struct store *store;
-	struct monitor *monitor; /* when there is no store */
-	struct report report;	 /* the latest look, with clean strings */
-	struct phrase origin;	 /* says where that came from */
+	struct surveyor *surveyor; /* when there is no store */
+	struct report report;	   /* the latest look, with clean strings */
+	struct phrase origin;	   /* says where that came from */
 };
 
 int feed_open(const struct top_options *options, struct feed *feed, struct error *error);

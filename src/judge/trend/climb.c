@@ -149,7 +149,8 @@ static bool is_climb(struct stretch *stretch, struct climb *climb)
 			continue;
 		if (has_stalled(stretch, lens))
 			return false;
-		if (is_clear(stretch, lens) && is_sustained(stretch) && !life_has_precedent(stretch->life, stretch->from, stretch->rise) &&
+		if (is_clear(stretch, lens) && is_sustained(stretch) &&
+		    !life_has_precedent(stretch->life, stretch->from, stretch->rise) &&
 		    !is_part_of_curve(stretch)) {
 			*climb = measure(stretch);
 			return true;

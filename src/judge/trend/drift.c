@@ -49,7 +49,9 @@ bool climb_is_large(const struct life *life, const struct trend_rules *rules,
 		    const struct climb *climb)
 {
 	double length = life->end - climb->start, share = length / (life->end - life->start);
-	double factor = length >= LONG_SECONDS ? LONG_FACTOR : LASTING_FACTOR;
+	double factor = length >= PERSISTENT_SECONDS ? PERSISTENT_FACTOR
+			: length >= LONG_SECONDS     ? LONG_FACTOR
+						     : LASTING_FACTOR;
 	struct line late = line_of_means(life, life->end - length / 8, 8);
 	double base = late.bytes - climb->bytes_per_second * (late.time - climb->start);
 	struct view before = { .count = 0 };
@@ -80,10 +82,9 @@ static bool is_level(const struct life *life, const struct trend_rules *rules,
 	struct line means = line_of_means(life, life->end - length / 4, 16);
 	struct line floors = line_of_floors(life, life->end - length / 4, 8);
 
-	return length > 2 * rules->min_span &&
-	       MIN(fabs(means.slope) + 2 * means.slope_error,
-		   fabs(floors.slope) + 2 * floors.slope_error) <
-		       STILL_PACE * climb->bytes_per_second;
+	return length > 2 * rules->min_span && MIN(fabs(means.slope) + 2 * means.slope_error,
+						   fabs(floors.slope) + 2 * floors.slope_error) <
+						       STILL_PACE * climb->bytes_per_second;
 }
 
 /* When a level last rose by a step, and the longest that it had waited for one before. */
@@ -123,7 +124,8 @@ bool climb_has_stopped(const struct life *life, const struct trend_rules *rules,
 	for (const struct bucket *bucket = life->first; bucket <= life->last; bucket++)
 		if (bucket_end(bucket) >= climb->start + length / 4)
 			note_level(&peaks, bucket->high, bucket->start,
-				   bucket->low == bucket->high ? bucket->start : bucket_end(bucket));
+				   bucket->low == bucket->high ? bucket->start
+							       : bucket_end(bucket));
 	view_floors(life, climb->start, life->end, PAUSE_SLICES, 0, &view);
 	for (const struct sample *point = view.points; point < view.points + view.count; point++)
 		note_level(&floors, point->bytes, point->time - slice, point->time);

@@ -41,10 +41,13 @@ static struct run sum_up(const struct life *life, const struct trend_rules *rule
 {
 	struct run run = { life->end - life->start, life->last->mean };
 	struct climb climb = { 0 };
+	bool steady = climb_find(life, rules, &climb);
+	double gain = climb.bytes_per_second * (life->end - climb.start);
 
-	if (climb_find(life, rules, &climb) && climb_is_large(life, rules, &climb))
+	if (steady && climb_is_large(life, rules, &climb))
 		run.outcome = OUTCOME_LEAKED;
-	else if (climb_find_rough(life, rules, &climb) && climb_is_large(life, rules, &climb))
+	else if ((steady && run.bytes > PERSISTENT_FACTOR * (run.bytes - gain)) ||
+		 (climb_find_rough(life, rules, &climb) && climb_is_large(life, rules, &climb)))
 		run.outcome = OUTCOME_CLIMBED;
 	run.bytes_per_second = climb.bytes_per_second;
 	return run;
@@ -62,8 +65,8 @@ struct run series_sum_up(const struct series *series, const struct trend_rules *
 }
 
 /* A job grows until it is done, and exits, so a short life counts only if it was killed. After one
- * life that grew to its end, the next must keep its pace. After more, it must clearly fall behind to
- * be cleared, unless it runs a new version. */
+ * life that grew to its end, the next must keep its pace. After more, it must clearly fall behind
+ * to be cleared, unless it runs a new version. */
 static void follow_growers(const struct past *past, const struct life *life,
 			   const struct trend_rules *rules, struct trend *trend)
 {
@@ -96,7 +99,8 @@ static void follow_settlers(const struct past *past, const struct life *life,
 	uint32_t settled = 0;
 	double level = 0;
 
-	for (const struct run *run = past->runs; run < end && run->outcome < OUTCOME_CLIMBED; run++) {
+	for (const struct run *run = past->runs; run < end && run->outcome < OUTCOME_CLIMBED;
+	     run++) {
 		settled += run->outcome == OUTCOME_LEVELLED;
 		level = MAX(level, run->outcome == OUTCOME_LEVELLED ? run->bytes : 0);
 	}

@@ -32,8 +32,8 @@ static double time_left(const struct life *life, double level, double until)
 }
 
 /* What does not grow is stable unless it has gained more than it ever gave back. Then it is a
- * plateau once it has held its level for a quarter as long as it took to get there. The time that it
- * needs is given only where waiting is likely to settle it. */
+ * plateau once it has held its level for a quarter as long as it took to get there. The time that
+ * it needs is given only where waiting is likely to settle it. */
 static void judge_level(const struct life *life, const struct trend_rules *rules,
 			struct trend *trend)
 {
@@ -90,12 +90,16 @@ static void judge_life(const struct life *life, const struct trend_rules *rules,
 		       struct trend *trend)
 {
 	struct climb before = { trend->started_at, trend->bytes_per_second }, climb;
-	bool lasts = trend->steady && trend->precedent != PRECEDENT_GREW && before.start >= life->start;
+	bool lasts =
+		trend->steady && trend->precedent != PRECEDENT_GREW && before.start >= life->start;
 	bool leaked = lasts && trend->verdict == VERDICT_LEAK;
 
 	if (climb_find(life, rules, &climb) && !climb_has_stopped(life, rules, &climb)) {
 		*trend = trend_of_growth(leaked || calls_for_action(life, rules, &climb),
-					 lasts ? MIN(before.start, climb.start) : climb.start,
+					 lasts && climb.bytes_per_second <
+								 2 * before.bytes_per_second
+						 ? MIN(before.start, climb.start)
+						 : climb.start,
 					 climb.bytes_per_second);
 	} else if (lasts && !climb_has_stopped(life, rules, &before) &&
 		   (leaked || climb_goes_on(life, rules, &before))) {
@@ -139,7 +143,8 @@ void series_review(const struct series *series, const struct trend_rules *rules,
 		if (earlier.last_time < due)
 			continue;
 		series_judge(&earlier, rules, trend);
-		due = earlier.last_time + MAX(span / 512, (series->last_time - earlier.last_time) / 4);
+		due = earlier.last_time +
+		      MAX(span / 512, (series->last_time - earlier.last_time) / 4);
 	}
 	series_judge(series, rules, trend);
 }

@@ -9,16 +9,17 @@
 enum outcome {
 	OUTCOME_UNCLEAR,
 	OUTCOME_LEVELLED, /* it was stable, or a plateau */
-	OUTCOME_CLIMBED,  /* roughly, from its start to its end */
+	OUTCOME_CLIMBED,  /* to its end: roughly and by much, or steadily */
 	OUTCOME_LEAKED,	  /* steadily, and by much */
 };
 
 /* One earlier life of a workload. Saved as it lies in memory. */
 struct run {
-	double seconds, bytes, bytes_per_second; /* its length, and its size and growth at the end */
-	uint64_t version;			 /* of its program; 0 if unknown */
-	uint32_t outcome;			 /* an enum outcome */
-	uint32_t killed; /* by the OOM killer, SIGKILL or a crash */
+	double seconds, bytes,
+		bytes_per_second; /* its length, and its size and growth at the end */
+	uint64_t version;	  /* of its program; 0 if unknown */
+	uint32_t outcome;	  /* an enum outcome */
+	uint32_t killed;	  /* by the OOM killer, SIGKILL or a crash */
 };
 
 #define MOST_RUNS 8
@@ -43,7 +44,7 @@ struct trend {
 	double levelled_off_at;	 /* for a plateau, or NAN */
 	double seconds_needed;	 /* when undecided: until more history settles it; or NAN */
 	bool rises, growing;	 /* both are true of a leak */
-	bool steady; /* it grows so evenly that chance is ruled out, as a leak does */
+	bool steady;		 /* it grows so evenly that chance is ruled out, as a leak does */
 	enum precedent precedent;
 	uint32_t precedents; /* how many lives set it */
 };
@@ -56,16 +57,17 @@ static inline struct trend trend_of_growth(bool leaks, double started_at, double
 }
 
 struct trend_rules {
-	double min_span;	 /* the least history, in seconds, that may be called a leak */
-	double noise_bytes;	 /* how far the counter may be off for no reason; 0 if exact */
-	double room;		 /* bytes until the nearest limit; 0 if it has none */
-	double besides; /* bytes outside the series that its growth is weighed against too */
-	uint64_t version; /* of the program, as in a run */
-	bool hides_restarts;	 /* a sudden fall may be a restart, as in a file */
+	double min_span;     /* the least history, in seconds, that may be called a leak */
+	double noise_bytes;  /* how far the counter may be off for no reason; 0 if exact */
+	double room;	     /* bytes until the nearest limit; 0 if it has none */
+	double besides;	     /* bytes outside the series that its growth is weighed against too */
+	uint64_t version;    /* of the program, as in a run */
+	bool hides_restarts; /* a sudden fall may be a restart, as in a file */
 	const struct past *past; /* NULL for none but the lives in the series itself */
 };
 
-/* `trend` holds the last judgement of this series, or zeros: a leak lasts until its growth stops. */
+/* `trend` holds the last judgement of this series, or zeros: a leak lasts until its growth stops.
+ */
 void series_judge(const struct series *series, const struct trend_rules *rules,
 		  struct trend *trend);
 /* For a series that was not judged along the way: judges its recent past first, as if it had been.

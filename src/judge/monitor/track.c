@@ -1,5 +1,4 @@
-/* Keeps a series judged at little cost, and notices growth that cannot wait for min_span. */
-#include "survey/monitor/state.h"
+#include "judge/monitor/track.h"
 
 enum {
 	JUDGEMENTS_PER_SPAN = 10,
@@ -34,51 +33,51 @@ static void follow_surge(struct track_facts *is, double time, double value, doub
 }
 
 /* Growth that has taken half the room it had will not be there to judge after min_span. */
-static bool judge_in_haste(struct track *track, const struct track_rules *rules)
+static bool judge_in_haste(struct track *track, const struct trend_rules *rules)
 {
 	struct track_facts *is = &track->is;
 	double span = is->time - (is->surge_pace > 0 ? is->surge_at : is->first_time);
 	double pace = track_pace(track);
-	struct trend_rules shorter = { MIN(0.9 * span, rules->min_span), rules->noise };
-	struct trend trend;
+	struct trend_rules shorter = { MIN(0.9 * span, rules->min_span), rules->noise_bytes };
+	struct trend trend = { 0 };
 
-	if (pace <= 0 ||
+	if (pace <= 0 || rules->room == 0 ||
 	    (is->trend.verdict == VERDICT_LEAK && pace < 2 * is->trend.bytes_per_second))
 		return false;
 	if (!is->hasty && rules->room / pace > MIN(span, rules->min_span))
 		return false;
 	series_judge(track->series, &shorter, &trend);
-	if (trend.verdict != VERDICT_LEAK)
-		return false;
-	is->trend = trend;
-	is->trend.bytes_per_second = MAX(trend.bytes_per_second, is->surge_pace);
-	return true;
+	if (trend.steady)
+		is->trend = trend_of_growth(true, trend.started_at,
+					    MAX(trend.bytes_per_second, is->surge_pace));
+	return trend.steady;
 }
 
-void track_judge(struct track *track, const struct track_rules *rules)
+void track_judge(struct track *track, const struct trend_rules *rules)
 {
 	struct track_facts *is = &track->is;
 
-	series_judge(track->series, &(struct trend_rules){ rules->min_span, rules->noise },
-		     &is->trend);
+	(is->judged_at ? series_judge : series_review)(track->series, rules, &is->trend);
 	is->judged_at = is->time;
 	is->judged_value = is->value;
 	is->hasty = judge_in_haste(track, rules);
 }
 
-static bool is_due(const struct track_facts *is, const struct track_rules *rules)
+static bool is_due(const struct track_facts *is, const struct trend_rules *rules)
 {
 	double waited = is->time - is->judged_at, moved = fabs(is->value - is->judged_value);
 	bool settled = is->trend.verdict == VERDICT_STABLE || is->trend.verdict == VERDICT_PLATEAU;
 
-	if (settled && moved < rules->noise / 2)
+	if (settled && moved < rules->noise_bytes / 2)
 		return waited >= SPANS_WHEN_SETTLED * rules->min_span;
 	return waited >= rules->min_span / JUDGEMENTS_PER_SPAN || is->hasty ||
+	       (rules->past && is->time - is->first_time < rules->min_span &&
+		rules->past->runs[0].outcome >= OUTCOME_CLIMBED) ||
 	       (is->trend.verdict == VERDICT_UNDECIDED && waited >= is->trend.seconds_needed) ||
-	       moved > MIN(rules->room, MAX(is->value, 64 * MIB)) / 16;
+	       moved > MIN(rules->room ?: INFINITY, MAX(is->value, 64 * MIB)) / 16;
 }
 
-int track_add(struct track *track, double time, double value, const struct track_rules *rules)
+int track_add(struct track *track, double time, double value, const struct trend_rules *rules)
 {
 	struct track_facts *is = &track->is;
 	bool first = is->first_time == 0;
@@ -89,8 +88,9 @@ int track_add(struct track *track, double time, double value, const struct track
 	if (result < 0)
 		return result;
 	if (first)
-		*is = (struct track_facts){ .first_time = time, .value = value };
-	follow_surge(is, time, value, rules->noise);
+		*is = (struct track_facts){ .first_time = series_first_time(track->series),
+					    .value = value };
+	follow_surge(is, time, value, rules->noise_bytes);
 	is->time = time;
 	is->value = value;
 	if (first || is_due(is, rules))
@@ -100,12 +100,17 @@ int track_add(struct track *track, double time, double value, const struct track
 
 bool track_rises(const struct track *track)
 {
-	return track->is.trend.growing || track->is.surge_pace > 0;
+	return track->is.trend.rises || track->is.surge_pace > 0;
 }
 
 double track_pace(const struct track *track)
 {
 	const struct trend *trend = &track->is.trend;
 
-	return MAX(trend->growing ? trend->bytes_per_second : 0, track->is.surge_pace);
+	return MAX(trend->rises ? trend->bytes_per_second : 0, track->is.surge_pace);
+}
+
+double track_rate(const struct track *track)
+{
+	return MAX(track_pace(track), track->is.trend.bytes_per_second);
 }

@@ -1,32 +1,16 @@
-/* Decides when a process's page tables are worth reading, and what two such looks show. Reading
- * them takes time in proportion to its size and holds its mmap lock, so cheap counters must call
- * for it first, and the gap grows while nothing new turns up. */
-#include "survey/monitor/state.h"
+#include "judge/monitor/look.h"
+
+#include "judge/thresholds.h"
 
 #define LEAST_INHERITED (4 * MIB)
 #define SECONDS_PER_SURVEY 0.005 /* the most that one process's looks take, on average */
 
 enum { LOOKS_PER_SPAN = 12, LONGEST_GAP_SPANS = 2, MORE_THREADS = 16, MORE_DESCRIPTORS = 64 };
 
-struct memory_detail look_detail(const struct look *look)
-{
-	const struct process_detail *detail = &look->detail;
-
-	return (struct memory_detail){
-		.time = look->time,
-		.anonymous = look->detailed ? detail->anonymous : look->counters.anonymous,
-		.shared = look->counters.shared,
-		.swap = look->counters.swap,
-		.lazy_free = detail->lazy_free,
-		.private_dirty = detail->private_dirty,
-		.proportional = detail->proportional,
-		.faults = look->counters.minor_faults,
-	};
-}
-
 static struct shift shift_of(const struct look *first, const struct look *last)
 {
-	struct memory_detail from = look_detail(first), to = look_detail(last);
+	struct memory_detail from = memory_detail_of(first->time, &first->counters, &first->detail);
+	struct memory_detail to = memory_detail_of(last->time, &last->counters, &last->detail);
 
 	return shift_between(&from, &to);
 }
@@ -52,16 +36,18 @@ static bool has_risen(uint32_t now, uint32_t before, uint32_t least)
 	return now >= before + MAX(least, before / 4);
 }
 
-static bool calls_for_look(const struct watched *process)
+bool look_is_due(const struct monitor *monitor, const struct watched *process)
 {
 	const struct facts *is = &process->is;
 	const struct looks *looks = process->looks;
 	const struct look *last = looks ? &looks->is.last : NULL;
 	struct look start = { .counters = { .threads = is->first_threads,
 					    .descriptor_hint = is->first_descriptors,
-					    .minor_faults = is->named_at_faults,
+					    .minor_faults = is->resting_faults,
 					    .anonymous = is->entry.bytes } };
 
+	if (looks && monitor->now < looks->is.next_at)
+		return false;
 	if (!last)
 		last = &start;
 	if (track_rises(&process->size) &&
@@ -79,12 +65,13 @@ static bool calls_for_look(const struct watched *process)
 
 /* No process is called a leak without one look, and it takes a second to tell the kind. Other
  * processes may use the allowance up for good, so these two do not wait for it. */
-static bool is_owed_look(const struct watched *process)
+bool look_is_affordable(const struct monitor *monitor, const struct watched *process)
 {
 	const struct looks *looks = process->looks;
 
-	return process->size.is.trend.verdict == VERDICT_LEAK &&
-	       (!looks || fabs(looks_shift(looks).size) < process->is.counters.noise);
+	return allowance_permits(&monitor->looks, monitor->now) ||
+	       (process->size.is.trend.steady &&
+		(!looks || fabs(looks_shift(looks).size) < process->is.counters.noise));
 }
 
 static void schedule(const struct monitor *monitor, struct looks *looks, bool copying, double cost)
@@ -114,37 +101,25 @@ static void remember(const struct monitor *monitor, struct look_facts *is, const
 	is->last = *look;
 }
 
-int look_if_due(struct monitor *monitor, struct watched *process)
+void look_hear(struct monitor *monitor, struct watched *process, const struct question *answer)
 {
-	struct look look = { .time = monitor->now, .counters = process->is.counters };
-	struct track_rules rules = { monitor->min_span, LEAST_SHIFT, process->is.room };
+	struct look look = { monitor->now, process->is.counters, answer->detail,
+			     answer->result == 0 };
+	struct trend_rules rules = { monitor->min_span, LEAST_SHIFT, MAX(process->is.room, 1) };
 	struct looks *looks = process->looks;
 	struct shift recent;
-	double cost;
-	int result;
 
-	if (!is_listed(process) || (monitor->allowance <= 0 && !is_owed_look(process)) ||
-	    (looks && monitor->now < looks->is.next_at) || !calls_for_look(process))
-		return 0;
-	cost = -monitor->senses->cpu_seconds();
-	result = monitor->senses->read_detail(look.counters.pid, &look.detail);
-	cost += monitor->senses->cpu_seconds();
-	monitor->allowance -= cost;
-	if (result == -ESRCH)
-		return 0;
-	look.detailed = result == 0;
-	if (!looks) {
-		looks = process->looks = calloc(1, sizeof(*looks));
-		if (!looks)
-			return -ENOMEM;
-		looks->is.last.detailed = !look.detailed;
-	}
-	if (looks->is.last.detailed != look.detailed)
+	allowance_charge(&monitor->looks, monitor->now, answer->cpu_seconds);
+	if (answer->result == -ESRCH || process->is.entry.ended ||
+	    (!looks && !(looks = process->looks = calloc(1, sizeof(*looks)))))
+		return;
+	if (!look.detailed)
+		look.detail = (struct process_detail){ .anonymous = look.counters.anonymous };
+	if (looks->is.last.time == 0 || looks->is.last.detailed != look.detailed)
 		looks->is.first = looks->is.middle = looks->is.last = look;
 	recent = shift_of(&looks->is.last, &look);
 	remember(monitor, &looks->is, &look);
-	result = track_add(&looks->private_bytes, look.time,
-			   (double)(look.detail.private_dirty + look.detail.swap), &rules);
-	schedule(monitor, looks, recent.copied > MAX(recent.size, 0), cost);
-	return result;
+	track_add(&looks->private_bytes, look.time,
+		  (double)(look.detail.private_dirty + look.detail.swap), &rules);
+	schedule(monitor, looks, recent.copied > MAX(recent.size, 0), answer->cpu_seconds);
 }

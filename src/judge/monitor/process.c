@@ -1,10 +1,7 @@
-/* Gives each process a verdict and a kind, and tells its groups what growth it accounts for. */
-#include "survey/monitor/state.h"
+#include "judge/monitor/process.h"
 
-#define LARGEST_STACK (8.0 * MIB)
-#define LARGEST_MAPPING (16.0 * MIB) /* an allocator's arenas are larger */
-
-enum { FEWEST_NEW = 4 };
+#include "judge/monitor/look.h"
+#include "judge/thresholds.h"
 
 /* Whether a count rose, and by enough for each new one to bring no more than `most` bytes. */
 static bool accounts_for(uint32_t first, uint32_t last, double bytes, double most)
@@ -32,34 +29,13 @@ static enum kind kind_of_growth(const struct looks *looks, const struct shift *s
 	return KIND_UNKNOWN;
 }
 
-static void take_trend(struct watched *process, const struct track *track)
-{
-	const struct trend *trend = &track->is.trend;
-	struct facts *is = &process->is;
-
-	is->entry.verdict = trend->verdict;
-	is->entry.bytes_per_second = trend->bytes_per_second;
-	is->levelled_off_at = trend->levelled_off_at;
-	is->seconds_needed = trend->seconds_needed;
-	is->rising = track_rises(track);
-	if (is->rising && trend->verdict != VERDICT_LEAK)
-		is->entry.bytes_per_second = track_pace(track);
-}
-
-static void wait_for_look(const struct monitor *monitor, struct watched *process)
-{
-	process->is.entry.verdict = VERDICT_UNDECIDED;
-	process->is.seconds_needed =
-		MAX(monitor->interval, process->looks->is.next_at - monitor->now);
-}
-
 static bool is_copying(const struct watched *process, const struct shift *shift)
 {
 	const struct track *private_bytes = &process->looks->private_bytes;
 
 	if (shift_is_copying(shift) && track_rises(private_bytes))
 		return true;
-	return process->before.kind == KIND_COPY_ON_WRITE && process->before.ever_grew &&
+	return process->before.kind == KIND_COPY_ON_WRITE && process->is.entry.ever_grew &&
 	       !track_rises(&process->size);
 }
 
@@ -68,11 +44,11 @@ static void weigh_looks(const struct monitor *monitor, struct watched *process)
 	struct monitor_entry *entry = &process->is.entry;
 	struct shift shift = looks_shift(process->looks);
 	double noise = process->is.counters.noise;
-	bool leaks = entry->verdict == VERDICT_LEAK;
+	bool climbs = process->size.is.trend.steady;
 
 	if (is_copying(process, &shift) &&
-	    (!leaks || process->looks->private_bytes.is.trend.verdict == VERDICT_LEAK)) {
-		take_trend(process, &process->looks->private_bytes);
+	    (!climbs || process->looks->private_bytes.is.trend.steady)) {
+		watched_follow(process, &process->looks->private_bytes);
 		entry->kind = KIND_COPY_ON_WRITE;
 		if (process->parent && process->is.rising)
 			process->parent->child_copying =
@@ -83,15 +59,15 @@ static void weigh_looks(const struct monitor *monitor, struct watched *process)
 		return;
 	if (shift.size < noise) {
 		/* What it has given up lazily could be all of the growth so far. */
-		if (leaks && (double)process->looks->is.last.detail.lazy_free >
-				     MAX(noise, entry->bytes_per_second * monitor->min_span / 2))
-			wait_for_look(monitor, process);
+		if (climbs && (double)process->looks->is.last.detail.lazy_free >
+				      MAX(noise, entry->bytes_per_second * monitor->min_span / 2))
+			entry->verdict = VERDICT_UNDECIDED;
 		return;
 	}
 	entry->kind = kind_of_growth(process->looks, &shift);
 	if (entry->kind == KIND_LAZY_FREE) {
-		process->is.rising = false;
-		entry->verdict = leaks ? VERDICT_RECLAIMABLE : entry->verdict;
+		process->is.rising = entry->growing = false;
+		entry->verdict = climbs ? VERDICT_RECLAIMABLE : entry->verdict;
 	} else if (shift.lazy > 0) {
 		entry->bytes_per_second *= 1 - MIN(shift.lazy / shift.size, 0.8);
 	}
@@ -101,9 +77,9 @@ static void acquit(struct watched *process)
 {
 	struct monitor_entry *entry = &process->is.entry;
 
-	entry->verdict = entry->verdict == VERDICT_LEAK ? VERDICT_STABLE : entry->verdict;
+	entry->verdict = is_growth(entry) ? VERDICT_STABLE : entry->verdict;
 	entry->bytes_per_second = 0;
-	process->is.rising = false;
+	process->is.rising = entry->growing = false;
 }
 
 /* Of the shared pages that it came to map, the share that is its own; 1 if that is not known. */
@@ -131,7 +107,8 @@ static void weigh_shared(const struct monitor *monitor, struct watched *process)
 		process->is.maps_what_exists =
 			share_of_segment(process->looks) < (claimed > 0 ? 0.75 : 0.3);
 	else
-		process->is.maps_what_exists = part_rate(group, PART_SHARED) - claimed < rate / 4;
+		process->is.maps_what_exists =
+			track_rate(&group->parts[PART_SHARED]) - claimed < rate / 4;
 	if (process->is.maps_what_exists)
 		acquit(process);
 }
@@ -167,31 +144,18 @@ static void notice_shared(struct facts *is)
 	}
 }
 
-static int judge_alone(struct monitor *monitor, struct watched *process)
-{
-	struct facts *is = &process->is;
-	struct track_rules rules = { monitor->min_span, is->counters.noise, is->room };
-	int result = track_add(&process->size, monitor->now, (double)is->entry.bytes, &rules);
-
-	if (result == 0)
-		result = look_if_due(monitor, process);
-	take_trend(process, &process->size);
-	is->maps_what_exists = false;
-	if (is->entry.kind == KIND_PROCESSES || is->entry.kind == KIND_COPY_ON_WRITE)
-		is->entry.kind = KIND_UNKNOWN;
-	notice_shared(is);
-	if (process->looks)
-		weigh_looks(monitor, process);
-	return result;
-}
-
-int processes_judge(struct monitor *monitor)
+void processes_judge(struct monitor *monitor)
 {
 	FOR_EACH (process, monitor->processes) {
-		int result = judge_alone(monitor, process);
+		struct facts *is = &process->is;
 
-		if (result < 0)
-			return result;
+		watched_follow(process, &process->size);
+		is->maps_what_exists = false;
+		if (is->entry.kind == KIND_PROCESSES || is->entry.kind == KIND_COPY_ON_WRITE)
+			is->entry.kind = KIND_UNKNOWN;
+		notice_shared(is);
+		if (process->looks)
+			weigh_looks(monitor, process);
 	}
 	FOR_EACH (process, monitor->processes) {
 		const struct monitor_entry *entry = &process->is.entry;
@@ -206,5 +170,4 @@ int processes_judge(struct monitor *monitor)
 		if (monitor->tree)
 			tell(&monitor->tree->group->tally, process, false);
 	}
-	return 0;
 }

@@ -1,12 +1,7 @@
-/* Judges cgroups and the host. A group is blamed only for growth that nothing in it accounts for.
- */
-#include "survey/monitor/state.h"
+#include "judge/monitor/group.h"
 
-#define MANY_DESCRIPTORS 128
-#define INNER_SHARE 0.8 /* of a group's gain; past this, its growth is that of cgroups in it */
-/* Page tables, inodes and buffer heads grow along with the memory that they describe. */
-#define KERNEL_OVERHEAD 0.05
-#define SOCKET_OVERHEAD 0.5
+#include "judge/monitor/culprit.h"
+#include "judge/thresholds.h"
 
 static const struct nature {
 	enum kind kind;
@@ -22,13 +17,6 @@ static const struct nature {
 	[PART_PAGE_CACHE] = { KIND_PAGE_CACHE, VERDICT_RECLAIMABLE, 1.0 / 64 },
 };
 
-double part_rate(const struct group *group, enum part part)
-{
-	const struct track *track = &group->parts[part];
-
-	return MAX(track_pace(track), track->is.trend.bytes_per_second);
-}
-
 static int record(const struct monitor *monitor, struct watched *watched)
 {
 	struct group *group = watched->group;
@@ -36,8 +24,7 @@ static int record(const struct monitor *monitor, struct watched *watched)
 	/* The host's counters are moved by so much that they are held to its whole memory. */
 	double scale =
 		(double)(watched->subject.type == SUBJECT_HOST ? counters->limit : counters->firm);
-	struct track_rules rules = { monitor->min_span, MAX(counters->noise, scale / 512),
-				     INFINITY };
+	struct trend_rules rules = { monitor->min_span, MAX(counters->noise, scale / 512) };
 	/* What is in swap and is no process's has come from shared memory. */
 	uint64_t anonymous_swap = MIN(counters->swap, group->tally.process_swap);
 	uint64_t swapped[PART_COUNT] = {
@@ -49,12 +36,13 @@ static int record(const struct monitor *monitor, struct watched *watched)
 	result = track_add(&watched->size, monitor->now, (double)(counters->firm + counters->swap),
 			   &rules);
 	for (size_t part = 0; result == 0 && part < PART_COUNT; part++) {
-		rules.noise = MAX(counters->noise, scale * natures[part].size_share);
-		rules.room = natures[part].verdict == VERDICT_LEAK ? watched->is.room : INFINITY;
+		rules.besides = WHOLE_SHARE * (double)counters->firm;
+		rules.noise_bytes = MAX(counters->noise, scale * natures[part].size_share);
+		rules.room = natures[part].verdict == VERDICT_LEAK ? MAX(watched->is.room, 1) : 0;
 		result = track_add(&group->parts[part], monitor->now,
 				   (double)(counters->parts[part] + swapped[part]), &rules);
 	}
-	rules = (struct track_rules){ monitor->min_span, 1, INFINITY };
+	rules = (struct trend_rules){ monitor->min_span, 1 };
 	return result < 0 ? result
 			  : track_add(&group->population, monitor->now,
 				      (double)group->tally.population, &rules);
@@ -113,15 +101,14 @@ static double overhead_of_others(const struct group *group, enum part part)
 static double own_growth(const struct group *group, enum part part)
 {
 	const struct track *track = &group->parts[part];
-	double rate = track->is.trend.verdict == VERDICT_LEAK ? track->is.trend.bytes_per_second
-							      : track_pace(track);
+	double rate = track->is.trend.steady ? track->is.trend.bytes_per_second : track_pace(track);
 	double own = rate - group->tally.explained[part];
 
 	if (group->tally.gained[part] >
 	    INNER_SHARE * MAX(series_gain_since(track->series, track->is.trend.started_at), 0))
 		return 0;
 	/* A count of processes that keeps rising is evidence of its own. */
-	if (part == PART_ANONYMOUS && group->population.is.trend.verdict == VERDICT_LEAK)
+	if (part == PART_ANONYMOUS && group->population.is.trend.steady)
 		return own > rate / 4 ? own : 0;
 	if (part == PART_ANONYMOUS && !track_rises(&group->population))
 		own -= group->tally.drift;
@@ -137,7 +124,7 @@ static enum verdict verdict_of(const struct monitor *monitor, const struct group
 
 	if (part == PART_KERNEL && group->counters.kernel_is_mixed &&
 	    !group->tally.opens_ever_more &&
-	    part_rate(host, PART_SLAB_CACHE) > part_rate(group, PART_KERNEL) / 2)
+	    track_rate(&host->parts[PART_SLAB_CACHE]) > track_rate(&group->parts[PART_KERNEL]) / 2)
 		return VERDICT_RECLAIMABLE;
 	return natures[part].verdict;
 }
@@ -166,78 +153,76 @@ static bool awaits_mapper(const struct monitor *monitor, struct group *group)
 	const struct track_facts *shared = &group->parts[PART_SHARED].is;
 	double recent = shared->trend.bytes_per_second * monitor->min_span;
 
-	if (shared->trend.verdict != VERDICT_LEAK)
-		group->shared_leaks_since = 0;
-	else if (group->shared_leaks_since == 0)
-		group->shared_leaks_since = monitor->now;
+	if (!shared->trend.steady)
+		group->shared_climbs_since = 0;
+	else if (group->shared_climbs_since == 0)
+		group->shared_climbs_since = monitor->now;
 	return group->is.blamed != PART_SHARED &&
 	       (double)group->tally.process_shared > recent / 4 &&
-	       monitor->now < group->shared_leaks_since + monitor->min_span && !shared->hasty;
+	       monitor->now < group->shared_climbs_since + monitor->min_span && !shared->hasty;
 }
 
-/* A leak outranks growth that may become one, which outranks what can be reclaimed. */
-static void blame(const struct monitor *monitor, struct watched *watched)
+/* A leak outranks growth that may become one, which outranks what can be reclaimed. So much moves a
+ * group's counters that only a steady climb counts. */
+static bool blame(const struct monitor *monitor, struct watched *watched)
 {
 	struct group *group = watched->group;
 	struct facts *is = &watched->is;
 	double rising = 0;
+	int best = 0;
 
 	for (enum part part = 0; part < PART_COUNT; part++) {
-		enum verdict verdict = verdict_of(monitor, group, part);
+		const struct trend *trend = &group->parts[part].is.trend;
+		bool firm = verdict_of(monitor, group, part) == VERDICT_LEAK;
 		double own = own_growth(group, part);
+		int rank = 1 + firm + (firm && trend->verdict == VERDICT_LEAK);
 
 		if (part == PART_ANONYMOUS && is_shadowed(monitor, group))
 			continue;
-		if (own > 0 && verdict == VERDICT_LEAK)
-			rising += own;
-		if (part == PART_SHARED && awaits_mapper(monitor, group))
+		rising += firm ? own : 0;
+		if ((part == PART_SHARED && awaits_mapper(monitor, group)) || own == 0 ||
+		    !trend->steady || rank < best ||
+		    (rank == best && own < is->entry.bytes_per_second))
 			continue;
-		if (own == 0 || group->parts[part].is.trend.verdict != VERDICT_LEAK ||
-		    verdict < is->entry.verdict ||
-		    (verdict == is->entry.verdict && own < is->entry.bytes_per_second))
-			continue;
-		is->entry.verdict = verdict;
+		best = rank;
+		is->entry.verdict = firm ? trend->verdict : VERDICT_RECLAIMABLE;
 		is->entry.kind = kind_of(group, part);
 		is->entry.bytes_per_second = own;
 		group->is.blamed = part;
 	}
+	is->entry.growing = best > 0 && is->entry.verdict == VERDICT_UNDECIDED;
 	is->rising = rising > 0 && is->entry.verdict != VERDICT_RECLAIMABLE;
 	if (is->rising)
 		is->entry.bytes_per_second = rising;
+	return best > 0;
 }
 
-static void judge(const struct monitor *monitor, struct watched *watched)
+static void judge_group(const struct monitor *monitor, struct watched *watched)
 {
 	struct group *group = watched->group;
 	struct facts *is = &watched->is;
-	double age = monitor->now - is->first_seen;
-	const struct trend *last;
+	enum verdict last = VERDICT_STABLE;
+	bool blamed;
 
 	is->entry.verdict = VERDICT_UNDECIDED;
 	is->entry.bytes_per_second = 0;
-	is->levelled_off_at = is->seconds_needed = NAN;
-	blame(monitor, watched);
-	if (is_growth(is->entry.verdict)) {
+	blamed = blame(monitor, watched);
+	if (group->is.blamed != NO_PART) {
+		watched->basis = &group->parts[group->is.blamed];
+		last = watched->basis->is.trend.verdict;
+	}
+	if (blamed) {
 		group->reclaimable_until = is->entry.verdict == VERDICT_RECLAIMABLE
 						   ? monitor->now + monitor->min_span
 						   : 0;
-		return;
-	}
-	/* A cache fills in fits, and each change of verdict is a line in someone's log. */
-	if (monitor->now < group->reclaimable_until && !is->rising) {
+	} else if (monitor->now < group->reclaimable_until && !is->rising) {
+		/* A cache fills in fits, and each change of verdict is a line in someone's log. */
 		is->entry.verdict = VERDICT_RECLAIMABLE;
-		is->entry.bytes_per_second = MAX(0, part_rate(group, group->is.blamed));
-		return;
-	}
-	last = group->is.blamed == NO_PART ? NULL : &group->parts[group->is.blamed].is.trend;
-	if (last && last->verdict == VERDICT_PLATEAU) {
-		is->entry.verdict = VERDICT_PLATEAU;
-		is->levelled_off_at = last->levelled_off_at;
-	} else if (last && last->verdict == VERDICT_UNDECIDED) {
-		is->seconds_needed = last->seconds_needed;
-	} else if (age < monitor->min_span || is->rising) {
-		is->seconds_needed = MAX(monitor->min_span - age, monitor->min_span / 4);
-	} else {
+		is->entry.bytes_per_second = MAX(0, track_rate(watched->basis));
+	} else if (last == VERDICT_PLATEAU) {
+		is->entry.verdict = last;
+	} else if (last != VERDICT_UNDECIDED && !is->rising &&
+		   monitor->now - is->first_seen >= monitor->min_span) {
 		is->entry.verdict = VERDICT_STABLE;
 	}
 }
@@ -249,7 +234,7 @@ static double gain_during(const struct trend *leak, const struct group *group, e
 	const struct track *track = &group->parts[part];
 	double gain;
 
-	if (leak->verdict != VERDICT_LEAK || !track->series ||
+	if (!leak->steady || !track->series ||
 	    track->is.first_time > leak->started_at + (track->is.time - leak->started_at) / 4)
 		return 0;
 	gain = series_gain_since(track->series, leak->started_at);
@@ -265,14 +250,14 @@ static void tell_parent(const struct watched *watched)
 	for (enum part part = 0; part < PART_COUNT; part++) {
 		/* A newcomer's start is no reason to excuse its parent, whose members multiply. */
 		bool counts = part != PART_ANONYMOUS || track_rises(&group->parts[part]);
-		double rate =
-			MAX(counts ? part_rate(group, part) : 0, group->tally.explained[part]);
+		double rate = MAX(counts ? track_rate(&group->parts[part]) : 0,
+				  group->tally.explained[part]);
 
 		tally->explained[part] += rate;
 		tally->gained[part] +=
 			gain_during(&watched->above->group->parts[part].is.trend, group, part);
 		if (!counts)
-			tally->drift += MAX(part_rate(group, part), 0);
+			tally->drift += MAX(track_rate(&group->parts[part]), 0);
 		if (part == PART_KERNEL && group->counters.kernel_is_mixed &&
 		    !watched->above->group->counters.kernel_is_mixed)
 			tally->explained[PART_SLAB_CACHE] += rate;
@@ -288,17 +273,18 @@ static void judge_tree(struct monitor *monitor)
 	const struct facts *tree = &monitor->tree->is;
 	struct watched *spawner;
 
-	judge(monitor, monitor->tree);
+	judge_group(monitor, monitor->tree);
 	if (tree->entry.kind != KIND_PROCESSES ||
-	    (tree->entry.verdict != VERDICT_LEAK && tree->entry.verdict != VERDICT_PLATEAU))
+	    (!is_growth(&tree->entry) && tree->entry.verdict != VERDICT_PLATEAU))
 		return;
 	spawner = culprit_spawner(monitor, monitor->tree);
-	if (!spawner || is_growth(spawner->is.entry.verdict))
+	if (!spawner || is_growth(&spawner->is.entry))
 		return;
 	spawner->is.entry.verdict = tree->entry.verdict;
 	spawner->is.entry.kind = KIND_PROCESSES;
 	spawner->is.entry.bytes_per_second = tree->entry.bytes_per_second;
-	spawner->is.levelled_off_at = tree->levelled_off_at;
+	spawner->is.entry.growing = tree->entry.growing;
+	spawner->basis = monitor->tree->basis;
 	spawner->is.rising = tree->rising;
 }
 
@@ -308,12 +294,10 @@ void groups_judge(struct monitor *monitor)
 		struct watched *group = monitor->groups.items[i];
 
 		if (group->in_scope)
-			judge(monitor, group);
+			judge_group(monitor, group);
 		if (group->above)
 			tell_parent(group);
 	}
-	culprits_find(monitor, VERDICT_LEAK);
-	culprits_find(monitor, VERDICT_RECLAIMABLE);
 	if (monitor->tree)
 		judge_tree(monitor);
 }

@@ -1,10 +1,10 @@
-/* One subject's state as bytes, and back. The bytes are for the same build on the same boot, so
- * facts are copied as they lie in memory; a checksum and their sizes refuse anything else. */
-#include "survey/monitor/state.h"
+/* One subject's state as bytes, and back. Facts are copied as they lie in memory, so only the same
+ * layout gets them back. Any version gets the key, the names and the series. */
+#include "judge/monitor/identity.h"
 
 #include <string.h>
 
-#define FORMAT 1 /* raise it when the meaning or order of any facts changes */
+#define FORMAT 2 /* raise it when the meaning or order of any facts changes */
 
 struct header {
 	uint64_t checksum; /* of all that follows it */
@@ -30,7 +30,7 @@ struct piece {
 	size_t size;
 };
 
-enum { MOST_PIECES = 8 + MOST_TRACKS, TEXT_COUNT = 10 };
+enum { NAME_PIECES = 4, MOST_PIECES = 8 + MOST_TRACKS, TEXT_COUNT = 10 };
 
 static size_t list_pieces(struct watched *watched, struct piece *pieces)
 {
@@ -59,7 +59,7 @@ static char **text_at(struct watched *watched, size_t index)
 	char **const texts[TEXT_COUNT] = {
 		&names->comm,	       &names->name,	     &names->command_line, &names->cgroup,
 		&names->unit,	       &names->container_id, &names->container,	   &names->pod,
-		&names->pod_namespace, &watched->limit_name,
+		&names->pod_namespace, &watched->limit.name,
 	};
 
 	return texts[index];
@@ -82,7 +82,9 @@ static int put_subject(FILE *out, struct watched *watched)
 	for (size_t i = list_pieces(watched, pieces); i-- > 0;)
 		put_sized(out, pieces[i].bytes, pieces[i].size);
 	for (size_t i = 0; i < TEXT_COUNT; i++) {
-		const char *text = *text_at(watched, i);
+		char **place = text_at(watched, i);
+		/* Arguments may hold secrets. */
+		const char *text = place == &watched->subject.command_line ? NULL : *place;
 
 		put_sized(out, text, text ? strlen(text) + 1 : 0);
 	}
@@ -99,7 +101,7 @@ static int put_subject(FILE *out, struct watched *watched)
 
 int monitor_save(const struct monitor *monitor, uint64_t key, void **state, size_t *size)
 {
-	struct watched *watched = monitor_find(monitor, key);
+	struct watched *watched = roster_find(monitor, key);
 	AUTO(free) char *bytes = NULL;
 	struct header header;
 	size_t length;
@@ -108,7 +110,7 @@ int monitor_save(const struct monitor *monitor, uint64_t key, void **state, size
 
 	if (!watched)
 		return -ENOENT;
-	header = (struct header){ 0, layout(), monitor->boot, watched->subject.type,
+	header = (struct header){ 0, layout(), monitor->setting.boot, watched->subject.type,
 				  !!watched->looks };
 	out = open_memstream(&bytes, &length);
 	if (!out)
@@ -139,15 +141,20 @@ static bool get_sized(struct piece *rest, struct piece *piece)
 	return true;
 }
 
-static int get_subject(struct piece rest, struct watched *watched)
+static int get_subject(struct piece rest, bool same_layout, struct watched *watched)
 {
 	struct piece pieces[MOST_PIECES], piece;
 	struct track *tracks[MOST_TRACKS];
 
 	for (size_t i = list_pieces(watched, pieces); i-- > 0;) {
-		if (!get_sized(&rest, &piece) || piece.size != pieces[i].size)
+		/* The first piece has always begun with the key. */
+		size_t size = same_layout || (i > 0 && i <= NAME_PIECES) ? pieces[i].size
+			      : i == 0					 ? sizeof(uint64_t)
+									 : 0;
+
+		if (!get_sized(&rest, &piece) || piece.size < size)
 			return -EINVAL;
-		memcpy(pieces[i].bytes, piece.bytes, piece.size);
+		memcpy(pieces[i].bytes, piece.bytes, size);
 	}
 	for (size_t i = 0; i < TEXT_COUNT; i++) {
 		if (!get_sized(&rest, &piece))
@@ -171,27 +178,29 @@ int monitor_restore(struct monitor *monitor, const void *state, size_t size)
 	if (size < sizeof(header))
 		return -EINVAL;
 	memcpy(&header, state, sizeof(header));
-	if (header.checksum != checksum(state, size) || header.layout != layout() ||
-	    header.type > SUBJECT_HOST)
+	if (header.checksum != checksum(state, size) || header.type > SUBJECT_HOST)
 		return -EINVAL;
-	if (header.boot != monitor->boot)
+	if (header.boot != monitor->setting.boot)
 		return -ESTALE;
 	watched = watched_new(header.type, 0, 0);
 	if (watched && header.has_looks && !watched->group)
 		watched->looks = calloc(1, sizeof(*watched->looks));
 	if (!watched)
 		return -ENOMEM;
-	result = get_subject(
-		(struct piece){ (char *)state + sizeof(header), size - sizeof(header) }, watched);
+	result =
+		get_subject((struct piece){ (char *)state + sizeof(header), size - sizeof(header) },
+			    header.layout == layout(), watched);
 	if (result < 0 || watched->is.entry.key == 0)
 		return -EINVAL;
-	if (monitor_find(monitor, watched->is.entry.key))
+	if (roster_find(monitor, watched->is.entry.key))
 		return -EEXIST;
+	free(TAKE(watched->subject.command_line));
+	watched->is.entry.pid = watched->is.counters.pid = watched->subject.pid;
 	watched->restored = true;
 	watched->in_scope = !watched->is.entry.ended; /* its end has been told already */
 	watched->is.entry.ended = ENDING_NONE;
-	watched_apply_exclusions(monitor, watched);
-	result = monitor_adopt(monitor, watched);
+	identity_exclude(monitor, watched);
+	result = roster_adopt(monitor, watched);
 	if (result == 0)
 		watched = NULL;
 	return result;

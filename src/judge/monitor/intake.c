@@ -1,10 +1,12 @@
-/* Matches an observation's groups and processes to the subjects already known. */
-#include "survey/monitor/state.h"
+#include "judge/monitor/intake.h"
+
+#include "judge/monitor/forecast.h"
+#include "judge/monitor/lives.h"
+#include "judge/monitor/look.h"
+#include "judge/thresholds.h"
 
 #include <string.h>
 
-#define PRESSURE_BEGINS 0.10
-#define PRESSURE_ENDS 0.02
 #define HOST_KEY 2 /* a cgroup's key is odd */
 
 /* A title, or a pod's log, often comes a moment after the process. */
@@ -13,36 +15,29 @@ enum { YOUNG_SURVEYS = 3 };
 static int enrol(struct monitor *monitor, enum subject_type type, uint64_t key, struct roll *roll,
 		 struct watched **enrolled)
 {
-	struct watched *watched = monitor_find(monitor, key);
+	struct watched *watched = roster_find(monitor, key);
 	bool is_new = !watched;
 	int result;
 
 	if (is_new) {
 		watched = watched_new(type, key, monitor->now);
-		result = watched ? monitor_adopt(monitor, watched) : -ENOMEM;
+		result = watched ? roster_adopt(monitor, watched) : -ENOMEM;
 		if (result < 0) {
 			watched_free(watched);
 			return result;
 		}
 	}
-	if (!ARRAY_APPEND(roll->items, roll->count))
-		return -ENOMEM;
-	roll->items[roll->count - 1] = watched;
-	watched->before = watched->is.entry;
+	watched->before =
+		(__typeof__(watched->before)){ watched->is.entry.verdict, watched->is.entry.kind,
+					       watched->is.entry.growing,
+					       watched->is.entry.near_limit };
+	roster_wonder(monitor, watched, TAKE_AND_SET(watched->defers, 0));
 	watched->is.entry.changes = is_new ? CHANGE_NEW : 0;
 	watched->is.last_seen = monitor->now;
 	watched->is.surveys++;
 	watched->round = monitor->round;
 	*enrolled = watched;
-	return 0;
-}
-
-static struct watched *group_with_key(const struct monitor *monitor, uint64_t key)
-{
-	struct watched *group = key ? monitor_find(monitor, key) : NULL;
-
-	return group && group->group && group->round == monitor->round ? group
-								       : monitor->groups.items[0];
+	return roll_add(roll, watched);
 }
 
 static void note_pressure(const struct monitor *monitor, struct watched *watched,
@@ -72,24 +67,25 @@ static int take_group(struct monitor *monitor, const struct group_counters *coun
 	if (result < 0)
 		return result;
 	note_pressure(monitor, watched, counters);
+	if (counters->key && !watched->subject.cgroup &&
+	    !(watched->subject.cgroup = strdup(counters->path)))
+		return -ENOMEM;
+	if (counters->key && (watched->is.surveys == 1 || watched->is.surveys == YOUNG_SURVEYS))
+		roster_wonder(monitor, watched, 1 << ASK_NAMES);
 	watched->restored = false;
 	watched->in_scope = counters->in_scope;
-	watched->above = counters->key ? group_with_key(monitor, counters->parent) : NULL;
+	watched->above = counters->key ? roster_group(monitor, counters->parent) : NULL;
 	watched->group->counters = *counters;
+	watched->group->counters.path = NULL;
 	watched->group->tally = (struct tally){ 0 };
 	forecast_room(watched);
-	if (watched->wants_name || watched->is.surveys == YOUNG_SURVEYS)
-		result = watched_name(monitor, watched);
-	watched->group->counters.path = watched->subject.cgroup;
-	return result;
+	return 0;
 }
 
 static void excuse_ancestors(struct monitor *monitor, const struct group *group)
 {
 	while (group->counters.key) {
-		struct watched *above = group->counters.parent
-						? monitor_find(monitor, group->counters.parent)
-						: NULL;
+		struct watched *above = roster_find(monitor, group->counters.parent);
 
 		above = above && above->group ? above : monitor->groups.items[0];
 		above->group->tally.kill_is_inner = true;
@@ -120,7 +116,7 @@ static void note_kills(struct monitor *monitor)
 static int take_process(struct monitor *monitor, const struct process_counters *counters)
 {
 	const uint64_t identity[] = { (uint64_t)counters->pid, counters->start_ticks };
-	uint64_t key = (hash_bytes(monitor->boot, identity, sizeof(identity)) & ~1ULL) | 4;
+	uint64_t key = (hash_bytes(monitor->setting.boot, identity, sizeof(identity)) & ~1ULL) | 4;
 	struct watched *watched, **slot;
 	struct facts *is;
 	int result = enrol(monitor, SUBJECT_PROCESS, key, &monitor->processes, &watched);
@@ -132,10 +128,13 @@ static int take_process(struct monitor *monitor, const struct process_counters *
 		is->first_threads = counters->threads;
 		is->first_descriptors = counters->descriptor_hint;
 	}
-	if (strcmp(counters->comm, is->counters.comm) != 0 ||
+	if (is->surveys == 1 || strcmp(counters->comm, is->counters.comm) != 0 ||
 	    counters->cgroup != is->counters.cgroup || counters->forked != is->counters.forked ||
-	    (is->surveys <= YOUNG_SURVEYS && counters->minor_faults != is->named_at_faults))
-		watched->wants_name = true;
+	    watched->restored ||
+	    (is->surveys <= YOUNG_SURVEYS && counters->minor_faults != is->resting_faults)) {
+		roster_wonder(monitor, watched, 1 << ASK_NAMES | 1 << ASK_TITLE);
+		is->resting_faults = counters->minor_faults;
+	}
 	is->counters = *counters;
 	is->entry.pid = counters->pid;
 	is->entry.start_ticks = counters->start_ticks;
@@ -145,8 +144,8 @@ static int take_process(struct monitor *monitor, const struct process_counters *
 	watched->child_copying = 0;
 	/* The children that the caller starts are its investigations. */
 	watched->found_at_start |= monitor->round == 1;
-	watched->in_scope = counters->parent != monitor->self || watched->found_at_start;
-	watched->above = group_with_key(monitor, counters->cgroup);
+	watched->in_scope = counters->parent != monitor->setting.self || watched->found_at_start;
+	watched->above = roster_group(monitor, counters->cgroup);
 	is->room = watched->above->is.room;
 	slot = table_insert(&monitor->by_pid, (uint64_t)counters->pid);
 	if (!slot)
@@ -155,21 +154,27 @@ static int take_process(struct monitor *monitor, const struct process_counters *
 	return 0;
 }
 
-static int relate_and_name(struct monitor *monitor, struct watched *process)
+static void relate(struct monitor *monitor, struct watched *process)
 {
 	struct watched **parent =
 		table_find(&monitor->by_pid, (uint64_t)process->is.counters.parent);
-	int result;
 
 	process->parent = parent && (*parent)->round == monitor->round ? *parent : NULL;
 	if (process->parent) {
 		process->parent->children++;
 		process->parent->has_forked_child |= process->is.counters.forked;
 	}
-	if (!process->wants_name)
-		return 0;
-	result = watched_name(monitor, process);
-	return result == -ENOMEM ? result : 0;
+}
+
+static int record(struct monitor *monitor, struct watched *process)
+{
+	struct trend_rules rules = lives_rules(monitor, process);
+	int result =
+		track_add(&process->size, monitor->now, (double)process->is.entry.bytes, &rules);
+
+	if (look_is_due(monitor, process))
+		roster_wonder(monitor, process, 1 << ASK_DETAIL);
+	return result;
 }
 
 static int tolerate_overflow(struct monitor *monitor, int result)
@@ -189,14 +194,11 @@ int intake(struct monitor *monitor, const struct observation *observation)
 		result = tolerate_overflow(monitor,
 					   take_process(monitor, &observation->processes[i]));
 	FOR_EACH (process, monitor->processes)
-		if (result == 0)
-			result = relate_and_name(monitor, process);
-	if (result < 0)
-		return result;
-	note_kills(monitor);
-	result = endings_settle(monitor);
+		relate(monitor, process);
 	FOR_EACH (process, monitor->processes)
-		if (process->is.surveys <= YOUNG_SURVEYS && process->is.restarts == 0)
-			lineage_inherit(monitor, process);
+		if (result == 0)
+			result = record(monitor, process);
+	if (result == 0)
+		note_kills(monitor);
 	return result;
 }

@@ -1,35 +1,25 @@
-/* How long until a limit is reached, who is most urgent, and whether there is room to spare. */
-#include "survey/monitor/state.h"
+#include "judge/monitor/forecast.h"
+
+#include "judge/ruling.h"
+#include "judge/thresholds.h"
 
 #include <string.h>
 
-#define NEAR_SECONDS 600.0
-#define HOST_RESERVE (32.0 * MIB)
-#define THRASHING 0.4
-
-static double used_by(const struct group *group)
-{
-	return (double)(group->counters.firm + group->counters.swap);
-}
-
-static double room_in(const struct group *group)
-{
-	return group->capacity == NO_LIMIT ? INFINITY
-					   : MAX((double)group->capacity - used_by(group), 0);
-}
-
 void forecast_room(struct watched *watched)
 {
+	const struct watched *above = watched->above;
 	struct group *group = watched->group;
-	const struct group_counters *counters = &group->counters;
 
-	group->swap_free = counters->swap_limit - MIN(counters->swap_limit, counters->swap);
-	if (watched->above)
-		group->swap_free = MIN(group->swap_free, watched->above->group->swap_free);
-	group->capacity = survey_capacity(counters, group->swap_free);
-	watched->is.room = MIN(room_in(group), watched->above ? watched->above->is.room : INFINITY);
+	group->swap_free = above ? above->group->swap_free : NO_LIMIT;
+	group->limit = limit_of(&group->counters, &group->swap_free);
+	watched->is.room = MIN(limit_room(&group->limit), above ? above->is.room : INFINITY);
 	group->was_confined = group->confined;
-	group->confined = watched->above && watched->is.room < watched->above->is.room;
+	group->confined = above && watched->is.room < above->is.room;
+}
+
+static bool is_settled(const struct watched *watched)
+{
+	return watched->basis->is.trend.steady && is_growth(&watched->is.entry);
 }
 
 static struct watched *innermost_group(struct watched *watched)
@@ -46,7 +36,7 @@ static void add_demand(struct watched *watched)
 		group->group->tally.eager += entry->bytes_per_second;
 		group->group->tally.steepest =
 			MAX(group->group->tally.steepest, entry->bytes_per_second);
-		if (entry->verdict == VERDICT_LEAK)
+		if (is_settled(watched))
 			group->group->tally.settled += entry->bytes_per_second;
 	}
 }
@@ -65,8 +55,7 @@ static void find_lasting(const struct monitor *monitor, struct watched *group)
 {
 	const struct trend *trend = &group->size.is.trend;
 
-	if (trend->verdict == VERDICT_LEAK &&
-	    monitor->now - trend->started_at >= 2 * monitor->min_span)
+	if (trend->steady && monitor->now - trend->started_at >= 2 * monitor->min_span)
 		group->group->tally.lasting = trend->bytes_per_second;
 }
 
@@ -85,10 +74,10 @@ static const struct watched *nearest_limit(struct watched *watched, double *seco
 	double least = INFINITY;
 
 	for (const struct watched *group = innermost_group(watched); group; group = group->above) {
-		double distance = room_in(group->group);
+		double distance = limit_seconds(
+			&group->group->limit,
+			watched->is.rising ? demand_on(group, is_settled(watched)) : 1);
 
-		if (watched->is.rising)
-			distance /= demand_on(group, watched->is.entry.verdict == VERDICT_LEAK);
 		if (distance < least) {
 			least = distance;
 			nearest = group;
@@ -102,19 +91,18 @@ static int set_limit(struct watched *watched, const struct watched *limit)
 {
 	const char *name = limit->subject.cgroup ? limit->subject.cgroup : "host";
 	struct facts *is = &watched->is;
+	char *held = watched->limit.name;
 
-	is->limit_bytes = limit->group->capacity;
-	is->limit_used_bytes = (uint64_t)used_by(limit->group);
-	is->limit_growth = demand_on(limit, is->entry.verdict == VERDICT_LEAK);
+	watched->limit = limit->group->limit;
+	if (!held || strcmp(held, name) != 0)
+		free(TAKE_AND_SET(held, strdup(name)));
+	watched->limit.name = held;
+	is->limit_growth = demand_on(limit, is_settled(watched));
 	is->limit_fastest =
 		MAX(limit->group->tally.steepest, is->limit_growth - limit->group->tally.eager);
 	if (is->rising)
 		is->entry.changes |= limit->is.entry.changes & CHANGE_PRESSURE;
-	if (watched->limit_name && strcmp(watched->limit_name, name) == 0)
-		return 0;
-	free(watched->limit_name);
-	watched->limit_name = strdup(name);
-	return watched->limit_name ? 0 : -ENOMEM;
+	return held ? 0 : -ENOMEM;
 }
 
 static bool is_suspect(const struct monitor *monitor, const struct watched *watched)
@@ -125,9 +113,8 @@ static bool is_suspect(const struct monitor *monitor, const struct watched *watc
 	    is->entry.kind == KIND_PROCESSES)
 		return false;
 	/* Waiting for the verdict would leave no time to find the stacks. */
-	return is->entry.verdict == VERDICT_LEAK ||
-	       (is->entry.seconds_to_limit < 2 * monitor->min_span && drives_growth(is) &&
-		is->surveys > 3);
+	return is_growth(&is->entry) || (is->entry.seconds_to_limit < 2 * monitor->min_span &&
+					 drives_growth(is) && is->surveys > 3);
 }
 
 static int forecast_one(const struct monitor *monitor, struct watched *watched)
@@ -140,6 +127,7 @@ static int forecast_one(const struct monitor *monitor, struct watched *watched)
 		entry->verdict == VERDICT_LEAK && drives_growth(&watched->is) &&
 		entry->seconds_to_limit < NEAR_SECONDS * (watched->before.near_limit ? 2 : 1);
 	entry->suspect = is_suspect(monitor, watched);
+	entry->growing |= entry->suspect && entry->verdict == VERDICT_UNDECIDED;
 	return result;
 }
 
@@ -160,36 +148,4 @@ int forecast(struct monitor *monitor)
 		if (result == 0)
 			result = forecast_one(monitor, process);
 	return result;
-}
-
-bool monitor_has_room(const struct monitor *monitor, uint64_t bytes, struct error *reason)
-{
-	const struct watched *own = monitor_find(monitor, monitor->own_cgroup);
-
-	if (monitor->groups.count == 0) {
-		error_set(reason, -EAGAIN, "no survey has shown how much memory is free");
-		return false;
-	}
-	for (own = own ? own : monitor->groups.items[0]; own; own = own->above) {
-		const struct group_counters *counters = &own->group->counters;
-		const char *name = own->above ? "leakd's cgroup" : "the host";
-		double spare = (double)counters->limit - (double)counters->firm -
-			       (own->above ? 0 : MAX(HOST_RESERVE, (double)counters->limit / 100));
-
-		if (spare < (double)bytes) {
-			error_set(reason, -ENOMEM,
-				  "%s can spare %s, and an investigation may take %s", name,
-				  format_bytes(MAX(spare, 0)).text,
-				  format_bytes((double)bytes).text);
-			return false;
-		}
-		if (!own->above && counters->pressure >= THRASHING &&
-		    spare < (double)counters->limit / 10) {
-			error_set(reason, -ENOMEM,
-				  "the host spends %.0f%% of its time short of memory",
-				  100 * counters->pressure);
-			return false;
-		}
-	}
-	return true;
 }
