@@ -187,7 +187,7 @@ static void store_run(const char *finding, uint64_t key, double time)
 	cr_assert(store_open_writer(scratch_folder(), NULL, &store, NULL, &error) == 0 &&
 			  (key == 1 || store_end(store, 1, &error) == 0) &&
 			  store_put(store, key, report.findings, key == 1, &error) == 0 &&
-			  store_commit(store, &report, true, &error) == 0,
+			  store_commit(store, &(struct report){ .time = time }, true, &error) == 0,
 		  "%s", error.text);
 }
 
@@ -208,6 +208,29 @@ Test(command, compares_runs_and_times_of_a_store)
 	expect_text(leakd_run("diff", "--state-dir", folder, "--runs").out, "\nrun:2 ");
 	expect_text(leakd_run("diff", "--state-dir", folder, "run:9").err, "no run 9");
 	expect_text(leakd_run("diff", "--state-dir", folder, "7d").err, "before the store begins");
+}
+
+Test(command, shows_a_stored_record_with_its_age_and_without_its_command_line)
+{
+	const char *folder = scratch_folder();
+	struct outcome plain;
+
+	store_run("{'verdict':'stable','subject':{'pid':7,'command_line':'api hunter2'}}", 1, clock_wall_seconds() - 7200);
+	plain = leakd_run("report", "--state-dir", folder, "--format", "json");
+	expect_text(plain.out, "\"age_seconds\":7");
+	expect_no_text(plain.out, "hunter2");
+	expect_text(leakd_run("report", "--state-dir", folder).out, "as of 2 h");
+	expect_text(leakd_run("report", "--state-dir", folder, "--format", "json", "--show-command-lines").out, "hunter2");
+	expect_no_text(leakd_run("diff", INCIDENT, INCIDENT, "--format", "json").out, "hunter2");
+}
+
+Test(command, offers_words_to_a_shell_and_a_page_to_man)
+{
+	expect_text(leakd_run("--help=after:leakd").out, "\ndiff\tcompare");
+	expect_text(leakd_run("diff", "--help=after:diff").out, "\n--runs\tlist");
+	expect_text(leakd_run("watch", "--help=after:--mode").out, "survey\nprobe\nscan\n");
+	expect_no_text(leakd_run("diff", "--help=after:--state-dir").out, "--");
+	expect_text(leakd_run("diff", "--help=man").out, ".TP\n.B  --runs");
 }
 
 Test(command, bad_input_gets_one_line)
