@@ -45,7 +45,8 @@ static void store_findings(struct report report)
 		  error.text);
 	for (size_t i = 0; i < report.finding_count; i++)
 		cr_assert(store_put(store, i + 1, &report.findings[i], true, &error) == 0);
-	cr_assert(store_commit(store, &report, true, &error) == 0, "%s", error.text);
+	cr_assert(store_commit(store, &(struct report){ .time = report.time }, true, &error) == 0,
+		  "%s", error.text);
 	report_clear(&report);
 }
 

@@ -33,13 +33,18 @@ Test(usage, wrong_flags_and_values)
 
 Test(usage, a_command_line_is_in_json_only_when_asked_for)
 {
-	struct child child = child_start_ready(WORDS("sh", "-c", "echo ready; while sleep 1; do :; done", "hunter2"));
+	struct child child = child_start_ready(
+		WORDS("sh", "-c", "echo ready; while sleep 1; do :; done", "hunter2"));
 	const char *pid = child.pid_text.text;
-	struct outcome plain = leakd_run("trace", "-p", pid, "--duration", "200ms", "--format", "json");
+	struct outcome plain =
+		leakd_run("trace", "-p", pid, "--duration", "200ms", "--format", "json");
 
 	expect_text(plain.out, "\"comm\":\"sh\"");
 	expect_no_text(plain.out, "hunter2");
-	expect_text(leakd_run("trace", "-p", pid, "--duration", "200ms", "--format", "json", "--show-command-lines").out, "hunter2");
+	expect_text(leakd_run("trace", "-p", pid, "--duration", "200ms", "--format", "json",
+			      "--show-command-lines")
+			    .out,
+		    "hunter2");
 }
 
 Test(targets, missing_ones)

@@ -215,12 +215,16 @@ Test(command, shows_a_stored_record_with_its_age_and_without_its_command_line)
 	const char *folder = scratch_folder();
 	struct outcome plain;
 
-	store_run("{'verdict':'stable','subject':{'pid':7,'command_line':'api hunter2'}}", 1, clock_wall_seconds() - 7200);
+	store_run("{'verdict':'stable','subject':{'pid':7,'command_line':'api hunter2'}}", 1,
+		  clock_wall_seconds() - 7200);
 	plain = leakd_run("report", "--state-dir", folder, "--format", "json");
 	expect_text(plain.out, "\"age_seconds\":7");
 	expect_no_text(plain.out, "hunter2");
 	expect_text(leakd_run("report", "--state-dir", folder).out, "as of 2 h");
-	expect_text(leakd_run("report", "--state-dir", folder, "--format", "json", "--show-command-lines").out, "hunter2");
+	expect_text(leakd_run("report", "--state-dir", folder, "--format", "json",
+			      "--show-command-lines")
+			    .out,
+		    "hunter2");
 	expect_no_text(leakd_run("diff", INCIDENT, INCIDENT, "--format", "json").out, "hunter2");
 }
 

@@ -86,9 +86,12 @@ static int take_survey(struct feed *feed, struct report *report, struct error *e
 	ranked = calloc(count + 1, sizeof(void *));
 	if (!ranked)
 		return error_set(error, -ENOMEM, "out of memory");
-	for (size_t i = 0; i < count; i++)
-		if (!entries[i].ended)
-			ranked[report->subjects++] = &entries[i];
+	for (size_t i = 0; i < count; i++) {
+		if (entries[i].ended)
+			continue;
+		ranked[report->subjects++] = &entries[i];
+		report->undecided += entries[i].verdict == VERDICT_UNDECIDED;
+	}
 	qsort(ranked, report->subjects, sizeof(void *), compare_entries);
 	for (size_t i = 0; i < MIN(report->subjects, MOST_ROWS); i++) {
 		struct finding *finding = report_add_finding(report);
