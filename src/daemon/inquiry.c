@@ -122,7 +122,8 @@ static void end_turn(const struct inquiry *inquiry, struct dossier *dossier,
 
 static void conclude(struct inquiry *inquiry, const struct investigation_outcome *outcome)
 {
-	struct dossier *dossier = records_find_dossier(inquiry->records, inquiry->key);
+	const struct record *record = table_find(&inquiry->records->table, inquiry->key);
+	struct dossier *dossier = record ? record->dossier : NULL;
 
 	log_end(inquiry, dossier, outcome);
 	/* An abort is the program's own decision, as a runtime's is at its heap's limit. A probe
@@ -176,9 +177,9 @@ static json_t *job_for(const struct inquiry *inquiry, const struct monitor_entry
 			 "barred", inquiry->consent->barred, "name", inquiry->name.text);
 }
 
-void inquiry_start(struct inquiry *inquiry, const struct monitor_entry *entry)
+void inquiry_start(struct inquiry *inquiry, struct record *record)
 {
-	struct record *record = table_find(&inquiry->records->table, entry->key);
+	const struct monitor_entry *entry = &record->entry;
 	const struct dossier *dossier = record->dossier;
 	struct investigation_outcome outcome = { 0 };
 	CLEARED(finding) struct finding finding;

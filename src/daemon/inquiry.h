@@ -32,8 +32,8 @@ struct inquiry {
 	bool kernel_tried;
 };
 
-/* The suspect has a dossier, and nothing is running. */
-void inquiry_start(struct inquiry *inquiry, const struct monitor_entry *entry);
+/* The suspect lives and has a dossier, and nothing is running. */
+void inquiry_start(struct inquiry *inquiry, struct record *record);
 void inquiry_try_kernel(struct inquiry *inquiry); /* a refusal goes in the records */
 /* As investigation_stop(), if one is running. */
 void inquiry_stop(struct inquiry *inquiry, const char *reason, double grace);

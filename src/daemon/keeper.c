@@ -76,8 +76,9 @@ static void save_state(struct keeper *keeper, struct record *record)
 	struct error error;
 	size_t size;
 
-	if (monitor_save(keeper->records->monitor, record->key, &state, &size) >= 0 &&
-	    wrote(keeper, store_put_state(keeper->store, record->key, state, size, &error), &error))
+	if (monitor_save(keeper->records->monitor, record->entry.key, &state, &size) >= 0 &&
+	    wrote(keeper, store_put_state(keeper->store, record->entry.key, state, size, &error),
+		  &error))
 		record->state_written_at = keeper->records->surveyed_at;
 }
 
@@ -89,7 +90,8 @@ static void save_record(struct keeper *keeper, struct record *record)
 	struct error error;
 
 	if (!is_usable(keeper) || record_finding(records, record, &finding) < 0 ||
-	    !wrote(keeper, store_put(keeper->store, record->key, &finding, record->grew, &error),
+	    !wrote(keeper,
+		   store_put(keeper->store, record->entry.key, &finding, record->grew, &error),
 		   &error))
 		return;
 	record->batch = keeper->batch;
@@ -113,9 +115,9 @@ void keeper_save_now(struct keeper *keeper, uint64_t key)
 	commit(keeper, false);
 }
 
-static bool is_pressing(const struct records *records, const struct monitor_entry *entry,
-			const struct record *record)
+static bool is_pressing(const struct records *records, const struct record *record)
 {
+	const struct monitor_entry *entry = &record->entry;
 	double age = records->surveyed_at - record->written_at;
 
 	if (record->batch == 0 || entry->near_limit || (record->changed && record->grew))
@@ -153,17 +155,36 @@ static void save_subjects(struct keeper *keeper, bool everything)
 		const struct monitor_entry *entry = &entries[(start + i) % count];
 
 		record = table_find(&records->table, entry->key);
-		if (!record || record->own || entry->ended)
+		if (!record || entry->ended)
 			continue;
 		if (everything)
 			record->changed = true;
-		if (everything || is_pressing(records, entry, record)) {
+		if (everything || is_pressing(records, record)) {
 			save_record(keeper, record);
 		} else if (allowance > 0 && is_stale(records, entry, record)) {
 			save_record(keeper, record);
 			keeper->cursor = (start + i + 1) % count;
 			allowance--;
 		}
+	}
+}
+
+static void save_lives(struct keeper *keeper)
+{
+	const struct monitor_entry *entries;
+	struct error error;
+	size_t count, size;
+
+	monitor_entries(keeper->records->monitor, &entries, &count);
+	for (const struct monitor_entry *entry = entries; entry < entries + count; entry++) {
+		AUTO(free) void *lives = NULL;
+
+		if (entry->ended && entry->workload != 0 && is_usable(keeper) &&
+		    monitor_save_lives(keeper->records->monitor, entry->workload, &lives, &size) >=
+			    0)
+			wrote(keeper,
+			      store_put_lives(keeper->store, entry->workload, lives, size, &error),
+			      &error);
 	}
 }
 
@@ -204,6 +225,7 @@ void keeper_after_survey(struct keeper *keeper)
 	if (!keeper->store && now >= keeper->retry_at)
 		wrote(keeper, restore_open(keeper->records, &keeper->store, &error), &error);
 	save_subjects(keeper, false);
+	save_lives(keeper);
 	if (is_usable(keeper) &&
 	    (keeper->reconciled_at == 0 || now - keeper->reconciled_at > 6 * HOUR)) {
 		keeper->reconciled_at = now;

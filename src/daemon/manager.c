@@ -60,13 +60,6 @@ static void set_timer(struct manager *manager, enum timer timer, double seconds)
 			&(struct timeval){ whole, (suseconds_t)((seconds - (double)whole) * 1e6) });
 }
 
-static pid_t running_pid(const struct manager *manager)
-{
-	const struct investigation *running = manager->schedule.inquiry.running;
-
-	return running ? investigation_pid(running) : 0;
-}
-
 static void publish(struct manager *manager)
 {
 	const struct inquiry *inquiry = &manager->schedule.inquiry;
@@ -102,7 +95,7 @@ static void survey(struct manager *manager)
 	struct error error;
 
 	remarks_remove(&records->troubles, "survey_failed");
-	if (records_survey(records, running_pid(manager), &error) < 0) {
+	if (records_survey(records, &error) < 0) {
 		if (!was_failing)
 			log_line("a survey failed: %s", error.text);
 		REMARK(&records->troubles, "survey_failed", error.text);
@@ -262,8 +255,10 @@ static void reap(struct manager *manager)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		if (pid == running_pid(manager))
-			investigation_reaped(manager->schedule.inquiry.running, status);
+		struct investigation *running = manager->schedule.inquiry.running;
+
+		if (running && pid == investigation_pid(running))
+			investigation_reaped(running, status);
 		else
 			alarm_reaped(&manager->alarms, pid, status);
 	}

@@ -14,13 +14,6 @@ struct dossier *record_dossier(struct record *record)
 	return record->dossier;
 }
 
-struct dossier *records_find_dossier(const struct records *records, uint64_t key)
-{
-	const struct record *record = table_find(&records->table, key);
-
-	return record ? record->dossier : NULL;
-}
-
 static void record_clear(struct record *record)
 {
 	if (record->dossier) {
@@ -88,7 +81,7 @@ int record_finding(const struct records *records, struct record *record, struct 
 
 	finding_init(finding);
 	result = record->last ? finding_copy(record->last, finding)
-			      : monitor_finding(records->monitor, record->key, finding);
+			      : monitor_finding(records->monitor, record->entry.key, finding);
 	if (result >= 0 && dossier)
 		result = traced_merge(&dossier->evidence, finding);
 	suppressions_apply(records->settings->suppressions, finding);
@@ -143,7 +136,7 @@ static int depart(struct records *records, struct record *record)
 	finding_init(record->last);
 	record->departure = records->departures += record->grew;
 	record->batch = 0;
-	return monitor_finding(records->monitor, record->key, record->last);
+	return monitor_finding(records->monitor, record->entry.key, record->last);
 }
 
 static void update(struct records *records, const struct monitor_entry *entry,
@@ -213,7 +206,7 @@ static bool stays(uint64_t key, void *value, void *context)
 	return false;
 }
 
-int records_survey(struct records *records, pid_t own, struct error *error)
+int records_survey(struct records *records, struct error *error)
 {
 	int result = surveyor_run(records->surveyor, error);
 	const struct monitor_entry *entries;
@@ -230,11 +223,9 @@ int records_survey(struct records *records, pid_t own, struct error *error)
 
 		if (!record)
 			continue;
-		record->key = entry->key;
 		record->survey = records->surveys;
-		record->own |= own != 0 && entry->pid == own && !entry->ended;
-		if (!record->own)
-			update(records, entry, record);
+		record->entry = *entry;
+		update(records, entry, record);
 	}
 	table_filter(&records->table, stays, records);
 	return 0;

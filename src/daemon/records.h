@@ -23,16 +23,15 @@ struct dossier {
 };
 
 struct record {
-	uint64_t key;
-	uint64_t survey;    /* the last one that listed it */
-	uint64_t departure; /* its place among those that grew and ended */
+	struct monitor_entry entry; /* in the last survey that listed it */
+	uint64_t survey;	    /* that one's number */
+	uint64_t departure;	    /* its place among those that grew and ended */
 	uint64_t batch; /* the store's transaction that last wrote it; 0 if it must be written */
 	uint64_t written_bytes;
 	double written_at, state_written_at, changed_at, alarmed_at, leaked_at;
 	enum verdict verdict, logged; /* with what its traces showed */
 	bool changed;		      /* since it was written */
 	bool grew;
-	bool own;	/* an investigation's process */
 	bool alarm_due; /* the near-limit command has yet to run for it */
 	bool printed;	/* since it ended */
 	struct dossier *dossier;
@@ -52,8 +51,8 @@ struct records {
 	struct remarks troubles;   /* why findings may be missing */
 };
 
-/* Takes a survey. `own` is the running investigation's process, or 0. */
-int records_survey(struct records *records, pid_t own, struct error *error);
+/* Takes a survey. */
+int records_survey(struct records *records, struct error *error);
 void records_clear(struct records *records);
 /* Whether anything may be probed. If not, adds the reason to `why`, which may be NULL. */
 bool records_may_probe(const struct records *records, struct remarks *why);
@@ -62,7 +61,6 @@ void records_summarise(const struct records *records, struct report *report); /*
 int records_gather(struct records *records, bool again, struct report *report);
 
 struct dossier *record_dossier(struct record *record); /* made if need be; NULL without memory */
-struct dossier *records_find_dossier(const struct records *records, uint64_t key); /* or NULL */
 /* Initialises `finding`, which the caller clears whatever the result. */
 int record_finding(const struct records *records, struct record *record, struct finding *finding);
 /* Brings its verdict up to date. `changes` is a set of enum change. */

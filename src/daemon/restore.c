@@ -24,6 +24,11 @@ static void restore_subject(struct store_living *living, void *context)
 	record_restore(record, &living->finding);
 }
 
+static void restore_lives(uint64_t workload, const void *lives, size_t size, void *monitor)
+{
+	monitor_restore_lives(monitor, workload, lives, size);
+}
+
 int restore_open(struct records *records, struct store **store, struct error *error)
 {
 	const struct settings *settings = records->settings;
@@ -36,6 +41,8 @@ int restore_open(struct records *records, struct store **store, struct error *er
 			free(TAKE(interrupted.findings[i].subject.command_line));
 		announce(OCCASION_ENDED, &interrupted.findings[i], settings->json_log);
 	}
+	if (result >= 0 && records->surveys == 0)
+		result = store_visit_lives(opened, restore_lives, records->monitor, error);
 	if (result >= 0)
 		result = store_visit_living(opened, restore_subject, records, error);
 	if (result >= 0)

@@ -4,8 +4,7 @@
 #define ROOM_NEEDED (128 * MIB)
 #define DOUBT_SURVEYS 5 /* a verdict may waver; a trace that is stopped starts from nothing */
 
-static bool is_due(const struct records *records, const struct monitor_entry *entry,
-		   const struct record *record, double now)
+static bool is_due(const struct records *records, const struct record *record, double now)
 {
 	const struct dossier *dossier = record->dossier;
 	bool owners_due = records->settings->mode == MODE_SCAN && record->verdict == VERDICT_LEAK &&
@@ -17,66 +16,48 @@ static bool is_due(const struct records *records, const struct monitor_entry *en
 	if (dossier->suppressed && !dossier->evidence.present)
 		return false;
 	return (owners_due && !dossier->suppressed) ||
-	       turn_is_due(&dossier->turns, entry->bytes_per_second, entry->near_limit,
-			   records->settings->min_span, now);
+	       turn_is_due(&dossier->turns, record->entry.bytes_per_second,
+			   record->entry.near_limit, records->settings->min_span, now);
 }
 
-static void find_known_services(const struct records *records, const struct monitor_entry *entries,
-				size_t count, struct table *known)
+static bool is_explained(const struct record *record)
 {
-	table_init(known, 1, count);
-	for (const struct monitor_entry *entry = entries; entry < entries + count && entry->suspect;
-	     entry++) {
-		const struct dossier *dossier = records_find_dossier(records, entry->key);
-
-		if (dossier && traced_explains(&dossier->evidence, entry->bytes_per_second) >=
-				       EXPLAINED_ENOUGH)
-			table_insert(known, entry->service);
-	}
+	return record && record->dossier &&
+	       traced_explains(&record->dossier->evidence, record->entry.bytes_per_second) >=
+		       EXPLAINED_ENOUGH;
 }
 
 /* The suspect that should go next, other than the one that is being investigated; or NULL. */
-static const struct monitor_entry *choose(const struct inquiry *inquiry, struct claim *best,
-					  double now)
+static struct record *choose(const struct inquiry *inquiry, struct claim *best, double now)
 {
 	const struct records *records = inquiry->records;
-	const struct monitor_entry *entries, *chosen = NULL;
-	struct table known;
+	const struct monitor_entry *entries;
+	struct record *chosen = NULL;
+	CLEARED(table) struct table known;
 	size_t count;
 
 	monitor_entries(records->monitor, &entries, &count);
-	find_known_services(records, entries, count, &known);
-	for (const struct monitor_entry *entry = entries; entry < entries + count && entry->suspect;
-	     entry++) {
-		const struct record *record = table_find(&records->table, entry->key);
-		struct dossier *dossier = record ? record->dossier : NULL;
+	table_init(&known, 1, count);
+	for (size_t i = 0; i < count && entries[i].suspect; i++)
+		if (is_explained(table_find(&records->table, entries[i].key)))
+			table_insert(&known, entries[i].service);
+	for (size_t i = 0; i < count && entries[i].suspect; i++) {
+		struct record *record = table_find(&records->table, entries[i].key);
 		struct claim claim;
 
-		if (!dossier || entry->key == inquiry->key || !is_due(records, entry, record, now))
+		if (!record || !record->dossier || record->entry.key == inquiry->key ||
+		    !is_due(records, record, now))
 			continue;
-		if (dossier->turns.waiting_since == 0)
-			dossier->turns.waiting_since = now;
-		claim = (struct claim){ &dossier->turns, entry->near_limit,
-					table_find(&known, entry->service) != NULL };
+		if (record->dossier->turns.waiting_since == 0)
+			record->dossier->turns.waiting_since = now;
+		claim = (struct claim){ &record->dossier->turns, entries[i].near_limit,
+					table_find(&known, entries[i].service) != NULL };
 		if (!chosen || claim_goes_first(&claim, best, records->settings->min_span, now)) {
-			chosen = entry;
+			chosen = record;
 			*best = claim;
 		}
 	}
-	table_clear(&known);
 	return chosen;
-}
-
-static const struct monitor_entry *entry_of(const struct records *records, uint64_t key)
-{
-	const struct monitor_entry *entries;
-	size_t count;
-
-	monitor_entries(records->monitor, &entries, &count);
-	for (size_t i = 0; i < count; i++)
-		if (entries[i].key == key)
-			return &entries[i];
-	return NULL;
 }
 
 /* Why the running investigation should end now; or NULL. `rival` may be NULL. */
@@ -84,54 +65,51 @@ static const char *reason_to_stop(struct schedule *schedule, const struct claim 
 {
 	const struct inquiry *inquiry = &schedule->inquiry;
 	const struct records *records = inquiry->records;
-	const struct monitor_entry *entry = entry_of(records, inquiry->key);
 	const struct record *record = table_find(&records->table, inquiry->key);
-	const struct dossier *dossier = record ? record->dossier : NULL;
 	double doubted, turn;
 
 	if (record && record->last)
 		return "it has ended";
-	if (!entry || !dossier)
+	if (!record || !record->dossier)
 		return "it is no longer watched";
-	if (entry->suspect)
+	if (record->entry.suspect)
 		schedule->suspect_at = now;
 	doubted = (now - schedule->suspect_at) / records->settings->interval;
 	if (doubted >= (rival ? 1 : DOUBT_SURVEYS))
 		return "it is no longer a suspect";
-	if (rival && claim_is_urgent(rival) && !entry->near_limit)
+	if (rival && claim_is_urgent(rival) && !record->entry.near_limit)
 		return "another suspect is near its limit";
-	turn = turn_length(&dossier->turns, records->settings->min_span);
+	turn = turn_length(&record->dossier->turns, records->settings->min_span);
 	/* A first answer for another is worth more than a sharper figure for this one. */
-	if (rival && rival->turns->taken == 0 && !inquiry->owners &&
-	    traced_explains(&dossier->evidence, entry->bytes_per_second) >= EXPLAINED_ENOUGH)
+	if (rival && rival->turns->taken == 0 && !inquiry->owners && is_explained(record))
 		turn /= 2;
 	if (rival && now - inquiry->started_at >= turn)
 		return "it is another suspect's turn";
 	return NULL;
 }
 
-static void start_if_room(struct inquiry *inquiry, const struct monitor_entry *entry)
+static void start_if_room(struct inquiry *inquiry, struct record *record)
 {
 	const struct records *records = inquiry->records;
-	struct remarks *obstacle = &records_find_dossier(records, entry->key)->obstacle;
+	struct remarks *obstacle = &record->dossier->obstacle;
 	bool known = remarks_find(obstacle, "not_probed_without_room");
 	struct error reason;
 
 	remarks_remove(obstacle, "not_probed_without_room");
 	if (surveyor_has_room(records->surveyor,
 			      MIN(ROOM_NEEDED, records->settings->investigation_memory), &reason)) {
-		inquiry_start(inquiry, entry);
+		inquiry_start(inquiry, record);
 		return;
 	}
 	if (!known)
-		log_line("not probing pid %d for now: %s", entry->pid, reason.text);
+		log_line("not probing pid %d for now: %s", record->entry.pid, reason.text);
 	REMARK(obstacle, "not_probed_without_room", reason.text);
 }
 
 void schedule_review(struct schedule *schedule)
 {
 	struct inquiry *inquiry = &schedule->inquiry;
-	const struct monitor_entry *next;
+	struct record *next;
 	double now = survey_clock();
 	const char *reason;
 	struct claim claim;

@@ -91,10 +91,11 @@ it_names_the_frames_that_a_bare_run_does() {
 	wait_for trace_blames_checkout leakd -p "$(pgrep -x checkout)"
 	leaking_frames </tmp/trace.json | tee /tmp/bare-frames
 	grep -E '^print_receipt .*shop.c [0-9]+$' /tmp/bare-frames
-	leakd report --state-dir /var/lib/leakd --format json | leaking_frames | diff /tmp/bare-frames -
+	wait_for report_has "$CHECKOUT_LEAK"
+	leaking_frames </tmp/report.json | diff /tmp/bare-frames -
 }
 
-# report_has FILTER
+# report_has FILTER: leaves the report in /tmp/report.json.
 report_has() {
 	leakd report --state-dir /var/lib/leakd --format json >/tmp/report.json && cat /tmp/report.json &&
 		jq -e "$1" /tmp/report.json

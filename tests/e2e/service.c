@@ -11,6 +11,7 @@
 #include <sys/un.h>
 
 #define TENANT (TARGET("tenant"))
+#define LIFE_SECONDS 10
 #define SURVEY(target, ...)                                                                        \
 	watch_start(WORDS("--tree", (target).pid_text.text, "--mode", "survey", ##__VA_ARGS__))
 
@@ -265,6 +266,28 @@ Test(service, a_leak_that_the_store_could_not_take_is_still_reported)
 		 stored_as(target.pid, VERDICT_LEAK));
 	watch_stop(&daemon);
 	cr_assert(strstr(leakd_run("report", "--state-dir", state_folder()).out, "could not save"));
+}
+
+/* Each life is far shorter than --min-span, and each has a daemon of its own. */
+Test(service, a_crash_loop_is_a_leak_across_restarts_of_the_daemon)
+{
+	struct child loop = child_start(WORDS("sh", "-c", "while :; do $0 hoarder; done", TENANT));
+	bool leaks = false;
+
+	for (size_t life = 1; !leaks; life++) {
+		struct child daemon;
+		pid_t pid;
+
+		cr_assert_leq(life, 6, "the earlier lives were forgotten");
+		WAIT_FOR(times_printed(loop.out, "ready") == life);
+		pid = investigation_of(&loop); /* its only child */
+		daemon = SURVEY(loop, "--min-span", "1h");
+		WAIT_FOR(stored_finding(pid)->span_seconds >= LIFE_SECONDS);
+		leaks = stored_as(pid, VERDICT_LEAK);
+		kill(pid, SIGKILL);
+		WAIT_FOR(stored_finding(pid)->subject.ended);
+		watch_stop(&daemon);
+	}
 }
 
 Test(service, keeps_command_lines_only_when_asked)
