@@ -73,7 +73,8 @@ static void print_offers(const struct usage *usage, const char *word)
 		const char *next = option->type->is_choice ? option->type->expected : "";
 
 		if (!option->type->placeholder ||
-		    (word[1] == '-' ? strcmp(word + 2, option->name) : word[1] != option->letter))
+		    (word[1] == '-' ? strcmp(word + 2, option->name) != 0
+				    : word[1] != option->letter))
 			continue;
 		for (int length; (length = next_choice(&next)); next += length)
 			printf("%.*s\n", length, next);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define DAY 86400.0
-#define EARLIEST_EPOCH 1e8	/* smaller numbers count from some other start */
 #define SPREADSHEET_EPOCH 25569 /* 1970-01-01 as a spreadsheet's day number */
 #define SPREADSHEET_FIRST 36526 /* the year 2000 */
 #define SPREADSHEET_LAST 73051	/* 2100 */
@@ -310,7 +309,6 @@ static int scale_times(struct reading *reading)
 		for (size_t j = 0; j < reading->file->series[i].count; j++)
 			reading->file->series[i].samples[j].time =
 				reading->file->series[i].samples[j].time * factor + offset;
-	reading->file->is_dated = first * factor + offset >= EARLIEST_EPOCH;
 	return 0;
 }
 

@@ -48,12 +48,20 @@ static int judge_series(const struct file_series *read, const struct trend_file_
 	result = judge(&evidence, finding);
 	if (result == 0 && finding->span_seconds < options->min_span)
 		result = REMARK(&finding->notes, "shorter_than_min_span", options->min_span);
+	if (result == 0 && finding->time > finding->growing_since)
+		result = REMARK(&finding->notes, "grown_for",
+				finding->time - finding->growing_since);
+	if (result == 0 && finding->time < EARLIEST_EPOCH && finding->verdict == VERDICT_PLATEAU)
+		result = REMARK(&finding->notes, "levelled_off_after",
+				finding->levelled_off_at - read->samples->time);
+	if (finding->time < EARLIEST_EPOCH)
+		finding->time = finding->growing_since = finding->levelled_off_at = NAN;
 	if (result < 0 || !is_percent || options->limit)
 		return result;
 	result = REMARK(&finding->notes, "percentages_only", sizes->last_bytes / scale,
 			finding->growth_bytes_per_second / scale * 86400);
-	finding->bytes = finding->limit_bytes = finding->limit_used_bytes = finding->history_count =
-		0;
+	finding->bytes = finding->limit_bytes = finding->limit_used_bytes = 0;
+	finding->history_count = 0;
 	finding->growth_bytes_per_second = NAN;
 	return result;
 }
@@ -61,6 +69,7 @@ static int judge_series(const struct file_series *read, const struct trend_file_
 int trend_file_judge(const struct trend_file *file, const char *file_name,
 		     const struct trend_file_options *options, struct report *report)
 {
+	double latest = NAN;
 	int result = remarks_add_all(&report->notes, &file->notes);
 
 	for (size_t i = 0; result == 0 && i < file->count; i++) {
@@ -69,7 +78,6 @@ int trend_file_judge(const struct trend_file *file, const char *file_name,
 		char *name = text_format("%s%s%s", read->name, *read->name ? "in " : "", file_name);
 		const struct subject subject = { .type = SUBJECT_SERIES, .name = name };
 		const struct evidence evidence = { &subject, options->min_span,
-						   file->is_dated ? 0 : NAN,
 						   .hides_restarts = true };
 		struct finding *finding;
 
@@ -77,10 +85,12 @@ int trend_file_judge(const struct trend_file *file, const char *file_name,
 		if (read->largest == 0)
 			continue;
 		finding = name ? report_add_finding(report) : NULL;
-		result = finding ? judge_series(read, options, evidence, finding) : -ENOMEM;
+		if (!finding)
+			return -ENOMEM;
+		result = judge_series(read, options, evidence, finding);
+		latest = fmax(latest, finding->time);
 	}
-	for (size_t i = 0; file->is_dated && i < report->finding_count; i++)
-		report->time = fmax(i ? report->time : 0, report->findings[i].time);
+	report->time = latest > 0 ? latest : report->time;
 	report->subjects = report->finding_count;
 	report_sort_findings(report);
 	return result;

@@ -4,6 +4,8 @@
 #include "import/cell.h"
 #include "model/finding.h"
 
+#define EARLIEST_EPOCH 1e8 /* smaller numbers count from some other start */
+
 /* What the user has settled. Whatever is NULL or 0 is worked out from the file. */
 struct trend_file_options {
 	const char *column, *time_column; /* a heading, part of one, or a number from 1 */
@@ -34,7 +36,6 @@ struct file_series {
 struct trend_file {
 	struct file_series *series; /* at least one */
 	size_t count;
-	bool is_dated;	      /* times are since the epoch, not since some unknown start */
 	struct remarks notes; /* what was assumed or left out */
 };
 

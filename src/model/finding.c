@@ -101,7 +101,7 @@ int finding_add_counter(struct finding *finding, const char *name, bool is_bytes
 	return 0;
 }
 
-int(texts_add)(struct texts *texts, const char *format, ...)
+int texts_add(struct texts *texts, const char *format, ...)
 {
 	AUTO(free) char *text = NULL;
 	va_list arguments;

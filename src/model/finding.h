@@ -190,11 +190,6 @@ int finding_add_counter(struct finding *finding, const char *name, bool is_bytes
 			double per_second);
 PRINTF(2, 3) int texts_add(struct texts *texts, const char *format, ...); /* unless it is there */
 void texts_clear(struct texts *texts);
-/* Until every sentence has a code. */
-#define texts_add(list, ...)                                                                       \
-	_Generic((list), struct remarks *                                                          \
-		 : remarks_add_sentence, default                                                   \
-		 : texts_add)(list, __VA_ARGS__)
 
 /* For qsort: compares keys in turn, the larger first and an unknown one last. */
 int keys_compare(const double *left, const double *right, size_t count);

@@ -1,7 +1,6 @@
 #include "model/shape.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 static bool argument_equal(const struct argument *left, const struct argument *right)
@@ -45,18 +44,6 @@ int remarks_add_all(struct remarks *remarks, const struct remarks *more)
 		result = remarks_add(remarks, more->items[i].code, more->items[i].arguments,
 				     more->items[i].argument_count);
 	return result;
-}
-
-int remarks_add_sentence(struct remarks *remarks, const char *format, ...)
-{
-	AUTO(free) char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
-	return text ? REMARK(remarks, BARE_SENTENCE, text) : -ENOMEM;
 }
 
 const struct remark *remarks_find(const struct remarks *remarks, const char *code)

@@ -37,7 +37,6 @@ void remarks_clear(struct remarks *remarks);
 
 /* The code of a remark that was read as a sentence with no code. The sentence is its argument. */
 #define BARE_SENTENCE "sentence"
-PRINTF(2, 3) int remarks_add_sentence(struct remarks *remarks, const char *format, ...);
 
 static inline struct argument argument_of_text(const char *text)
 {

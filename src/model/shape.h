@@ -44,8 +44,8 @@ struct shape {
 
 #define FIELD_AT(type, base, offset) (*(type *)((const char *)(base) + (offset)))
 #define FOR_EACH_FIELD(each, of)                                                                   \
-	for (const struct field *each = (of)->fields; each < (of)->fields + (of)->field_count;     \
-	     each++)
+	for (const struct field *(each) = (of)->fields; (each) < (of)->fields + (of)->field_count; \
+	     (each)++)
 
 extern const struct shape subject_shape, frame_shape, site_shape, texts_shape, remark_shape,
 	remarks_shape, finding_shape, report_shape;

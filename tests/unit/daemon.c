@@ -27,7 +27,7 @@ static struct finding traced(enum role role, double explained, double seconds)
 	site = ARRAY_APPEND(finding.sites, finding.site_count);
 	site->role = role;
 	site->bytes_per_second = explained * RATE;
-	texts_add(&finding.blind_spots, "No debug information.");
+	REMARK(&finding.blind_spots, BARE_SENTENCE, "No debug information.");
 	return finding;
 }
 

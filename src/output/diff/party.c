@@ -9,8 +9,9 @@
 #define GENERATED "bcdfghjklmnpqrstvwxz2456789"
 #define POD_SUFFIX 5
 #define LONGEST_TEMPLATE_HASH 10
-#define TOGETHER_SECONDS 5 /* workers that are stopped together end within moments of each other   \
-			    */
+#define TOGETHER_SECONDS                                                                           \
+	5 /* workers that are stopped together end within moments of each other                    \
+	   */
 
 static size_t without_suffix(const char *name, size_t length, size_t shortest, size_t longest)
 {
@@ -93,16 +94,18 @@ int parties_make(struct diff *diff, struct table *places, int side)
 {
 	const struct report *report = &diff->reports[side];
 
-	/* The first pass finds when each party was last seen. */
-	for (size_t i = 0; i < 2 * report->finding_count; i++) {
-		const struct finding *finding = &report->findings[i % report->finding_count];
-		struct party *party = find_party(diff, places, side, &finding->subject);
+	for (size_t i = 0; i < report->finding_count; i++) {
+		struct party *party = find_party(diff, places, side, &report->findings[i].subject);
 
 		if (!party)
 			return -ENOMEM;
-		party->last_seen = fmax(party->last_seen, last_seen(finding));
-		if (i >= report->finding_count &&
-		    last_seen(finding) >= party->last_seen - TOGETHER_SECONDS &&
+		party->last_seen = fmax(party->last_seen, last_seen(&report->findings[i]));
+	}
+	for (size_t i = 0; i < report->finding_count; i++) {
+		const struct finding *finding = &report->findings[i];
+		struct party *party = find_party(diff, places, side, &finding->subject);
+
+		if (last_seen(finding) >= party->last_seen - TOGETHER_SECONDS &&
 		    join(party, finding) < 0)
 			return -ENOMEM;
 	}
