@@ -21,7 +21,8 @@ static const struct file_format formats[] = {
 	{ "VmRSS:[ \t]+[0-9]+ kB", "status VmRSS", "VmRSS", "KiB" },
 	{ "^(MEM|CHLD [0-9]+) [0-9.]+ [0-9.]+$", "name size time", "size", "MiB" },
 	{ "^# Elapsed time .* Real \\(MB\\)|^elapsed_time,.*,mem_real,", .unit = "MiB" },
-	/* Cloud Monitoring */
+	/* free, whose headings leave out the first column; Cloud Monitoring */
+	{ "^(Mem|Swap): +[0-9]", "name total used", "used" },
 	{ "^\"?TimeSeries ID", .is_stacked = true },
 	{ "" },
 };

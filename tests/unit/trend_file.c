@@ -114,6 +114,9 @@ static const struct tool {
 	{ "2025-01-31 14:00:00 api 3m 5Mi\n2025-01-31 14:10:00 api 4m 6Mi\n", "api ", 1, 5 * MIB },
 	{ DATE("14:00:00") "VmRSS:\t 5 kB\n" DATE("14:10:00") "VmRSS:\t 6 kB\n", "VmRSS ", 1,
 	  5 * KIB },
+	{ DATE("14:00:00") "  total used free\nMem: 9Gi 5Gi 4Gi\n" DATE(
+		  "14:10:00") "  total used free\nMem: 9Gi 6Gi 3Gi\n",
+	  "Mem: ", 1, 5 * GIB },
 	{ "CMDLINE python a.py 1\nMEM 5.0 1738332000.0\nCHLD 0 1.0 1738332000.0\nFUNC f 1 2 3 "
 	  "4\nMEM 6.0 1738332600.0\n",
 	  "MEM ", 2, 5 * MIB },
