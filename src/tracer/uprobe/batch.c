@@ -2,13 +2,9 @@
 
 #include "tracer/uprobe/kernel.h"
 
-struct path {
-	char text[32];
-};
-
-static struct path path_of(const struct batch *batch)
+static struct label path_of(const struct batch *batch)
 {
-	struct path path;
+	struct label path;
 
 	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", batch->places[0].file);
 	return path;
@@ -18,7 +14,7 @@ static int open_link(const struct batches *batches, const struct batch *batch, p
 {
 	AUTO(free) uint64_t *offsets = calloc(batch->count, sizeof(*offsets));
 	bool session = batch->returns && batches->method == UPROBE_SESSION;
-	struct path path = path_of(batch);
+	struct label path = path_of(batch);
 
 	if (!offsets)
 		return -ENOMEM;
@@ -30,15 +26,9 @@ static int open_link(const struct batches *batches, const struct batch *batch, p
 		batch->count, batch->returns && !session, pid });
 }
 
-static int open_tracefs(const struct batches *batches, const struct batch *batch, pid_t thread)
-{
-	(void)batches;
-	return tracefs_switch_on(&batch->event, thread);
-}
-
 static int open_perf(const struct batches *batches, const struct batch *batch, pid_t thread)
 {
-	struct path path = path_of(batch);
+	struct label path = path_of(batch);
 	struct perf_event_attr attributes = {
 		.type = (uint32_t)batches->perf_type,
 		.config = batch->returns,
@@ -48,36 +38,6 @@ static int open_perf(const struct batches *batches, const struct batch *batch, p
 
 	return kernel_set_program(kernel_open_event(attributes, thread), batches->programs.perf_fd);
 }
-
-static int prepare_tracefs(struct batches *batches)
-{
-	int result = 0;
-
-	for (size_t i = 0; result >= 0 && i < batches->count; i++) {
-		struct batch *batch = &batches->items[i];
-
-		result = tracefs_define(batches->tracefs, batch->places, batch->count,
-					batch->returns, batches->programs.perf_fd, &batch->event);
-	}
-	return result;
-}
-
-static int prepare_perf(struct batches *batches)
-{
-	batches->perf_type = kernel_event_source("uprobe");
-	return MIN(batches->perf_type, 0);
-}
-
-static const struct method {
-	enum { BATCH_OF_ONE, BATCH_BY_FILE, BATCH_OF_ALL } batching;
-	int (*open)(const struct batches *batches, const struct batch *batch, pid_t thread);
-	int (*prepare)(struct batches *batches);
-} methods[] = {
-	[UPROBE_SESSION] = { BATCH_BY_FILE, open_link },
-	[UPROBE_MULTI] = { BATCH_BY_FILE, open_link },
-	[UPROBE_TRACEFS] = { BATCH_OF_ALL, open_tracefs, prepare_tracefs },
-	[UPROBE_PERF] = { BATCH_OF_ONE, open_perf, prepare_perf },
-};
 
 static bool batch_has(const struct batch *batch, struct probe_place place)
 {
@@ -89,7 +49,6 @@ static bool batch_has(const struct batch *batch, struct probe_place place)
 
 static int add_place(struct batches *batches, const struct uprobe *uprobe, bool returns)
 {
-	const struct method *method = &methods[batches->method];
 	struct probe_place place = { module_fd(uprobe->module), uprobe->file_offset }, *added;
 	struct batch *batch = NULL;
 
@@ -101,8 +60,9 @@ static int add_place(struct batches *batches, const struct uprobe *uprobe, bool 
 		/* A file that is loaded twice has one probe for both addresses. */
 		if (batch_has(other, place))
 			return 0;
-		if (method->batching == BATCH_OF_ALL ||
-		    (method->batching == BATCH_BY_FILE && other->places[0].file == place.file))
+		/* A tracefs event holds any probes, a link those of one file, a perf event one. */
+		if (batches->method == UPROBE_TRACEFS ||
+		    (batches->method != UPROBE_PERF && other->places[0].file == place.file))
 			batch = other;
 	}
 	if (!batch)
@@ -127,8 +87,16 @@ int batches_make(struct batches *batches, enum uprobe_method method, struct trac
 	for (size_t i = 0; result == 0 && i < count; i++)
 		if (method != UPROBE_SESSION || !uprobes[i].return_probe)
 			result = add_place(batches, &uprobes[i], false);
-	if (result == 0 && methods[method].prepare)
-		result = methods[method].prepare(batches);
+	for (size_t i = 0; result == 0 && method == UPROBE_TRACEFS && i < batches->count; i++) {
+		struct batch *batch = &batches->items[i];
+
+		result = tracefs_define(tracefs, batch->places, batch->count, batch->returns,
+					programs->perf_fd, &batch->event);
+	}
+	if (result == 0 && method == UPROBE_PERF) {
+		batches->perf_type = kernel_event_source("uprobe");
+		result = MIN(batches->perf_type, 0);
+	}
 	if (result < 0)
 		batches_clear(batches);
 	return result;
@@ -146,5 +114,9 @@ void batches_clear(struct batches *batches)
 
 int batches_open(const struct batches *batches, size_t index, pid_t thread)
 {
-	return methods[batches->method].open(batches, &batches->items[index], thread);
+	const struct batch *batch = &batches->items[index];
+
+	if (batches->method == UPROBE_TRACEFS)
+		return tracefs_switch_on(&batch->event, thread);
+	return (batches->method == UPROBE_PERF ? open_perf : open_link)(batches, batch, thread);
 }
