@@ -1,7 +1,7 @@
 /* leakd doctor: what this kernel and these privileges allow, and what to change. */
 #include "cli/cli.h"
 #include "output/report.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/features.h"
 
 #include <jansson.h>
 #include <sys/utsname.h>

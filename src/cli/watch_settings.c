@@ -3,7 +3,7 @@
 
 #include "daemon/server/server.h"
 #include "store/store.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/plan.h"
 
 #include <string.h>
 

@@ -5,6 +5,7 @@
 #include "judge/traces.h"
 #include "target/memory.h"
 #include "tracer/trace.h"
+#include "tracer/uprobe/features.h"
 
 #include <fcntl.h>
 #include <limits.h>

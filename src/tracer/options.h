@@ -3,7 +3,7 @@
 
 #include "model/trace_evidence.h"
 #include "survey/survey.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/plan.h"
 
 /* What a report lists. Verdicts do not depend on it. */
 struct trace_filter {

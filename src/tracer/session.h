@@ -5,6 +5,7 @@
 #include "tracer/ledger/ledger.h"
 #include "tracer/options.h"
 #include "tracer/probe/probe.h"
+#include "tracer/uprobe/dead_man.h"
 
 #define REPORT_PATIENCE 15 /* seconds for one long job, before the probes are killed */
 

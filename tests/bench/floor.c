@@ -1,6 +1,6 @@
 /* Usage: floor PID. Puts programs that do nothing on the probes that leakd would use, until it is
  * killed: the least that any tracer with these probes can cost. */
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/attachment.h"
 
 #include <bpf/bpf.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "target/memory.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/attachment.h"
 
 #include <bpf/bpf.h>
 

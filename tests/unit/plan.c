@@ -1,7 +1,7 @@
 /* The probes that are planned for real processes. Nothing is attached. */
+#include "tracer/uprobe/plan.h"
 #include "output/phrase.h"
 #include "support.h"
-#include "tracer/uprobe/uprobe.h"
 
 #include <string.h>
 

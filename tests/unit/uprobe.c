@@ -1,6 +1,7 @@
 /* The parts of probing that need no privileges. */
-#include "tracer/uprobe/uprobe.h"
 #include "support.h"
+#include "tracer/uprobe/attachment.h"
+#include "tracer/uprobe/dead_man.h"
 #include "tracer/uprobe/seccomp.h"
 
 #include <signal.h>

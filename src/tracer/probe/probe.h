@@ -1,7 +1,8 @@
 /* The tracer's BPF side: loads its programs, steers them and reads their events. */
 #pragma once
 
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/attachment.h"
+#include "unwind/unwind.h"
 
 #include "events.h"
 

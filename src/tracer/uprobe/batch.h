@@ -2,8 +2,7 @@
  * of attaching. */
 #pragma once
 
-#include "tracer/uprobe/tracefs.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/attachment.h"
 
 struct batch {
 	struct probe_place *places;

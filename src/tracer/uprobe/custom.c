@@ -1,6 +1,6 @@
 /* Reads the description of a program's own allocator. */
 #include "binary/instruction.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/plan.h"
 
 #include <string.h>
 

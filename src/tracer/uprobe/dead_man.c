@@ -1,5 +1,7 @@
 /* A POSIX timer that sends SIGKILL. The kernel delivers it whatever state its owner is in. */
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/dead_man.h"
+
+#include "base/base.h"
 
 #include <signal.h>
 #include <time.h>

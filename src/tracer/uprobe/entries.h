@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tracer/uprobe/linkage.h"
-#include "tracer/uprobe/uprobe.h"
+#include "tracer/uprobe/plan.h"
 
 enum return_safety {
 	RETURN_PROBE_SAFE,

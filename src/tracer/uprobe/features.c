@@ -1,10 +1,10 @@
 /* Each feature is found by making the real call. Where success would cost a grace period, the call
  * is given an argument that fails only after everything else has been accepted. */
+#include "tracer/uprobe/features.h"
 #include "proc/root.h"
 #include "tracer/uprobe/kernel.h"
 #include "tracer/uprobe/seccomp.h"
 #include "tracer/uprobe/tracefs.h"
-#include "tracer/uprobe/uprobe.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
