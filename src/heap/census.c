@@ -1,6 +1,7 @@
 /* A census in five steps: walk, name the types, choose paths, gather them, and measure sharing. */
 #include "heap/census.h"
 
+#include "heap/origins.h"
 #include "heap/sharing.h"
 #include "heap/walk.h"
 
@@ -28,6 +29,7 @@ static int describe(struct heap_reader *reader, const struct graph *graph, struc
 	if (!types || !census->runtime || paths_choose(graph, types, &paths) < 0 ||
 	    groups_gather(graph, types, &paths, least_bytes, &groups) < 0 ||
 	    branches_name(reader, graph, types, &groups, least_bytes, census) < 0 ||
+	    origins_name(reader, graph, groups.members, census) < 0 ||
 	    sharing_measure(graph, types, &paths, groups.members, census) < 0)
 		return -ENOMEM;
 	census_sort_types(census);

@@ -32,6 +32,11 @@ struct graph {
 	uint32_t edge_count;
 	struct root *roots;
 	size_t root_count;
+	struct origin {
+		uint64_t label;
+		uint32_t node;
+	} * origins;
+	size_t origin_count;
 	struct type_total *totals; /* by type */
 	uint32_t type_count;	   /* above the highest */
 	uint64_t objects, bytes, outside_bytes, refused;

@@ -77,6 +77,8 @@ void heap_vague_edge(struct heap_walk *walk, uint64_t address, uint32_t type, ui
 void heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t bytes);
 /* An entry of a weak map: if something else reaches `key`, then `key` holds `value`. */
 void heap_weak_entry(struct heap_walk *walk, uint64_t key, uint64_t value, uint32_t type);
+/* The runtime sampled the allocation of the object being visited. Equal labels are one place. */
+void heap_origin(struct heap_walk *walk, uint64_t label);
 /* Whether a root or an edge has led there so far. */
 bool heap_is_reached(const struct heap_walk *walk, uint64_t address);
 /* Lets the caller rest. Long loops ask every few thousand turns, and give up on false. */
@@ -136,6 +138,8 @@ struct heap_methods {
 	 * target's data, it is shown as […]. Not asked of elements. */
 	void (*name_edge)(struct heap_reader *reader, const struct heap_step *step,
 			  struct heap_name *name);
+	/* Optional. The function that allocated, and as its place, its file and line. */
+	void (*name_origin)(struct heap_reader *reader, uint64_t label, struct heap_name *name);
 };
 
 static inline void heap_reader_close(struct heap_reader *reader)

@@ -29,10 +29,10 @@ struct heap_walk {
 	struct pile late_roots, vague; /* not marked until their turn */
 	struct entry *entries;
 	size_t entry_count;
-	uint64_t leaf_bytes; /* of the object being visited */
+	uint64_t leaf_bytes, origin; /* of the object being visited */
 	size_t node_room, edge_room, slot_room;
 	unsigned work;
-	bool is_visiting;
+	bool is_visiting, has_origin;
 };
 
 static bool cut_short(struct heap_walk *walk, enum census_cut cut)
@@ -51,6 +51,7 @@ static size_t memory_needed(const struct heap_walk *walk)
 	       graph->edge_count * (sizeof(*graph->targets) + sizeof(*graph->slots)) +
 	       (walk->marked.count + walk->late_roots.count + walk->vague.count) *
 		       sizeof(struct pending) +
+	       graph->origin_count * sizeof(struct origin) +
 	       walk->entry_count * sizeof(struct entry) + graph->root_count * sizeof(struct root) +
 	       graph->type_count * sizeof(struct type_total) + marks_memory(&graph->marks);
 }
@@ -210,6 +211,12 @@ void heap_weak_entry(struct heap_walk *walk, uint64_t key, uint64_t value, uint3
 		cut_short(walk, CUT_MEMORY);
 }
 
+void heap_origin(struct heap_walk *walk, uint64_t label)
+{
+	walk->origin = label;
+	walk->has_origin = true;
+}
+
 bool heap_is_reached(const struct heap_walk *walk, uint64_t address)
 {
 	return marks_has_address(&walk->graph->marks, address);
@@ -251,6 +258,9 @@ static void add_node(struct heap_walk *walk, uint32_t spot, const struct heap_ob
 
 	if (!count_object(walk, object->type, object->bytes + object->outside))
 		return;
+	if (walk->has_origin && ARRAY_APPEND(graph->origins, graph->origin_count))
+		graph->origins[graph->origin_count - 1] =
+			(struct origin){ walk->origin, graph->node_count };
 	graph->nodes[graph->node_count++] =
 		(struct node){ spot, object->type, size, graph->edge_count };
 	graph->outside_bytes += object->outside;
@@ -265,6 +275,7 @@ static int visit(struct heap_reader *reader, struct heap_walk *walk, struct pend
 	int result;
 
 	walk->leaf_bytes = 0;
+	walk->has_origin = false;
 	walk->is_visiting = true;
 	result = reader->methods->visit(reader, walk, &object);
 	walk->is_visiting = false;
@@ -387,5 +398,6 @@ void graph_clear(struct graph *graph)
 	free(TAKE(graph->targets));
 	free(TAKE(graph->slots));
 	free(TAKE(graph->roots));
+	free(TAKE(graph->origins));
 	free(TAKE(graph->totals));
 }

@@ -24,6 +24,8 @@ static const struct field branch_fields[] = {
 	FIELD(name, TEXT),
 	FIELD(place, TEXT),
 	FIELD(type, TEXT),
+	FIELD(made_by, TEXT),
+	FIELD(made_at, TEXT),
 	FIELD(repeats, BOOL),
 	FIELD(count, U64),
 	FIELD(bytes, U64, ALWAYS),

@@ -101,14 +101,15 @@ struct holder {
 	uint64_t count;
 	double items_per_second, bytes_per_second;
 	/* The rest is known only from a census. */
-	char *place;	       /* the file or module of its variable */
-	enum step root;	       /* where its path starts: a variable, a stack or the runtime */
-	uint64_t bytes;	       /* that it keeps; none is counted for two holders */
-	uint64_t item_bytes;   /* that one of its contents keeps */
-	uint64_t shared_bytes; /* of `bytes`: what something else holds too */
-	char *shared_with;     /* the path that holds most of that */
-	char *trail;	       /* from it to the bulk: "[…] → Session.history → Array" */
-	bool paused;	       /* it has grown, but not while it was last watched */
+	char *place;		 /* the file or module of its variable */
+	enum step root;		 /* where its path starts: a variable, a stack or the runtime */
+	uint64_t bytes;		 /* that it keeps; none is counted for two holders */
+	uint64_t item_bytes;	 /* that one of its contents keeps */
+	uint64_t shared_bytes;	 /* of `bytes`: what something else holds too */
+	char *shared_with;	 /* the path that holds most of that */
+	char *trail;		 /* from it to the bulk: "[…] → Session.history → Array" */
+	char *made_by, *made_at; /* the function and line that allocated most of it */
+	bool paused;		 /* it has grown, but not while it was last watched */
 };
 
 /* A measurement behind a verdict or kind: "threads", "descriptors", "page_cache". */

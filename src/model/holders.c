@@ -288,6 +288,8 @@ static int add_holder(const struct choice *choice, const struct candidate *candi
 		.type = strdup(branch->type ?: "?"),
 		.place = place ? strdup(place) : NULL,
 		.root = top->step == STEP_SCOPE ? STEP_ROOT : top->step,
+		.made_by = branch->made_by ? strdup(branch->made_by) : NULL,
+		.made_at = branch->made_at ? strdup(branch->made_at) : NULL,
 		.bytes = branch->bytes,
 		.shared_bytes = branch->shared_bytes,
 		.shared_with = rival ? branch_path(choice->census, rival) : NULL,

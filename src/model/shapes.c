@@ -123,6 +123,8 @@ static const struct field holder_fields[] = {
 	FIELD(shared_bytes, U64),
 	FIELD(shared_with, TEXT),
 	FIELD(trail, TEXT),
+	FIELD(made_by, TEXT),
+	FIELD(made_at, TEXT),
 };
 const struct shape holder_shape = SHAPE(holder_fields);
 #undef OWNER

@@ -41,6 +41,7 @@ static void expect_everything(const struct finding *finding)
 		{ "__main__.producer.produced", "InGenerator" },
 		{ "__main__.by_attribute[…]", "InDataAttribute" },
 		{ "__main__.local.audit", "InThreadLocal" },
+		{ "serve().pending", "InFrame" },
 	};
 	const struct holder *text = holder_named(finding, "__main__.book.transcript");
 	const struct holder *shared = holder_named(finding, "__main__.first_owner")
@@ -68,7 +69,6 @@ Test(python, counts_and_names_every_kind_of_holder)
 	struct finding finding = heap_finding(&target);
 
 	expect_everything(&finding);
-	expect_holder(&finding, "serve().pending", "InFrame");
 }
 
 Test(python, reads_a_forked_worker)

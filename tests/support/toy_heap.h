@@ -17,6 +17,7 @@ struct toy {
 			enum toy_link link;
 		} * edges;
 		size_t edge_count;
+		uint32_t origin; /* a name, or 0 */
 	} * objects;
 	size_t object_count;
 	struct toy_type {
@@ -106,6 +107,8 @@ static inline int toy_visit(struct heap_reader *reader, struct heap_walk *walk,
 	const struct toy_object *object = &toy->objects[found->address / toy->spacing - 1];
 
 	toy->visits++;
+	if (object->origin)
+		heap_origin(walk, object->origin);
 	for (size_t i = 0; i < object->edge_count; i++) {
 		const struct toy_edge *edge = &object->edges[i];
 		const struct toy_object *target = &toy->objects[edge->to - 1];
@@ -165,6 +168,7 @@ static inline struct toy toy_new(void)
 		.describe_type = toy_describe_type,
 		.name_root = toy_name_root,
 		.name_edge = toy_name_edge,
+		.name_origin = toy_name_root,
 	};
 
 	return (struct toy){ { &methods }, .spacing = 40 };

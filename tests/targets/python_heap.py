@@ -130,15 +130,14 @@ task = supervise()
 task.send(None)
 """, __file__, "exec"))
 
+if sys.argv[1:] == ["fork"]:
+    if os.fork():
+        time.sleep(900)
+    sys.stderr.write("%d\n" % os.getpid())
 local = threading.local()
 started = threading.Event()
 threading.Thread(target=serve).start()
 started.wait()
-if sys.argv[1:] == ["fork"]:
-    if os.fork():
-        time.sleep(900)
-    local.audit = make("InThreadLocal")
-    sys.stderr.write("%d\n" % os.getpid())
 sys.stdout.write("ready\n")
 sys.stdout.flush()
 time.sleep(900)

@@ -240,6 +240,25 @@ Test(census, counts_leaves_once_and_huge_objects_in_full)
 	cr_expect_eq(type_named(&world.finding, "Item")->count, 1);
 }
 
+Test(census, says_where_most_of_a_holder_was_made)
+{
+	WORLD;
+	static const char *const origins[] = { "parse",	 "decode", "decode", "copy",
+					       "decode", "decode", "parse",  "decode",
+					       "copy",	 "decode", "decode", "copy" };
+	uint32_t tables[] = { add_map(&world, world.module, "open"),
+			      add_map(&world, world.module, "mixed") };
+
+	for (size_t i = 0; i < COUNT(origins); i++) {
+		fill(&world, tables[i / 6], 0, i < 6 ? 20 : 10);
+		world.toy.objects[world.toy.object_count - 1].origin =
+			toy_name(&world.toy, origins[i]);
+	}
+	expect_first(&world, BY_SIZE, "app.open");
+	cr_expect_str_eq(world.finding.holders[0].made_by, "decode");
+	cr_expect_null(world.finding.holders[1].made_by);
+}
+
 #define RANDOM_OBJECTS 28
 
 static uint64_t reachable_bytes(const struct toy *toy, uint32_t object, bool *seen)

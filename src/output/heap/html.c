@@ -28,6 +28,7 @@ static void print_holders(FILE *out, const struct finding *finding)
 		print_text(out, ", ", phrase_holder_kind(holder).text, "</summary>\n");
 		print_text(out, "<p>", phrase_holder_contents(holder).text, "</p>\n");
 		print_text(out, "<p><code>", phrase_holder_trail(holder).text, "</code></p>\n");
+		print_text(out, "<p>", phrase_holder_origin(holder).text, "</p>\n");
 		print_text(out, "<p>", phrase_holder_sharing(holder).text, "</p>\n");
 		fputs("</details>\n", out);
 	}

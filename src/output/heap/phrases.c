@@ -131,6 +131,16 @@ struct phrase phrase_holder_trail(const struct holder *holder)
 	return phrase;
 }
 
+struct phrase phrase_holder_origin(const struct holder *holder)
+{
+	struct phrase phrase = { "" };
+
+	if (holder->made_by)
+		phrase_add(&phrase, "mostly made in %s%s%s", holder->made_by,
+			   holder->made_at ? ", at " : "", holder->made_at ?: "");
+	return phrase;
+}
+
 struct phrase phrase_holder_sharing(const struct holder *holder)
 {
 	double share = (double)holder->shared_bytes / (double)MAX(holder->bytes, 1);

@@ -16,5 +16,6 @@ struct phrase phrase_holder_share(const struct finding *finding, /* 97% of the g
 struct phrase phrase_holder_kind(const struct holder *holder);	   /* a Map in sessions.js */
 struct phrase phrase_holder_contents(const struct holder *holder); /* 96 MiB in 48,000 Session... */
 struct phrase phrase_holder_trail(const struct holder *holder);	   /* or empty */
+struct phrase phrase_holder_origin(const struct holder *holder);   /* or empty */
 struct phrase phrase_holder_sharing(const struct holder *holder);  /* or empty */
 struct phrase phrase_branch(const struct branch *branch);	   /* history (Array) */

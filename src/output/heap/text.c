@@ -20,6 +20,7 @@ static void print_in_full(const struct page *page, const struct finding *finding
 		page->strong, holder->path ?: "?", page->plain, phrase_holder_kind(holder).text);
 	print_line(page, phrase_holder_contents(holder));
 	print_line(page, phrase_holder_trail(holder));
+	print_line(page, phrase_holder_origin(holder));
 	print_line(page, phrase_holder_sharing(holder));
 }
 
