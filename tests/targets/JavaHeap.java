@@ -4,8 +4,10 @@ import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
 import java.util.*;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.zip.Deflater;
 
-/** Holds a known number of objects in each way that Java can, and then waits or makes garbage. */
+/** Holds a known number of objects in each way that Java can, and then is "idle", "busy" making
+ * garbage, or "deflating" with no end to its Deflaters. */
 public class JavaHeap {
     static final int COUNT = 1000;
 
@@ -28,6 +30,7 @@ public class JavaHeap {
     static final ThreadLocal<List<Audit>> audit = ThreadLocal.withInitial(ArrayList::new);
     static final List<Reference<Weak>> loosely = new ArrayList<>();
     static final Registry registry = new Registry();
+    static final List<Deflater> deflaters = new ArrayList<>();
     static Link latest;
     static volatile Object garbage;
 
@@ -53,6 +56,14 @@ public class JavaHeap {
             deploy(JavaHeap.class.getProtectionDomain().getCodeSource().getLocation());
     }
 
+    static void compressReply() {
+        deflaters.add(new Deflater());
+    }
+
+    static void serve() {
+        compressReply();
+    }
+
     public static void main(String[] arguments) throws Exception {
         Worker worker = new Worker();
         boolean busy = arguments[0].equals("busy");
@@ -64,6 +75,8 @@ public class JavaHeap {
         for (int beat = 0; beat < 30_000; beat++) {
             for (int i = 0; busy && i < 20; i++)
                 garbage = new byte[10_000];
+            if (beat % 20 == 0 && arguments[0].equals("deflating"))
+                serve();
             Thread.sleep(10);
         }
         Reference.reachabilityFence(worker);

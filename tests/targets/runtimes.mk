@@ -6,11 +6,11 @@ GO_SERVICE_stripped = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w'
 GO_SERVICE_unprofiled = CGO_ENABLED=0 $(GO) build -tags unprofiled -ldflags=-s
 GO_SERVICE_cgo = CGO_ENABLED=1 CC='$(CC)' $(GO) build -buildmode=pie
 
-targets: $(GO_SERVICES) $(if $(shell command -v javac),$(BUILD)/tests/targets/JavaService.class)
+targets: $(GO_SERVICES) $(patsubst %.java,$(BUILD)/%.class,$(wildcard tests/targets/*.java))
 
 $(GO_SERVICES): $(BUILD)/tests/targets/go_service_%: \
 		$(wildcard $(addprefix tests/targets/go_service/,*.go */*.go go.mod))
 	cd tests/targets/go_service && $(GO_SERVICE_$*) -buildvcs=false -o $(abspath $@)
 
-$(BUILD)/tests/targets/JavaService.class: tests/targets/JavaService.java
-	javac -d $(@D) $<
+$(BUILD)/tests/targets/%.class: tests/targets/%.java
+	javac --release 11 -d $(@D) $<

@@ -121,7 +121,18 @@ static bool is_concurrent(const struct vm *vm)
 
 uint64_t gauges_compactions(const struct gauges *gauges, const struct vm *vm)
 {
-	return vm_variable(vm, VM_USES_Z) ? 0 : counter(gauges, vm, COUNTER_FULL_COLLECTIONS);
+	return is_concurrent(vm) ? 0 : counter(gauges, vm, COUNTER_FULL_COLLECTIONS);
+}
+
+/* Parallel and Serial keep the record only for full collections, which leave live objects in eden
+ * once the old generation is full. The concurrent collectors' counters include garbage. */
+static uint64_t live_bytes(const struct vm *vm, uint64_t outside_eden)
+{
+	uint64_t recorded = used_after_collection(vm);
+
+	if (is_concurrent(vm))
+		return recorded;
+	return vm_variable(vm, VM_USES_G1) && recorded ? recorded : MAX(recorded, outside_eden);
 }
 
 void gauges_read(struct gauges *gauges, const struct encoding *encoding,
@@ -136,19 +147,15 @@ void gauges_read(struct gauges *gauges, const struct encoding *encoding,
 	older = counter(gauges, vm, COUNTER_OLD) + counter(gauges, vm, COUNTER_SURVIVORS) +
 		counter(gauges, vm, COUNTER_OTHER_SURVIVORS);
 	signals->collections = vm_field(vm, vm_variable(vm, VM_HEAP), VM_COLLECTIONS);
+	if (vm_variable(vm, VM_USES_SHENANDOAH)) /* older ones count only their pauses */
+		signals->collections += counter(gauges, vm, COUNTER_FULL_COLLECTIONS);
 	signals->full_collections = is_concurrent(vm)
 					    ? signals->collections
 					    : counter(gauges, vm, COUNTER_FULL_COLLECTIONS) +
 						      counter(gauges, vm, COUNTER_MARKINGS);
 	objects->limit_bytes = vm_variable(vm, VM_HEAP_LIMIT);
 	objects->used_bytes = older + counter(gauges, vm, COUNTER_EDEN);
-	/* Parallel and Serial keep that record only for full collections, which leave live objects
-	 * in eden once the old generation is full. */
-	if (signals->collections > 0)
-		objects->live_bytes =
-			is_concurrent(vm) || vm_variable(vm, VM_USES_G1)
-				? used_after_collection(vm) ?: (is_concurrent(vm) ? 0 : older)
-				: MAX(older, used_after_collection(vm));
+	objects->live_bytes = signals->collections > 0 ? live_bytes(vm, older) : 0;
 	metaspace = counter(gauges, vm, COUNTER_METASPACE);
 	signals->pools[HEAP_POOL_CLASSES] =
 		(struct heap_level){ metaspace, metaspace,
