@@ -89,7 +89,9 @@ static void name_thread(struct giver *giver, uint64_t object)
 		else if (length == 0 || giver->thread[length - 1] != '*')
 			giver->thread[length++] = '*';
 	}
-	strcpy(giver->thread + length, length ? "" : "*");
+	if (length == 0)
+		giver->thread[length++] = '*';
+	giver->thread[length] = 0;
 }
 
 /* A value is named by the static field that holds its key. */
