@@ -163,7 +163,7 @@ struct symbols *debug_symbols(struct debug *debug, const struct object *object)
 	return &debug->symbols;
 }
 
-static bool is_needed(const char *name)
+static bool is_needed(const char *name, bool is_go)
 {
 	static const char *const needed[] = { "info", "abbrev", "str",	  "str_offsets", "line_str",
 					      "line", "addr",	"ranges", "rnglists",	 "frame" };
@@ -171,7 +171,8 @@ static bool is_needed(const char *name)
 	for (size_t i = 0; i < COUNT(needed); i++)
 		if (strcmp(strchr(name, '_') + 1, needed[i]) == 0)
 			return true;
-	return false;
+	/* Where its locals are, for a census. */
+	return is_go && text_starts_with(strchr(name, '_') + 1, "loc");
 }
 
 /* Hides sections from libdw, which expands all that it knows and would open any path named in the
@@ -197,7 +198,7 @@ static uint64_t keep_needed_sections(const struct object *object)
 				span_number(object_contents(object, &header), 4, 8));
 		if (header.sh_flags & SHF_COMPRESSED)
 			size = span_number(object_contents(object, &header), 8, 8);
-		if (strchr(name, '_') && is_needed(name)) {
+		if (strchr(name, '_') && is_needed(name, object_has_section(object, ".go.buildinfo"))) {
 			total += MIN(size, 1024 * GIB);
 		} else {
 			header.sh_type = SHT_NOBITS;

@@ -216,21 +216,35 @@ int go_function_named(const struct go_table *table, const char *name, struct go_
 	return -ENOENT;
 }
 
+int32_t go_function_value(const struct go_table *table, const struct go_function *function,
+			  unsigned number, uint64_t address)
+{
+	uint64_t offset = span_number(function->record, table->layout->record_size + 4 * number, 4);
+
+	return number < field(table, function, FIELD_TABLE_COUNT)
+		       ? value_at(table, function, offset, address)
+		       : -1;
+}
+
+struct span go_function_data(const struct go_table *table, const struct go_function *function,
+			     unsigned number)
+{
+	uint64_t lists = table->layout->record_size;
+	uint64_t at = lists + 4 * (field(table, function, FIELD_TABLE_COUNT) + number);
+
+	if (number >= span_number(function->record, lists - 1, 1))
+		return (struct span){ 0 };
+	return span_from(table->function_data, span_number(function->record, at, 4));
+}
+
 static struct span inlined_call_at(const struct go_table *table, const struct go_function *function,
 				   uint64_t address)
 {
-	const struct go_layout *layout = table->layout;
-	struct span lists = span_from(function->record, layout->record_size);
-	uint64_t table_count = field(table, function, FIELD_TABLE_COUNT);
-	uint64_t tree = span_number(lists, 4 * (table_count + INLINE_TREE_DATA), 4);
-	int32_t index = -1;
+	int32_t index = go_function_value(table, function, INLINE_INDEX_TABLE, address);
+	uint64_t size = table->layout->call_size;
 
-	if (table_count > INLINE_INDEX_TABLE &&
-	    span_number(function->record, layout->record_size - 1, 1) > INLINE_TREE_DATA)
-		index = value_at(table, function, span_number(lists, 4 * INLINE_INDEX_TABLE, 4),
-				 address);
-	return span_part(table->function_data, tree + (uint64_t)index * layout->call_size,
-			 index < 0 ? 0 : layout->call_size);
+	return span_part(go_function_data(table, function, INLINE_TREE_DATA),
+			 (uint64_t)index * size, index < 0 ? 0 : size);
 }
 
 static struct place place_at(const struct go_table *table, const struct go_function *function,
@@ -312,6 +326,7 @@ static bool try_address(struct go_table *table, const struct object *object, uin
 		return false;
 	module_data = find_module_data(table, object, address);
 	if (module_data) {
+		table->module_data = module_data;
 		table->text = relocated_word(object, module_data + 8 * MODULE_TEXT_WORD);
 		find_function_data(table, object, module_data);
 	}

@@ -10,6 +10,7 @@ struct go_table {
 	uint64_t text, function_count, quantum;
 	struct span names, units, files, values, functions;
 	struct span function_data; /* where the trees of inlined calls are, if that is known */
+	uint64_t module_data;	   /* the address of the runtime's moduledata, or 0 */
 };
 
 struct go_function {
@@ -25,5 +26,11 @@ int go_function_named(const struct go_table *table, const char *name, struct go_
 /* How far the function has moved the stack pointer by `address`, or a negative errno. */
 int go_frame_size(const struct go_table *table, const struct go_function *function,
 		  uint64_t address);
+/* One of the function's numbered tables of values, at `address`; -1 where it has none. */
+int32_t go_function_value(const struct go_table *table, const struct go_function *function,
+			  unsigned number, uint64_t address);
+/* The bytes from the start of one of its numbered pieces of data; empty if it has none. */
+struct span go_function_data(const struct go_table *table, const struct go_function *function,
+			     unsigned number);
 void go_places(const struct go_table *table, const struct go_function *function, uint64_t address,
 	       struct places *places);

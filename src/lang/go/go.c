@@ -1,10 +1,10 @@
 /* Go, which never calls malloc but keeps a profile of its own. */
 #include "lang/go/go.h"
 
-#include <gelf.h>
+#include "lang/go/heap.h"
+
 #include <string.h>
 
-#define LARGEST_FUNCTION (16 * KIB)
 #define HEAP_SHARE 0.002 /* of a core */
 #define GOROUTINE_SHARE 0.001
 
@@ -25,57 +25,24 @@ static bool is_go(struct module *module)
 	       module_section(module, ".gopclntab", &address, &size);
 }
 
-/* Stripping removes the names of variables, but never those of functions. */
-static void find_variables(const struct presence *go, const char *function, struct variables *found)
-{
-	const struct image *image = go->process->image;
-	struct variables all = { 0 };
-	struct module_symbol symbol;
-	const uint8_t *code;
-	GElf_Ehdr header;
-	size_t size;
-
-	if (module_find_symbol(go->module, function, &symbol) < 0 ||
-	    !gelf_getehdr(module_elf(go->module), &header) ||
-	    !(code = module_bytes(go->module, symbol.address, &size)))
-		return;
-	machine_find_variables(header.e_machine, code,
-			       MIN(size, MIN(symbol.size, LARGEST_FUNCTION)),
-			       image_address_of(image, go->module, symbol.address), &all);
-	for (size_t i = 0; i < all.count && found->count < MOST_VARIABLES; i++) {
-		const struct mapping *mapping = image_mapping_at(image, all.addresses[i]);
-
-		if (mapping && mapping->writable)
-			found->addresses[found->count++] = all.addresses[i];
-	}
-}
-
 static int go_detect(struct process *process, struct presence **presence)
 {
 	struct module *module = image_find_module(process->image, is_go);
-	struct module_symbol symbol;
-	const uint8_t *information;
-	uint64_t address;
 	struct go *go;
-	size_t size;
 
 	if (!module)
 		return -ENOENT;
 	go = calloc(1, sizeof(*go));
 	if (!go)
 		return -ENOMEM;
-	information = module_section(module, ".go.buildinfo", &address, &size);
-	go_build_parse(information, information ? size : 0, &go->build);
+	go_build_read(module, &go->build);
 	go->presence = (struct presence){ NULL, process, module, go->build.name };
 	go_heap_init(&go->heap);
 	goroutines_init(&go->goroutines);
-	find_variables(&go->presence, "runtime.stkbucket", &go->heap.list_candidates);
-	find_variables(&go->presence, "runtime.profilealloc", &go->heap.rate_candidates);
-	find_variables(&go->presence, "runtime.nextSample", &go->heap.rate_candidates);
-	find_variables(&go->presence, "runtime.allgadd", &go->goroutines.list_candidates);
-	if (module_find_symbol(module, "runtime.main", &symbol) == 0)
-		go->goroutines.main_function =
-			image_address_of(process->image, module, symbol.address);
+	go_find_variables(&go->presence, "runtime.stkbucket", &go->heap.list_candidates);
+	go_find_variables(&go->presence, "runtime.profilealloc", &go->heap.rate_candidates);
+	go_find_variables(&go->presence, "runtime.nextSample", &go->heap.rate_candidates);
+	goroutines_locate(&go->goroutines, &go->presence);
 	*presence = &go->presence;
 	return 0;
 }
@@ -138,6 +105,7 @@ const struct language go_language = {
 	.detect = go_detect,
 	.clear = go_clear,
 	.maps_pools = go_maps_pools,
+	.open_heap = go_heap_open,
 	.sample = go_sample,
 	.add_evidence = go_add_evidence,
 	.unscanned = "go_holders_unseen",

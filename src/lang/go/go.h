@@ -9,6 +9,7 @@
 
 struct go_build {
 	struct label name;     /* "Go 1.19" */
+	unsigned minor;	       /* 19; 0 if it is not known */
 	char main_module[256]; /* "" if it was not built as one */
 };
 
@@ -16,6 +17,12 @@ struct go_build {
 void go_build_parse(const uint8_t *bytes, size_t size, struct go_build *build);
 /* The frame is the application's: not the standard library's, nor a dependency's. */
 bool go_build_owns(const struct go_build *build, const struct frame *frame);
+/* The same of a function or variable by its name alone, which is less often sure. */
+bool go_build_declares(const struct go_build *build, const char *name);
+void go_build_read(struct module *module, struct go_build *build);
+/* Adds the writable variables that a function uses. Stripping removes the names of variables, but
+ * never those of functions. */
+void go_find_variables(const struct presence *go, const char *function, struct variables *found);
 
 /* Go's heap profile, followed over time. */
 #define GO_ARRIVAL_POINTS 512
@@ -67,6 +74,20 @@ struct goroutines {
 };
 
 void goroutines_init(struct goroutines *goroutines);
+void goroutines_locate(struct goroutines *goroutines, const struct presence *go);
+/* The runtime's list of them, as a slice's three words. False if it cannot be found. */
+bool goroutines_list(struct goroutines *goroutines, struct pages *pages, uint64_t slice[3]);
+
+struct goroutine {
+	uint64_t stack_low, stack_high;
+	uint64_t sp, pc; /* where it stopped; sp is 0 while it runs */
+	uint64_t creator, start;
+	bool is_waiting;
+};
+
+/* False if it has ended, or has not begun. */
+bool goroutine_read(const struct goroutines *goroutines, struct pages *pages, uint64_t address,
+		    struct goroutine *goroutine);
 void goroutines_clear(struct goroutines *goroutines);
 void goroutines_read(struct goroutines *goroutines, const struct process *process, double seconds);
 int goroutines_add_evidence(const struct goroutines *goroutines, const struct process *process,

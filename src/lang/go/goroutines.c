@@ -16,7 +16,7 @@
 enum { STACK_LOW, STACK_HIGH, SAVED_SP = 7, SAVED_PC, SAVED_FP_EARLIEST = 12, WORDS_READ = 48 };
 #define CREATOR_BEFORE_START 2
 
-enum { STATUS_IDLE, STATUS_WAITING = 4, STATUS_DEAD = 6, STATUS_LEAKED = 10, STATUS_DEAD_EXTRA };
+enum { STATUS_IDLE, STATUS_RUNNING = 2, STATUS_WAITING = 4, STATUS_DEAD = 6, STATUS_LEAKED = 10, STATUS_DEAD_EXTRA };
 
 struct waiting_place {
 	uint64_t addresses[DEEPEST]; /* lookup addresses, then zeros */
@@ -36,6 +36,16 @@ void goroutines_init(struct goroutines *goroutines)
 {
 	*goroutines = (struct goroutines){ 0 };
 	table_init(&goroutines->groups, sizeof(struct group), MOST_GROUPS);
+}
+
+void goroutines_locate(struct goroutines *goroutines, const struct presence *go)
+{
+	struct module_symbol symbol;
+
+	go_find_variables(go, "runtime.allgadd", &goroutines->list_candidates);
+	if (module_find_symbol(go->module, "runtime.main", &symbol) == 0)
+		goroutines->main_function =
+			image_address_of(go->process->image, go->module, symbol.address);
 }
 
 void goroutines_clear(struct goroutines *goroutines)
@@ -74,29 +84,53 @@ static void learn_layout(struct goroutines *goroutines, struct pages *pages, uin
 	goroutines->start_word = start;
 }
 
+bool goroutines_list(struct goroutines *goroutines, struct pages *pages, uint64_t slice[3])
+{
+	for (size_t i = 0; !goroutines->list && i < goroutines->list_candidates.count; i++)
+		learn_layout(goroutines, pages, goroutines->list_candidates.addresses[i]);
+	return goroutines->list && read_list(pages, goroutines->list, slice);
+}
+
+bool goroutine_read(const struct goroutines *goroutines, struct pages *pages, uint64_t address,
+		    struct goroutine *goroutine)
+{
+	uint64_t words[WORDS_READ], status;
+
+	if (pages_read(pages, address, words, 8 * (goroutines->start_word + 1)) < 0)
+		return false;
+	status = words[goroutines->status_word] & 0xfff;
+	*goroutine = (struct goroutine){
+		.stack_low = words[STACK_LOW],
+		.stack_high = words[STACK_HIGH],
+		.sp = status == STATUS_RUNNING ? 0 : words[SAVED_SP],
+		.pc = words[SAVED_PC],
+		.creator = words[goroutines->start_word - CREATOR_BEFORE_START],
+		.start = words[goroutines->start_word],
+		.is_waiting = status == STATUS_WAITING || status == STATUS_LEAKED,
+	};
+	return status != STATUS_IDLE && status != STATUS_DEAD && status < STATUS_DEAD_EXTRA &&
+	       words[STACK_HIGH] - words[STACK_LOW] <= 2 * GIB;
+}
+
 static void count_one(struct goroutines *goroutines, struct pages *pages, uint64_t address,
 		      double weight, double *total)
 {
-	uint64_t words[WORDS_READ], status, creator, start, slot;
+	struct goroutine one;
 	struct group *group;
+	uint64_t slot;
 
-	if (pages_read(pages, address, words, 8 * (goroutines->start_word + 1)) < 0)
-		return;
-	status = words[goroutines->status_word] & 0xfff;
-	if (status == STATUS_IDLE || status == STATUS_DEAD || status >= STATUS_DEAD_EXTRA ||
-	    words[STACK_HIGH] - words[STACK_LOW] > 2 * GIB)
+	if (!goroutine_read(goroutines, pages, address, &one))
 		return;
 	*total += weight;
-	creator = words[goroutines->start_word - CREATOR_BEFORE_START];
-	start = words[goroutines->start_word];
-	group = table_insert(&goroutines->groups, hash_word(hash_word(creator) + start) | 1);
+	group = table_insert(&goroutines->groups,
+			     hash_word(hash_word(one.creator) + one.start) | 1);
 	if (!group)
 		return;
-	group->creator = creator;
-	group->start = start;
+	group->creator = one.creator;
+	group->start = one.start;
 	group->count += weight;
-	group->stack_bytes += weight * (double)(words[STACK_HIGH] - words[STACK_LOW]);
-	if (status != STATUS_WAITING && status != STATUS_LEAKED)
+	group->stack_bytes += weight * (double)(one.stack_high - one.stack_low);
+	if (!one.is_waiting)
 		return;
 	slot = group->waiting++;
 	if (slot >= EXAMPLES)
@@ -182,9 +216,7 @@ void goroutines_read(struct goroutines *goroutines, const struct process *proces
 	size_t cursor = 0;
 	double total = 0;
 
-	for (size_t i = 0; pages && !goroutines->list && i < goroutines->list_candidates.count; i++)
-		learn_layout(goroutines, pages, goroutines->list_candidates.addresses[i]);
-	if (!pages || !goroutines->list || !read_list(pages, goroutines->list, slice))
+	if (!pages || !goroutines_list(goroutines, pages, slice))
 		return;
 	for (struct group *group; (group = table_next(&goroutines->groups, &cursor, NULL));) {
 		group->count = group->stack_bytes = 0;

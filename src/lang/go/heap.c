@@ -1,0 +1,328 @@
+#include "lang/go/heap.h"
+
+#include "binary/contents.h"
+#include "lang/go/roots.h"
+#include "lang/go/signals.h"
+
+#define CONTENTS_CACHE (32 * MIB)
+#define SPANS_CACHE (8 * MIB)
+#define MOST_DYNAMIC_TYPES (1 << 18)
+#define MOST_GLOBALS_BYTES (4 * GIB)
+#define EARLIEST_VERSION 19
+#define FIRST_WITH_HEADERS 22
+
+enum { MODULE_TEXT = 22, MODULE_DATA = 26, MODULE_BSS = 28, MODULE_WORDS = 30 }; /* moduledata */
+
+struct go_reader {
+	struct heap_reader reader;
+	struct memory *memory;
+	struct variables arena_candidates;
+	struct go_signals signals;
+	struct go_roots roots;
+	uint64_t swapped_bytes;
+	struct go_program program;
+};
+
+static void go_close(struct heap_reader *reader)
+{
+	struct go_reader *go = (struct go_reader *)reader;
+
+	go_roots_clear(&go->roots);
+	go_types_clear(&go->program.types);
+	table_clear(&go->program.dynamic_types);
+	table_clear(&go->program.goroutines);
+	free(go->program.contents);
+	free(go->program.spans.pages);
+	free(go);
+}
+
+static int go_signals(struct heap_reader *reader, struct heap_signals *signals)
+{
+	struct go_reader *go = (struct go_reader *)reader;
+
+	return go_signals_read(&go->signals, go->memory, signals);
+}
+
+/* This waits for the first census, since signals need none of it. */
+static int prepare(struct go_reader *go, struct error *error)
+{
+	struct go_program *program = &go->program;
+	struct module_symbol types;
+	uint64_t list[3];
+
+	if (!goroutines_list(&go->roots.goroutines, program->contents, list) ||
+	    go_spans_learn(&program->spans, &go->arena_candidates,
+			   pages_read_word(program->contents, list[0])) < 0)
+		return error_set(error, program->contents->ended ? -ESRCH : -ENOTSUP,
+				 "the heap of this %s is not laid out as leakd expects",
+				 program->build.name.text);
+	if (module_find_symbol(program->module, "runtime.types", &types) == 0)
+		program->first_type = program->bias + types.address;
+	return go_types_init(&program->types, program->module);
+}
+
+static int go_begin(struct heap_reader *reader, struct error *error)
+{
+	struct go_reader *go = (struct go_reader *)reader;
+	struct go_program *program = &go->program;
+	int result = 0;
+
+	program->contents = program->contents ?: pages_new(go->memory, CONTENTS_CACHE);
+	program->spans.pages = program->spans.pages ?: pages_new(go->memory, SPANS_CACHE);
+	if (!program->contents || !program->spans.pages)
+		return -ENOMEM;
+	if (program->types.count == 0)
+		result = prepare(go, error);
+	pages_forget(program->contents);
+	pages_forget(program->spans.pages);
+	go->swapped_bytes = 0;
+	if (result == 0)
+		go_spans_forget(&program->spans);
+	return program->spans.pages->ended ? -ESRCH : result;
+}
+
+static int go_roots(struct heap_reader *reader, struct heap_walk *walk)
+{
+	return go_roots_add(&((struct go_reader *)reader)->roots, walk);
+}
+
+static int go_more_roots(struct heap_reader *reader, struct heap_walk *walk)
+{
+	return go_roots_add_late(&((struct go_reader *)reader)->roots, walk);
+}
+
+/* How the words of an object are typed: as values of `type`, from `offset` on. */
+struct pattern {
+	uint32_t type;
+	uint64_t offset, stride; /* 0 if there is one value */
+	uint32_t untyped;	 /* for what it points to, where nothing more is known */
+};
+
+static struct pattern pattern_of(const struct go_types *types, uint32_t number)
+{
+	const struct go_type *type = &types->items[number];
+
+	if (type->form == GO_MANY)
+		return (struct pattern){ type->element, 0, types->items[type->element].size,
+					 GO_UNTYPED };
+	if (type->form == GO_PART)
+		return (struct pattern){ type->element, type->offset, 0, GO_UNTYPED };
+	return (struct pattern){ number, 0, 0,
+				 type->form == GO_OPAQUE ? GO_UNTYPED_INNER : GO_UNTYPED };
+}
+
+static void follow(struct go_program *program, struct heap_walk *walk,
+		   const struct pattern *pattern, uint64_t object, uint64_t offset,
+		   const struct go_value *value)
+{
+	struct go_word word =
+		go_type_word(&program->types, pattern->type,
+			     pattern->stride ? offset % pattern->stride : offset - pattern->offset);
+	uint32_t slot = word.is_named ? word.slot : HEAP_ELEMENT;
+	struct go_reference to;
+
+	if (!go_refer(program, value->word, go_target(program, word, value), &to) ||
+	    to.object == object)
+		return;
+	if (to.leaf_bytes)
+		heap_leaf(walk, to.object, to.type, to.leaf_bytes);
+	else if (to.is_vague)
+		heap_vague_edge(walk, to.object, to.type == GO_UNTYPED ? pattern->untyped : to.type,
+				slot);
+	else
+		heap_edge(walk, to.object, to.type, slot);
+}
+
+/* A page that is absent and not in swap has never been written to. */
+static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap_object *object,
+		 uint64_t start, uint64_t size)
+{
+	struct go_program *program = &go->program;
+	struct pattern pattern = pattern_of(&program->types, object->type);
+	struct go_value value = { 0 };
+
+	for (uint64_t done = 0, part; done < size; done += part) {
+		const uint64_t *words;
+
+		if (done / PAGE_BYTES % 16 == 15 && !heap_keep_going(walk))
+			return;
+		part = MIN(size - done, PAGE_BYTES - (start + done) % PAGE_BYTES);
+		words = pages_borrow(program->contents, start + done, part);
+		if (!words && TAKE_AND_SET(program->contents->met_swap, false))
+			go->swapped_bytes += part;
+		for (size_t i = 0; words && i < part / 8; i++) {
+			value.before = TAKE_AND_SET(value.word, words[i]);
+			if (!go_may_point(program, value.word))
+				continue;
+			if (i + 1 < part / 8)
+				value.after = words[i + 1];
+			else if (done + part < size)
+				value.after =
+					pages_read_word(program->spans.pages, start + done + part);
+			follow(program, walk, &pattern, object->address, done + 8 * i, &value);
+		}
+	}
+}
+
+/* A closure starts with the address of its code. */
+static uint32_t closure_at(struct go_program *program, uint64_t start)
+{
+	uint64_t code = pages_read_word(program->contents, start);
+	struct go_function function;
+	uint32_t *known;
+
+	if (code - program->code.start >= program->code.size)
+		return GO_UNTYPED;
+	known = table_insert(&program->dynamic_types, code | 1ULL << 63);
+	if (known && !*known)
+		*known = go_function_at(program->table, code - program->bias, &function) == 0 &&
+					 function.symbol.address == code - program->bias
+				 ? go_type_closure(&program->types, &function.symbol)
+				 : GO_UNTYPED;
+	return known ? *known : GO_UNTYPED;
+}
+
+/* For an object whose type the pointer to it did not give, or gave only in part. */
+static uint32_t identify(struct go_program *program, const struct go_span *span,
+			 const struct heap_object *object)
+{
+	uint32_t type = go_runtime_type(
+		program, go_span_type(&program->spans, span, program->contents, object->address));
+	uint64_t room = span->object_size - span->header;
+
+	if (type != GO_UNTYPED && !go_size_fits(program->types.items[type].size, room))
+		type = go_type_many(&program->types, type);
+	if (type == GO_UNTYPED && object->type > GO_UNTYPED_INNER)
+		return object->type;
+	if (type == GO_UNTYPED && (span->has_pointers || room <= 256))
+		type = closure_at(program, object->address + span->header);
+	if (type == GO_UNTYPED)
+		type = go_type_sized(&program->types, span->object_size,
+				     object->type == GO_UNTYPED_INNER);
+	return type;
+}
+
+static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct heap_object *object)
+{
+	struct go_reader *go = (struct go_reader *)reader;
+	struct go_program *program = &go->program;
+	const struct go_span *found = go_span_at(&program->spans, object->address);
+	const struct go_range *globals = found ? NULL : go_globals_at(program, object->address);
+	struct goroutine goroutine;
+	struct go_span span;
+
+	if (program->contents->ended)
+		return -ESRCH;
+	if (globals) {
+		scan(go, walk, object, object->address,
+		     MIN(program->types.items[object->type].size,
+			 globals->start + globals->size - object->address));
+		return 0;
+	}
+	if (!found || go_span_object(found, object->address) != object->address)
+		return -EFAULT;
+	span = *found;
+	object->bytes = span.object_size;
+	if (object->type <= GO_UNTYPED_INNER || program->types.items[object->type].form == GO_PART)
+		object->type = identify(program, &span, object);
+	if (object->type == GO_GOROUTINE &&
+	    goroutine_read(&go->roots.goroutines, program->contents, object->address + span.header,
+			   &goroutine))
+		object->outside = goroutine.stack_high - goroutine.stack_low;
+	if (span.has_pointers)
+		scan(go, walk, object, object->address + span.header, span.object_size - span.header);
+	return 0;
+}
+
+/* Go never moves an object. */
+static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
+{
+	return ((struct go_reader *)reader)->swapped_bytes > tally->bytes / 50;
+}
+
+static unsigned go_describe_type(struct heap_reader *reader, uint32_t number,
+				 struct heap_name *name)
+{
+	const struct go_type *type = &((struct go_reader *)reader)->program.types.items[number];
+
+	snprintf(name->text, sizeof(name->text), "%s", type->name);
+	return type->traits;
+}
+
+static void go_name_root(struct heap_reader *reader, uint64_t label, struct heap_name *name)
+{
+	go_roots_name(&((struct go_reader *)reader)->roots, label, name);
+}
+
+static void go_name_edge(struct heap_reader *reader, const struct heap_step *step,
+			 struct heap_name *name)
+{
+	go_type_path(&((struct go_reader *)reader)->program.types, step->from_type, step->slot, name);
+	if (name->text[0] == '.')
+		memmove(name->text, name->text + 1, strlen(name->text));
+}
+
+static const struct heap_methods methods = {
+	.runtime = "go",
+	.close = go_close,
+	.signals = go_signals,
+	.begin = go_begin,
+	.roots = go_roots,
+	.more_roots = go_more_roots,
+	.visit = go_visit,
+	.is_spoiled = go_is_spoiled,
+	.describe_type = go_describe_type,
+	.name_root = go_name_root,
+	.name_edge = go_name_edge,
+};
+
+static struct go_range range_of(const uint64_t ends[2])
+{
+	return (struct go_range){ ends[0], ends[1] - ends[0] };
+}
+
+static bool read_module(struct go_program *program, const struct process *process)
+{
+	uint64_t address = image_address_of(process->image, program->module,
+					    program->table->module_data);
+	uint64_t words[MODULE_WORDS];
+
+	if (!program->table->module_data ||
+	    memory_read(process->memory, address, words, sizeof(words)) < 0)
+		return false;
+	program->bias = address - program->table->module_data;
+	program->code = range_of(words + MODULE_TEXT);
+	program->globals[0] = range_of(words + MODULE_DATA);
+	program->globals[1] = range_of(words + MODULE_BSS);
+	return program->code.start == program->bias + program->table->text &&
+	       program->globals[0].size < MOST_GLOBALS_BYTES &&
+	       program->globals[1].size < MOST_GLOBALS_BYTES;
+}
+
+int go_heap_open(struct presence *presence, struct heap_reader **reader, struct error *error)
+{
+	AUTO(free) struct go_reader *go = calloc(1, sizeof(*go));
+	struct go_program *program;
+
+	if (!go)
+		return -ENOMEM;
+	go->reader.methods = &methods;
+	go->memory = presence->process->memory;
+	program = &go->program;
+	program->module = presence->module;
+	program->table = module_go_table(presence->module);
+	program->is_arm64 = presence->module->object->header.e_machine == EM_AARCH64;
+	go_build_read(presence->module, &program->build);
+	if (program->build.minor < EARLIEST_VERSION || !read_module(program, presence->process))
+		return error_set(error, -ENOTSUP,
+				 "leakd cannot read the heap of this %s; it knows Go 1.19 to 1.26",
+				 program->build.name.text);
+	program->spans.has_headers = program->build.minor >= FIRST_WITH_HEADERS;
+	table_init(&program->dynamic_types, sizeof(uint32_t), MOST_DYNAMIC_TYPES);
+	go_roots_init(&go->roots, program, presence);
+	go_find_variables(presence, "runtime.findObject", &go->arena_candidates);
+	go_signals_locate(&go->signals, presence,
+			  program->globals[0].size + program->globals[1].size);
+	*reader = &TAKE(go)->reader;
+	return 0;
+}

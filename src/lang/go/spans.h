@@ -1,0 +1,56 @@
+/* From any address to the object of Go's heap that it lies in, by the runtime's map of its arenas.
+ * The layouts are learned from one known object, and used only if they describe it exactly. */
+#pragma once
+
+#include "binary/code.h"
+#include "target/pages.h"
+
+#define GO_PAGE_SHIFT 13
+#define GO_SPANS_KEPT 16384
+
+/* A run of objects of one size. */
+struct go_span {
+	uint64_t page; /* that it was looked up for */
+	uint64_t start, object_size;
+	uint64_t bytes;	     /* of all its objects; 0 if the page holds none */
+	uint64_t record;     /* the runtime's */
+	uint32_t reciprocal; /* of the size, times 2^32; 0 if there is one object */
+	uint8_t header;	     /* bytes before each object's contents, which give its type */
+	bool has_pointers, has_specials;
+};
+
+struct go_spans {
+	struct pages *pages; /* the caller's */
+	bool has_headers;    /* from Go 1.22 */
+	uint64_t arenas, first_arena, spans_at;
+	size_t sweep_word; /* of a record; the words after it have kept their order */
+	uint64_t low, extent;
+	struct go_span kept[GO_SPANS_KEPT];
+};
+
+/* One of `candidates` is mheap_.arenas, and `object` is a small object. -ENOTSUP if none fits. */
+int go_spans_learn(struct go_spans *spans, const struct variables *candidates, uint64_t object);
+void go_spans_forget(struct go_spans *spans);
+void go_spans_load(struct go_spans *spans, uint64_t address, struct go_span *span);
+/* The address of the runtime's type for an object or its elements, or 0 if it keeps none. */
+uint64_t go_span_type(const struct go_spans *spans, const struct go_span *span,
+		      struct pages *contents, uint64_t object);
+/* The heap profile's bucket, if the object was sampled; or 0. */
+uint64_t go_span_bucket(const struct go_spans *spans, const struct go_span *span, uint64_t object);
+
+/* NULL if no object is there. It lasts until the next call. */
+static inline const struct go_span *go_span_at(struct go_spans *spans, uint64_t address)
+{
+	struct go_span *span = &spans->kept[(address >> GO_PAGE_SHIFT) % GO_SPANS_KEPT];
+
+	if (address - spans->low >= spans->extent)
+		return NULL;
+	if (span->page != address >> GO_PAGE_SHIFT)
+		go_spans_load(spans, address, span);
+	return address - span->start < span->bytes ? span : NULL;
+}
+
+static inline uint64_t go_span_object(const struct go_span *span, uint64_t address)
+{
+	return span->start + ((address - span->start) * span->reciprocal >> 32) * span->object_size;
+}
