@@ -198,7 +198,8 @@ static uint64_t keep_needed_sections(const struct object *object)
 				span_number(object_contents(object, &header), 4, 8));
 		if (header.sh_flags & SHF_COMPRESSED)
 			size = span_number(object_contents(object, &header), 8, 8);
-		if (strchr(name, '_') && is_needed(name, object_has_section(object, ".go.buildinfo"))) {
+		if (strchr(name, '_') &&
+		    is_needed(name, object_has_section(object, ".go.buildinfo"))) {
 			total += MIN(size, 1024 * GIB);
 		} else {
 			header.sh_type = SHT_NOBITS;

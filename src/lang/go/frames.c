@@ -62,8 +62,9 @@ static uint32_t number_name(struct go_frames *frames, const struct heap_name *na
 
 static void add_slot(struct go_frame *frame, int64_t offset, uint32_t size)
 {
-	struct go_slot *slot =
-		frame->slot_count < MOST_SLOTS ? ARRAY_APPEND(frame->slots, frame->slot_count) : NULL;
+	struct go_slot *slot = frame->slot_count < MOST_SLOTS
+				       ? ARRAY_APPEND(frame->slots, frame->slot_count)
+				       : NULL;
 
 	if (slot)
 		*slot = (struct go_slot){ (int32_t)offset, size, GO_UNTYPED, { GO_UNTYPED } };
@@ -86,14 +87,16 @@ static void add_slots(struct planning *planning, const struct go_function *funct
 {
 	const struct go_program *program = planning->frames->program;
 	const struct go_table *table = program->table;
-	int32_t index = MAX(0, go_function_value(table, function, STACK_MAP_INDEX, planning->address));
+	int32_t index =
+		MAX(0, go_function_value(table, function, STACK_MAP_INDEX, planning->address));
 	struct span objects = go_function_data(table, function, DATA_OBJECTS);
 	int64_t locals = program->is_arm64 ? -8 : -16, arguments = program->is_arm64 ? 8 : 0;
 	struct go_frame *frame = planning->frame;
 
 	add_live(frame, go_function_data(table, function, DATA_ARGUMENTS), index, arguments);
 	if (all || table->function_data.size == 0) {
-		for (int64_t at = locals - 8; at >= -(int64_t)MIN(frame->size, 8 * MOST_SLOTS); at -= 8)
+		for (int64_t at = locals - 8; at >= -(int64_t)MIN(frame->size, 8 * MOST_SLOTS);
+		     at -= 8)
 			add_slot(frame, at, 0);
 		return;
 	}
@@ -168,13 +171,15 @@ static void match_variable(struct planning *planning, Dwarf_Die *entry, bool is_
 
 	if (!dwarf_attr(entry, DW_AT_location, &location))
 		return;
-	piece.type = go_type_of(&planning->frames->program->types, go_entry_link(entry, DW_AT_type));
+	piece.type =
+		go_type_of(&planning->frames->program->types, go_entry_link(entry, DW_AT_type));
 	for (ptrdiff_t at = 0;
 	     planning->entries++ < MOST_ENTRIES &&
 	     (at = dwarf_getlocations(&location, at, &base, &start, &end, &steps, &count)) > 0;) {
-		piece.match = is_inlined						? MATCH_INLINED
-			      : start <= planning->address && planning->address < end ? MATCH_HERE
-											: MATCH_ELSEWHERE;
+		piece.match = is_inlined ? MATCH_INLINED
+			      : start <= planning->address && planning->address < end
+				      ? MATCH_HERE
+				      : MATCH_ELSEWHERE;
 		match_location(planning, piece, steps, count);
 	}
 }
@@ -238,8 +243,8 @@ static struct go_frame *plan(struct go_frames *frames, uint64_t address, bool is
 	planning.frame = calloc(1, sizeof(*planning.frame));
 	if (!planning.frame)
 		return NULL;
-	planning.frame->size =
-		(uint64_t)go_frame_size(program->table, &function, address) + 8 * !program->is_arm64;
+	planning.frame->size = (uint64_t)go_frame_size(program->table, &function, address) +
+			       8 * !program->is_arm64;
 	name_frame(&planning, &function);
 	add_slots(&planning, &function, is_interrupted);
 	if (planning.frame->slot_count > 0 &&

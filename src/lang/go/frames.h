@@ -7,10 +7,11 @@
 /* Offsets are from the top of the frame, which is the caller's stack pointer on x86-64. */
 struct go_slot {
 	int32_t offset;
-	uint32_t size;	/* of a variable whose address is taken: it is live if a live word points to it */
-	uint32_t type;	/* of such a variable */
+	uint32_t size; /* of a variable whose address is taken: it is live if a live word points to
+			  it */
+	uint32_t type; /* of such a variable */
 	struct go_word word; /* of any other */
-	uint32_t name;	/* 0 if it has none of its own */
+	uint32_t name;	     /* 0 if it has none of its own */
 };
 
 struct go_frame {
@@ -25,7 +26,7 @@ struct go_frame {
 
 struct go_frames {
 	struct go_program *program;
-	struct table known; /* of struct go_frame *, by return address */
+	struct table known;	 /* of struct go_frame *, by return address */
 	struct heap_name *names; /* counted from 1 */
 	size_t name_count;
 	struct table numbers; /* of names */

@@ -56,6 +56,8 @@ struct go_heap {
 	bool rate_known, incomplete, unrecognised;
 };
 
+/* How many of its return addresses it gave; 0 if no bucket of the profile is there. */
+size_t go_bucket_stack(struct pages *pages, uint64_t bucket, uint64_t stack[GO_MOST_FRAMES]);
 void go_heap_init(struct go_heap *heap);
 void go_heap_clear(struct go_heap *heap);
 void go_heap_read(struct go_heap *heap, const struct process *process, double seconds);

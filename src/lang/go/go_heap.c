@@ -80,6 +80,17 @@ static bool read_bucket(struct pages *pages, uint64_t address, struct bucket_hea
 	       header->hash == bucket_hash(stack, header->depth, header->size);
 }
 
+size_t go_bucket_stack(struct pages *pages, uint64_t bucket, uint64_t stack[GO_MOST_FRAMES])
+{
+	struct bucket_header header;
+	uint64_t whole[DEEPEST];
+	size_t depth =
+		read_bucket(pages, bucket, &header, whole) ? MIN(header.depth, GO_MOST_FRAMES) : 0;
+
+	memcpy(stack, whole, 8 * depth);
+	return depth;
+}
+
 static void find_list(struct go_heap *heap, struct pages *pages)
 {
 	struct bucket_header header;

@@ -20,6 +20,9 @@ struct go_reader {
 	struct go_signals signals;
 	struct go_roots roots;
 	uint64_t swapped_bytes;
+	uint64_t collections; /* when the census began */
+	bool is_whole;	      /* the walk was not cut short */
+	bool is_doubted;      /* the last one was dropped for finding too little */
 	struct go_program program;
 };
 
@@ -58,6 +61,7 @@ static int prepare(struct go_reader *go, struct error *error)
 				 program->build.name.text);
 	if (module_find_symbol(program->module, "runtime.types", &types) == 0)
 		program->first_type = program->bias + types.address;
+	program->spans.has_marks = module_has_symbol(program->module, "runtime.scanSpan");
 	return go_types_init(&program->types, program->module);
 }
 
@@ -65,6 +69,7 @@ static int go_begin(struct heap_reader *reader, struct error *error)
 {
 	struct go_reader *go = (struct go_reader *)reader;
 	struct go_program *program = &go->program;
+	struct heap_signals signals = { 0 };
 	int result = 0;
 
 	program->contents = program->contents ?: pages_new(go->memory, CONTENTS_CACHE);
@@ -75,7 +80,10 @@ static int go_begin(struct heap_reader *reader, struct error *error)
 		result = prepare(go, error);
 	pages_forget(program->contents);
 	pages_forget(program->spans.pages);
+	go_signals(reader, &signals);
+	go->collections = signals.collections;
 	go->swapped_bytes = 0;
+	go->is_whole = false;
 	if (result == 0)
 		go_spans_forget(&program->spans);
 	return program->spans.pages->ended ? -ESRCH : result;
@@ -88,7 +96,10 @@ static int go_roots(struct heap_reader *reader, struct heap_walk *walk)
 
 static int go_more_roots(struct heap_reader *reader, struct heap_walk *walk)
 {
-	return go_roots_add_late(&((struct go_reader *)reader)->roots, walk);
+	struct go_reader *go = (struct go_reader *)reader;
+
+	go->is_whole = true;
+	return go_roots_add_late(&go->roots, walk);
 }
 
 /* How the words of an object are typed: as values of `type`, from `offset` on. */
@@ -135,7 +146,7 @@ static void follow(struct go_program *program, struct heap_walk *walk,
 
 /* A page that is absent and not in swap has never been written to. */
 static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap_object *object,
-		 uint64_t start, uint64_t size)
+		 uint64_t start, uint64_t size, uint64_t pointers)
 {
 	struct go_program *program = &go->program;
 	struct pattern pattern = pattern_of(&program->types, object->type);
@@ -152,7 +163,8 @@ static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap
 			go->swapped_bytes += part;
 		for (size_t i = 0; words && i < part / 8; i++) {
 			value.before = TAKE_AND_SET(value.word, words[i]);
-			if (!go_may_point(program, value.word))
+			if (!(pointers >> (done / 8 + i) % 64 & 1) ||
+			    !go_may_point(program, value.word))
 				continue;
 			if (i + 1 < part / 8)
 				value.after = words[i + 1];
@@ -202,6 +214,47 @@ static uint32_t identify(struct go_program *program, const struct go_span *span,
 	return type;
 }
 
+/* The profile has an address for each inlined call too. */
+static struct place place_of(const struct go_program *program, uint64_t pc)
+{
+	struct go_function function;
+	struct places places;
+
+	if (go_function_at(program->table, pc - program->bias - 1, &function) < 0)
+		return (struct place){ 0 };
+	go_places(program->table, &function, pc - program->bias - 1, &places);
+	return places.items[0];
+}
+
+/* The innermost call that is the application's; or failing that, not the runtime's. */
+static void add_origin(struct go_program *program, struct heap_walk *walk, uint64_t bucket)
+{
+	uint64_t stack[GO_MOST_FRAMES], origin = 0;
+	size_t depth = bucket ? go_bucket_stack(program->spans.pages, bucket, stack) : 0;
+
+	for (size_t i = 0; i < depth; i++) {
+		const char *function = place_of(program, stack[i]).function ?: "runtime.";
+		bool is_own = go_build_declares(&program->build, function);
+
+		if (is_own || (!origin && !text_starts_with(function, "runtime.")))
+			origin = stack[i];
+		if (is_own)
+			break;
+	}
+	if (origin)
+		heap_origin(walk, origin);
+}
+
+static void go_name_origin(struct heap_reader *reader, uint64_t label, struct heap_name *name)
+{
+	struct place place = place_of(&((struct go_reader *)reader)->program, label);
+
+	go_name_append(name, place.function ?: "?");
+	if (place.file)
+		snprintf(name->place, sizeof(name->place), "%s:%u", basename(place.file),
+			 place.line);
+}
+
 static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct heap_object *object)
 {
 	struct go_reader *go = (struct go_reader *)reader;
@@ -216,7 +269,8 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 	if (globals) {
 		scan(go, walk, object, object->address,
 		     MIN(program->types.items[object->type].size,
-			 globals->start + globals->size - object->address));
+			 globals->start + globals->size - object->address),
+		     UINT64_MAX);
 		return 0;
 	}
 	if (!found || go_span_object(found, object->address) != object->address)
@@ -230,14 +284,26 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 			   &goroutine))
 		object->outside = goroutine.stack_high - goroutine.stack_low;
 	if (span.has_pointers)
-		scan(go, walk, object, object->address + span.header, span.object_size - span.header);
+		scan(go, walk, object, object->address + span.header,
+		     span.object_size - span.header,
+		     go_span_pointers(&program->spans, &span, program->contents, object->address));
+	if (span.has_specials)
+		add_origin(program, walk, go_span_bucket(&program->spans, &span, object->address));
 	return 0;
 }
 
-/* Go never moves an object. */
+/* Go never moves an object. But one that was freed before its turn takes with it all that its
+ * successor holds, as with the root of a tree that is copied on each write. The collector's figure
+ * includes what died while it worked, so a shortfall earns only one more try. */
 static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
 {
-	return ((struct go_reader *)reader)->swapped_bytes > tally->bytes / 50;
+	struct go_reader *go = (struct go_reader *)reader;
+	struct heap_signals now = { 0 };
+
+	go_signals(reader, &now);
+	go->is_doubted = !go->is_doubted && go->is_whole && now.collections != go->collections &&
+			 tally->bytes < now.pools[HEAP_POOL_OBJECTS].live_bytes / 10 * 8;
+	return go->is_doubted || go->swapped_bytes > tally->bytes / 50;
 }
 
 static unsigned go_describe_type(struct heap_reader *reader, uint32_t number,
@@ -257,7 +323,8 @@ static void go_name_root(struct heap_reader *reader, uint64_t label, struct heap
 static void go_name_edge(struct heap_reader *reader, const struct heap_step *step,
 			 struct heap_name *name)
 {
-	go_type_path(&((struct go_reader *)reader)->program.types, step->from_type, step->slot, name);
+	go_type_path(&((struct go_reader *)reader)->program.types, step->from_type, step->slot,
+		     name);
 	if (name->text[0] == '.')
 		memmove(name->text, name->text + 1, strlen(name->text));
 }
@@ -274,6 +341,7 @@ static const struct heap_methods methods = {
 	.describe_type = go_describe_type,
 	.name_root = go_name_root,
 	.name_edge = go_name_edge,
+	.name_origin = go_name_origin,
 };
 
 static struct go_range range_of(const uint64_t ends[2])
@@ -283,8 +351,8 @@ static struct go_range range_of(const uint64_t ends[2])
 
 static bool read_module(struct go_program *program, const struct process *process)
 {
-	uint64_t address = image_address_of(process->image, program->module,
-					    program->table->module_data);
+	uint64_t address =
+		image_address_of(process->image, program->module, program->table->module_data);
 	uint64_t words[MODULE_WORDS];
 
 	if (!program->table->module_data ||

@@ -93,7 +93,8 @@ int go_index_build(struct go_index *index, struct module *module)
 			continue;
 		do
 			result = add_entry(index, &entry);
-		while (result == 0 && seen++ < MOST_ENTRIES && dwarf_siblingof(&entry, &entry) == 0);
+		while (result == 0 && seen++ < MOST_ENTRIES &&
+		       dwarf_siblingof(&entry, &entry) == 0);
 	}
 	if (result < 0)
 		go_index_clear(index);

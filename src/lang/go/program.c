@@ -68,7 +68,8 @@ static void settle_type(struct go_program *program, const struct go_span *span, 
 	const struct go_type *element = &program->types.items[type->element];
 
 	if (type->form == GO_MANY) {
-		if (span->has_pointers && (reference->type == GO_TEXT || element->form == GO_SCALAR))
+		if (span->has_pointers &&
+		    (reference->type == GO_TEXT || element->form == GO_SCALAR))
 			reference->type = GO_UNTYPED;
 		else if (offset == 0 || !span->has_pointers)
 			reference->is_vague = offset != 0 && span->object_size > TINY_BLOCK;
@@ -95,8 +96,8 @@ bool go_refer(struct go_program *program, uint64_t address, uint32_t target,
 	if (!span) {
 		const struct go_type *type = &program->types.items[target];
 
-		*reference = (struct go_reference){ address,
-						    type->form == GO_MANY ? type->element : target };
+		*reference = (struct go_reference){ address, type->form == GO_MANY ? type->element
+										   : target };
 		return go_globals_at(program, address) &&
 		       program->types.items[reference->type].size >= 8;
 	}

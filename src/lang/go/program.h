@@ -1,7 +1,7 @@
 /* A running Go program, and where a word of its memory leads.
  *
- * Go clears whatever may hold pointers, and says of each span whether its objects can. So each word
- * there that points into an object is taken to hold it, and types are needed only for names. */
+ * Go says of each span whether its objects can hold pointers. Each word there that points into an
+ * object is taken to hold it, so types are needed only for names. */
 #pragma once
 
 #include "binary/go_table.h"

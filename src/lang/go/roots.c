@@ -159,10 +159,10 @@ static int add_timers(struct go_roots *roots, struct heap_walk *walk)
 	     type != GO_UNTYPED && result == 0 && i < MIN(processors[1], MOST_PROCESSORS); i++) {
 		uint64_t processor = pages_read_word(program->contents, processors[0] + 8 * i);
 
-		result = add_root(
-			roots, walk,
-			(struct go_late_root){ pages_read_word(program->contents, processor + offset),
-					       LABEL_TIMERS, type, HEAP_ROOT_STACK });
+		result = add_root(roots, walk,
+				  (struct go_late_root){
+					  pages_read_word(program->contents, processor + offset),
+					  LABEL_TIMERS, type, HEAP_ROOT_STACK });
 	}
 	return result;
 }
@@ -183,15 +183,16 @@ static int add_goroutine(struct go_roots *roots, struct heap_walk *walk, uint64_
 	if (!table_insert(&program->goroutines, object))
 		return -ENOMEM;
 	result = go_stack_read(&roots->frames, &goroutine, &stack);
-	heap_root(walk, object, GO_GOROUTINE, stack.is_runtimes ? HEAP_ROOT_RUNTIME : HEAP_ROOT_STACK,
+	heap_root(walk, object, GO_GOROUTINE,
+		  stack.is_runtimes ? HEAP_ROOT_RUNTIME : HEAP_ROOT_STACK,
 		  LABEL_FRAME | stack.name);
 	for (const struct go_local *local = stack.locals;
 	     result == 0 && local < stack.locals + stack.local_count; local++)
-		result = add_root(roots, walk,
-				  (struct go_late_root){ local->address, LABEL_FRAME | local->name,
-							 local->target,
-							 stack.is_runtimes ? HEAP_ROOT_RUNTIME
-									   : HEAP_ROOT_STACK });
+		result =
+			add_root(roots, walk,
+				 (struct go_late_root){
+					 local->address, LABEL_FRAME | local->name, local->target,
+					 stack.is_runtimes ? HEAP_ROOT_RUNTIME : HEAP_ROOT_STACK });
 	return result;
 }
 

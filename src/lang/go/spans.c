@@ -6,6 +6,7 @@
 #define ROOM_TO_GROW (64 * GIB) /* during one census */
 #define LARGEST_WITHOUT_HEADER 512
 #define MOST_SPECIALS 64
+#define BITMAP_BYTES 128 /* of pointers, and of marks */
 #define STATE_IN_USE 1
 #define STATE_STACKS 2
 
@@ -129,6 +130,26 @@ uint64_t go_span_type(const struct go_spans *spans, const struct go_span *span,
 	return pages_read_word(spans->pages, span->record + 8 * (spans->sweep_word + LARGE_TYPE));
 }
 
+uint64_t go_span_pointers(const struct go_spans *spans, const struct go_span *span,
+			  struct pages *contents, uint64_t object)
+{
+	uint64_t first = (object - span->start) / 8, words = span->object_size / 8;
+	uint64_t bitmap =
+		span->start + (1 << GO_PAGE_SHIFT) - BITMAP_BYTES * (1 + spans->has_marks);
+	const uint64_t *bits;
+	uint64_t mask;
+
+	if (!spans->has_headers || words < 3 || span->object_size > LARGEST_WITHOUT_HEADER ||
+	    first + words > 8 * BITMAP_BYTES ||
+	    !(bits = pages_borrow(contents, bitmap, BITMAP_BYTES)))
+		return UINT64_MAX;
+	mask = bits[first / 64] >> first % 64;
+	if (first % 64 + words > 64)
+		mask |= bits[first / 64 + 1] << (64 - first % 64);
+	/* With no bit set, the object is newer than the copy of its bitmap. */
+	return (mask & UINT64_MAX >> (64 - words)) ?: UINT64_MAX;
+}
+
 /* The kinds of special are numbered anew in most versions, and the offset has been widened. So a
  * profile's is known by what follows it: a memory bucket of about the object's size. */
 uint64_t go_span_bucket(const struct go_spans *spans, const struct go_span *span, uint64_t object)
@@ -145,7 +166,8 @@ uint64_t go_span_bucket(const struct go_spans *spans, const struct go_span *span
 			continue;
 		for (size_t at = SPECIAL_OFFSET + 1; at < COUNT(words); at++)
 			if (pages_read(spans->pages, words[at], bucket, sizeof(bucket)) == 0 &&
-			    bucket[2] == 1 && span->object_size - bucket[4] <= span->object_size / 2)
+			    bucket[2] == 1 &&
+			    span->object_size - bucket[4] <= span->object_size / 2)
 				return words[at];
 	}
 	return 0;

@@ -22,6 +22,7 @@ struct go_span {
 struct go_spans {
 	struct pages *pages; /* the caller's */
 	bool has_headers;    /* from Go 1.22 */
+	bool has_marks;	     /* the Green Tea collector keeps them at the end of a span */
 	uint64_t arenas, first_arena, spans_at;
 	size_t sweep_word; /* of a record; the words after it have kept their order */
 	uint64_t low, extent;
@@ -35,6 +36,10 @@ void go_spans_load(struct go_spans *spans, uint64_t address, struct go_span *spa
 /* The address of the runtime's type for an object or its elements, or 0 if it keeps none. */
 uint64_t go_span_type(const struct go_spans *spans, const struct go_span *span,
 		      struct pages *contents, uint64_t object);
+/* A bit for each of an object's first 64 words that may be a pointer. Newer versions leave the rest
+ * of a small object's room as the last one there left it. */
+uint64_t go_span_pointers(const struct go_spans *spans, const struct go_span *span,
+			  struct pages *contents, uint64_t object);
 /* The heap profile's bucket, if the object was sampled; or 0. */
 uint64_t go_span_bucket(const struct go_spans *spans, const struct go_span *span, uint64_t object);
 

@@ -18,9 +18,9 @@ struct reading {
 	bool is_out_of_memory;
 };
 
-/* A goroutine that runs has saved no registers. But each frame begins with its caller's frame pointer
- * and a return address, which must agree on the caller's size; so they can be found from the top
- * down. The last few may be of calls that have returned. */
+/* A goroutine that runs has saved no registers. But each frame begins with its caller's frame
+ * pointer and a return address, which must agree on the caller's size; so they can be found from
+ * the top down. The last few may be of calls that have returned. */
 static void find_innermost(struct reading *reading, uint64_t *sp, uint64_t *pc)
 {
 	const struct goroutine *goroutine = reading->goroutine;
@@ -36,7 +36,8 @@ static void find_innermost(struct reading *reading, uint64_t *sp, uint64_t *pc)
 		    !(frame = go_frame_at(reading->frames, links[1], false)))
 			continue;
 		bottom = program->is_arm64 ? outer + 8 : at + 16;
-		if (!outer ? !frame->is_last : !program->is_arm64 && bottom + frame->size != outer + 16)
+		if (!outer ? !frame->is_last
+			   : !program->is_arm64 && bottom + frame->size != outer + 16)
 			continue;
 		if (outer) {
 			*sp = bottom;
@@ -70,7 +71,8 @@ static void unwind(struct reading *reading)
 		pc = pages_read_word(reading->program->contents,
 				     reading->program->is_arm64 ? sp : activation->top - 8);
 		/* The signal's handler made room for the link register. */
-		sp = activation->top + (reading->program->is_arm64 && frame->is_interrupted ? 16 : 0);
+		sp = activation->top +
+		     (reading->program->is_arm64 && frame->is_interrupted ? 16 : 0);
 	}
 }
 
@@ -113,7 +115,8 @@ static void add_live_words(struct reading *reading)
 			for (const struct go_slot *slot = frame->slots;
 			     slot < frame->slots + frame->slot_count; slot++)
 				if (slot->size == 0 && !!slot->name == named)
-					add_word(reading, activation->top + slot->offset, slot->word,
+					add_word(reading, activation->top + slot->offset,
+						 slot->word,
 						 has_names && named ? slot->name : name);
 	}
 	stack->name = best ? best->name : 0;
@@ -162,7 +165,8 @@ static void add_pointed_to(struct reading *reading)
 		uint64_t start, size;
 		uint32_t type;
 
-		if (local.address < goroutine->stack_low || local.address >= goroutine->stack_high ||
+		if (local.address < goroutine->stack_low ||
+		    local.address >= goroutine->stack_high ||
 		    !(variable = variable_at(stack, local.address, &start)) ||
 		    table_find(&seen, start) || !table_insert(&seen, start))
 			continue;

@@ -11,7 +11,7 @@ struct go_local {
 /* Starts as zeros. */
 struct go_stack {
 	uint32_t name;		 /* of the function that it waits in */
-	bool is_runtimes; /* no other code is on it */
+	bool is_runtimes;	 /* no other code is on it */
 	struct go_local *locals; /* of the outermost frame first */
 	size_t local_count;
 	struct go_activation *activations;

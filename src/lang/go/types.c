@@ -210,7 +210,7 @@ uint32_t go_type_part(struct go_types *types, uint32_t element, uint64_t offset)
 		return GO_UNTYPED;
 	return find(types, key)
 		       ?: add(types, key,
-			      (struct go_type){ text_format("(object around a %s)", one->name),
+			      (struct go_type){ text_format("struct with a %s in it", one->name),
 						GO_PART, one->traits, .offset = offset,
 						.element = element });
 }
@@ -223,10 +223,11 @@ uint32_t go_type_sized(struct go_types *types, uint64_t size, bool is_inner)
 	/* A growing slice is ever larger, and must keep its name from one census to the next. */
 	return find(types, key)
 		       ?: add(types, key,
-			      (struct go_type){ is_large ? strdup("(object over 32 KiB)")
-							 : text_format("(object of %s)",
-								       format_bytes((double)size).text),
-						GO_OPAQUE, is_inner ? HEAP_INTERNAL : 0 });
+			      (struct go_type){
+				      is_large ? strdup("block of over 32 KiB")
+					       : text_format("block of %s",
+							     format_bytes((double)size).text),
+				      GO_OPAQUE, is_inner ? HEAP_INTERNAL : 0 });
 }
 
 static void add_member(struct go_types *types, uint32_t type, Dwarf_Die *entry, uint64_t offset,
@@ -238,7 +239,8 @@ static void add_member(struct go_types *types, uint32_t type, Dwarf_Die *entry, 
 
 	if (owner->member_count < MOST_MEMBERS &&
 	    (member = ARRAY_APPEND(owner->members, owner->member_count)))
-		*member = (struct go_member){ strdup(name + (name[0] == '&')), offset, member_type };
+		*member =
+			(struct go_member){ strdup(name + (name[0] == '&')), offset, member_type };
 }
 
 /* Go says what a closure captured from 1.23 on. */
@@ -281,7 +283,8 @@ static uint32_t made_pointer(struct go_types *types, enum go_form form, uint32_t
 static uint32_t read_header(struct go_types *types, Dwarf_Die *entry, bool is_map)
 {
 	Dwarf_Off carried = go_entry_link(entry, GO_AT_ELEMENT);
-	AUTO(free) char *name =
+	AUTO(free)
+	char *name =
 		is_map ? text_format("map[%s]%s", name_at(types, go_entry_link(entry, GO_AT_KEY)),
 				     name_at(types, carried))
 		       : text_format("chan %s", name_at(types, carried));
@@ -338,7 +341,8 @@ static void read_members(struct go_types *types, uint32_t type, Dwarf_Die *entry
 		if (pointer && strcmp(name, "v") == 0)
 			member = pointer;
 		if (carried && strcmp(name, "buf") == 0)
-			member = made_pointer(types, GO_POINTER, many_of(types, KEY_BUFFER, carried));
+			member = made_pointer(types, GO_POINTER,
+					      many_of(types, KEY_BUFFER, carried));
 		if (text_starts_with(owner, "map<") && strcmp(name, "dirPtr") == 0 &&
 		    skip_typedefs(types, declared, &array))
 			member = made_pointer(types, GO_DIRECTORY, read_target(types, &array));
@@ -403,7 +407,9 @@ static struct go_word descend(struct go_types *types, uint32_t number, uint64_t 
 			number = type->element;
 		} else {
 			if (type->form < GO_STRUCT)
-				word.form = offset == (type->form == GO_ANY || type->form == GO_INTERFACE) * 8U
+				word.form = offset == (type->form == GO_ANY ||
+						       type->form == GO_INTERFACE) *
+								    8U
 						    ? type->form
 						    : GO_OPAQUE;
 			if (word.form == GO_POINTER || word.form == GO_DIRECTORY)
