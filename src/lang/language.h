@@ -38,9 +38,6 @@ struct language {
 	 * with a note makes BPF record the frame, and noted_frames_weave() finds it again. */
 	bool (*frame_rule)(struct presence *presence, const struct bare_frame *frame,
 			   struct unwind_rule *rule);
-	/* A compiler's frames: the location, from modules_intern_frame(), of an address that is in
-	 * no module. 0 leaves it to the perf map. */
-	location_t (*locate_code)(struct presence *presence, uint64_t address);
 
 	/* Opens all the files that a census will need. -ENOTSUP for an unknown version. */
 	int (*open_heap)(struct presence *presence, struct heap_reader **reader,

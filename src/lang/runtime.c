@@ -84,20 +84,6 @@ bool runtime_owns(const struct runtime *runtime, location_t location)
 	return false;
 }
 
-location_t runtime_locate(struct runtime *runtime, uint64_t address)
-{
-	FOR_EACH_WITH (locate_code, runtime) {
-		const struct mapping *mapping = image_mapping_at(runtime->process.image, address);
-		location_t location = mapping && mapping->module
-					      ? 0
-					      : presence->language->locate_code(presence, address);
-
-		if (location)
-			return location;
-	}
-	return image_locate(runtime->process.image, address);
-}
-
 void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout)
 {
 	memset(layout, 0, sizeof(*layout));

@@ -20,8 +20,6 @@ bool runtime_is_managed(const struct runtime *runtime);
 /* The location is the runtime's own code, so memory that it maps is a pool for others. */
 bool runtime_owns(const struct runtime *runtime, location_t location);
 
-/* As image_locate(), but a language may name the code that it generated. */
-location_t runtime_locate(struct runtime *runtime, uint64_t address);
 /* What bpf/script.h needs to read interpreter frames; all zero if there are none. */
 void runtime_script_layout(const struct runtime *runtime, struct script_layout *layout);
 /* For snapshots, where a language has its frames on the native stack. The second gives the words

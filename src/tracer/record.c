@@ -27,7 +27,7 @@ static void define_key(struct program *program, const struct stack_event *event,
 	if (!keyed)
 		return;
 	for (size_t i = 0; i < count; i++)
-		native[i] = runtime_locate(program->runtime, addresses[i]);
+		native[i] = image_locate(program->image, addresses[i]);
 	count = runtime_weave(program->runtime, native, count, (const uint64_t *)event->script,
 			      MIN(event->script_count, SCRIPT_MAX_WORDS), woven, COUNT(woven));
 	*keyed = (struct keyed_stack){ stacks_intern(program->session->stacks, woven, count,

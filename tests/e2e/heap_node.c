@@ -1,5 +1,8 @@
 /* Node's heap and frames, as tests/targets/node_heap.js and node_frames.js make them.
  * LEAKD_TEST_NODE names another Node. */
+#include "heap/reader.h"
+#include "heaps.h"
+#include "lang/runtime.h"
 #include "model/holders.h"
 #include "runtimes.h"
 
@@ -15,6 +18,16 @@ static const char *node(void)
 static struct child start_heap(const char *mode, const char *flag)
 {
 	return child_start_ready(WORDS(node(), flag, "tests/targets/node_heap.js", mode));
+}
+
+static double printed_live_bytes(const struct child *target)
+{
+	AUTO(free) char *printed = NULL;
+	uint64_t live;
+
+	cr_assert(file_read(&printed, KIB, "/proc/self/fd/%d", target->out) == 0);
+	cr_assert(text_field(printed, "live ", &live) == 0);
+	return (double)live;
 }
 
 static uint64_t count_of(const struct census *census, const char *type)
@@ -90,18 +103,15 @@ Test(node_heap, each_kind_of_holder_is_named)
 	struct child target = start_heap("still", "--expose-gc");
 	CLEARED(report) struct report report = take_census(&target, "InMap");
 	const struct finding *finding = &report.findings[0];
-	AUTO(free) char *printed = NULL;
-	uint64_t live;
+	double live = printed_live_bytes(&target);
 
 	for (size_t i = 0; i < COUNT(holders); i++)
 		expect_path(&finding->heap, holders[i][0], holders[i][1]);
 	cr_expect_str_eq(finding->holders[0].path, "uploads");
 	cr_expect_str_eq(finding->holders[0].place, "node_heap.js");
 	cr_expect_geq(finding->holders[0].bytes, 100 * 100000);
-	cr_assert(file_read(&printed, KIB, "/proc/self/fd/%d", target.out) == 0);
-	cr_assert(text_field(printed, "live ", &live) == 0);
 	cr_expect_float_eq((double)(finding->heap.live_bytes - finding->heap.outside_bytes), live,
-			   0.05 * (double)live);
+			   0.05 * live);
 }
 
 Test(node_heap, a_local_holds_and_weak_references_do_not)
@@ -130,6 +140,34 @@ Test(node_heap, a_chain_is_found_behind_a_head_that_moves)
 	CLEARED(report) struct report report = take_census(&target, "Revision");
 
 	expect_path(&report.findings[0].heap, "Revision", "editor.latest");
+}
+
+Test(node_heap, damage_is_survived)
+{
+	struct child target = start_heap("still", "--expose-gc");
+
+	expect_survives_damage(&target, 10);
+}
+
+Test(node_heap, signals_need_no_walk)
+{
+	struct child target = start_heap("still", "--expose-gc");
+	AUTO(modules_free) struct modules *modules = NULL;
+	AUTO(image_free) struct image *image = NULL;
+	AUTO(runtime_free) struct runtime *runtime = NULL;
+	AUTO(heap_reader_close) struct heap_reader *reader = NULL;
+	struct heap_signals signals = { 0 };
+	double live = printed_live_bytes(&target);
+	const char *name;
+
+	cr_assert(modules_new(&modules) == 0 && image_new(modules, target.pid, &image) == 0 &&
+		  runtime_new(modules, image, target.pid, &runtime) == 0 &&
+		  runtime_open_heap(runtime, &reader, &name, NULL) == 0);
+	cr_assert_eq(reader->methods->signals(reader, &signals), 0);
+	cr_expect_float_eq((double)signals.pools[HEAP_POOL_OBJECTS].live_bytes, live, 0.1 * live);
+	cr_expect_gt((double)signals.pools[HEAP_POOL_OBJECTS].limit_bytes, live);
+	cr_expect_geq(signals.full_collections, 2);
+	cr_expect_geq(signals.collections, signals.full_collections);
 }
 
 Test(node_heap, an_unknown_version_is_refused)
@@ -169,6 +207,9 @@ static void expect_lines(const char *tier)
 	cr_expect_eq(frame[1].line, 15);
 	cr_expect_eq(frame[2].line, 20);
 	cr_expect_null(frame_named(site, "Builtins_"));
+	for (size_t i = 0; i < finding.site_count; i++)
+		cr_expect(finding.sites[i].role == ROLE_LEAK ||
+			  !frame_named(&finding.sites[i], "v8::internal::MemoryChunk"));
 }
 
 Test(node_frames, interpreted)

@@ -64,6 +64,11 @@ static const struct golden {
 	{ "a small site beside a leak", GROWTH, false, false,
 	  { { GROWING, .rate = GROWTH }, { GROWING, .rate = GROWTH / 100, .frees = 5 } },
 	  VERDICT_LEAK, KIND_HEAP, "LH", "site_minor" },
+	{ "a collector's tables", GROWTH, false, true,
+	  { { GROWING, .rate = GROWTH }, { GROWING, .rate = GROWTH / 100, .frees = 5, .marks = MARK_HOUSEKEEPING } },
+	  VERDICT_LEAK, KIND_HEAP, "L" },
+	{ "a compiler that leaks", GROWTH, true, true, { { GROWING, .rate = GROWTH, .marks = MARK_HOUSEKEEPING } },
+	  VERDICT_LEAK, KIND_HEAP, "L" },
 	/* clang-format on */
 };
 
@@ -318,4 +323,22 @@ Test(kernel, a_cache_is_reclaimable_and_does_not_hide_a_slower_leak)
 	cr_expect(cache.verdict == VERDICT_RECLAIMABLE && blamed_count(&cache) == 0);
 	cr_expect(both.verdict == VERDICT_LEAK && both.kind == KIND_KERNEL_SLAB &&
 		  blamed_count(&both) == 1);
+}
+
+Test(listing, a_perf_map_is_missed_only_where_generated_code_has_no_name)
+{
+	for (int is_named = 0; is_named < 2; is_named++) {
+		CLEARED(stage) struct stage stage;
+		CLEARED(finding) struct finding finding;
+		struct frame *frame;
+
+		stage_init(&stage);
+		frame = add_site(&stage, (struct site_evidence){ GROWING, .rate = GROWTH })->frames;
+		frame->module = text_format("[jit]");
+		if (!is_named)
+			free(TAKE(frame->function));
+		cr_assert_eq(REMARK(&stage.trace.blind_spots, "no_perf_map", "perf-1.map", 0, 0), 0);
+		finding = judge_growing(&stage, GROWTH);
+		cr_expect_eq(!remarks_find(&finding.blind_spots, "no_perf_map"), is_named);
+	}
 }

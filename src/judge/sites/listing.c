@@ -205,6 +205,8 @@ static int add_sites(const struct hearing *hearing, struct finding *finding)
 		    !(pages && claim->role == ROLE_HINT &&
 		      claim->site.rate >= LEAST_PAGE_SHARE * hearing->growth.rate))
 			continue;
+		if (claim->role != ROLE_LEAK && claim->site.marks & MARK_HOUSEKEEPING)
+			continue;
 		if (claim->site.named)
 			result = result ?: add_site(claim, finding);
 		else if (site_shown(&claim->site).count >= 0.5)
@@ -227,6 +229,17 @@ static double share_seen(const struct hearing *hearing)
 	return seen / hearing->growth.rate;
 }
 
+static bool lists_unnamed_code(const struct finding *finding)
+{
+	for (const struct site *site = finding->sites; site < finding->sites + finding->site_count;
+	     site++)
+		for (size_t i = 0; i < site->frame_count; i++)
+			if (!site->frames[i].function &&
+			    strcmp(site->frames[i].module ?: "", "[jit]") == 0)
+				return true;
+	return false;
+}
+
 static int add_remarks(const struct hearing *hearing, struct finding *finding)
 {
 	const struct trace_evidence *trace = hearing->trace;
@@ -234,6 +247,8 @@ static int add_remarks(const struct hearing *hearing, struct finding *finding)
 	int result = remarks_add_all(&finding->notes, &trace->notes);
 
 	result = result ?: remarks_add_all(&finding->blind_spots, &trace->blind_spots);
+	if (!lists_unnamed_code(finding))
+		remarks_remove(&finding->blind_spots, "no_perf_map");
 	if (trace->replaced)
 		result = result ?: REMARK(&finding->notes, "program_replaced");
 	if (blames_go(hearing))

@@ -109,8 +109,36 @@ static bool node_maps_pools(const char *function)
 	       (text_contains_any(function, v8) && !strstr(function, "Thread"));
 }
 
+/* Only the frames inside the innermost of JavaScript's count. A factory touches pages of the heap,
+ * but what it takes from malloc is a buffer's bytes. */
+static bool is_housekeeping(const struct site_evidence *site)
+{
+	static const char *const parts[] = {
+		"compiler::",	"maglev::",    "baseline::",	 "interpreter::", "Compiler",
+		"Parser",	"Zone::",      "CollectGarbage", "Scavenge",	  "MarkCompact",
+		"Marking",	"Sweep",       "GCJob",		 "RememberedSet", "SlotSet",
+		"MemoryChunk",	"Space::",     "SpaceBase::",	 "PageMetadata",  "MemoryAllocator",
+		"HeapAllocator", "MainAllocator", "AllocationObserver", NULL
+	};
+
+	for (size_t i = 0; i < site->frame_count; i++) {
+		const char *function = site->frames[i].function ?: "";
+
+		if (strcmp(site->frames[i].module ?: "", "[jit]") == 0)
+			break;
+		if (text_starts_with(function, "v8::internal::") &&
+		    (text_contains_any(function, parts) ||
+		     (site->source == SOURCE_FAULT && strstr(function, "Factory"))))
+			return true;
+	}
+	return false;
+}
+
 static int node_add_evidence(struct presence *presence, struct trace_evidence *evidence)
 {
+	for (size_t i = 0; i < evidence->site_count; i++)
+		if (is_housekeeping(&evidence->sites[i]))
+			evidence->sites[i].marks |= MARK_HOUSEKEEPING;
 	return tiers_join(evidence, "Builtins_") ?: heap_split_add_evidence(presence, evidence);
 }
 
