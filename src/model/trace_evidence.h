@@ -29,7 +29,8 @@ enum doubt {
 #define MARK_POOL 1 /* an allocator or a runtime took it, to hand out to others */
 #define MARK_THREAD_STACK 2
 #define MARK_IN_ALLOCATOR 4 /* during an allocator's call, as when it extends its heap */
-#define MARK_HOUSEKEEPING 8 /* a runtime's collector or compiler took it, whatever code was running */
+#define MARK_HOUSEKEEPING                                                                          \
+	8 /* a runtime's collector or compiler took it, whatever code was running */
 
 /* A site's one large block, which may grow inside itself as a vector does. */
 struct filling {

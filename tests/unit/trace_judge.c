@@ -337,7 +337,8 @@ Test(listing, a_perf_map_is_missed_only_where_generated_code_has_no_name)
 		frame->module = text_format("[jit]");
 		if (!is_named)
 			free(TAKE(frame->function));
-		cr_assert_eq(REMARK(&stage.trace.blind_spots, "no_perf_map", "perf-1.map", 0, 0), 0);
+		cr_assert_eq(REMARK(&stage.trace.blind_spots, "no_perf_map", "perf-1.map", 0, 0),
+			     0);
 		finding = judge_growing(&stage, GROWTH);
 		cr_expect_eq(!remarks_find(&finding.blind_spots, "no_perf_map"), is_named);
 	}

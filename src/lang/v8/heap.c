@@ -4,16 +4,10 @@
 
 #include "lang/v8/functions.h"
 #include "lang/v8/names.h"
-#include "lang/v8/pointers.h"
+#include "lang/v8/visit.h"
 
 #define CACHE_BYTES (8 * MIB)
 #define FRESH_BYTES MIB
-#define STALE_AFTER (2 * MILLISECOND)
-#define CHUNK_WORDS (PAGE_BYTES / V8_WORD)
-#define MOST_SCRIPTS (1U << 17)
-#define MOST_STORES (1U << 20)
-#define LEAST_SHARED_STORE (64 * KIB)
-#define LARGEST_STORE (64 * GIB)
 #define LARGEST_FRAME_WORDS 1024
 
 struct v8_reader {
@@ -23,22 +17,18 @@ struct v8_reader {
 	struct v8_isolates isolates;
 	struct v8_shapes shapes;
 	struct v8_pointers pointers;
+	struct v8_visitor visitor;
 	struct v8_names names;
 	/* Of the census in progress. */
 	struct heap_walk *walk;
-	struct table stores; /* large ArrayBuffers' bytes, which threads can share */
-	uint64_t *scripts;
-	size_t script_count;
-	uint64_t strays; /* pointers into memory that is gone */
 	unsigned closures, sound_closures;
 	bool has_stacks, has_names;
 };
 
 static void forget_census(struct v8_reader *reader)
 {
-	table_clear(&reader->stores);
-	free(TAKE(reader->scripts));
-	reader->script_count = reader->strays = reader->closures = reader->sound_closures = 0;
+	v8_visitor_clear(&reader->visitor);
+	reader->closures = reader->sound_closures = 0;
 	reader->has_stacks = reader->has_names = false;
 	v8_pointers_reset(&reader->pointers);
 }
@@ -190,209 +180,9 @@ static int v8_more_roots(struct heap_reader *base, struct heap_walk *walk)
 	return 0;
 }
 
-static uint64_t follow_field(struct v8_reader *reader, uint64_t object, size_t offset)
+static int visit(struct heap_reader *base, struct heap_walk *walk, struct heap_object *object)
 {
-	return v8_follow(&reader->pointers, v8_field(&reader->v8, object, offset),
-			 object - 1 + offset);
-}
-
-static void add_edges(struct v8_reader *reader, const struct v8_shape *shape, uint64_t address,
-		      size_t end)
-{
-	bool has_slots = shape->kind != V8_KIND_PART && shape->kind != V8_KIND_STRING &&
-			 shape->kind != V8_KIND_RUNTIME;
-	uint32_t role = shape->kind == V8_KIND_STRING ? V8_STRING_PIECE : 0;
-	uint64_t words[CHUNK_WORDS];
-
-	for (size_t at = shape->first_pointer, count; at < end; at += count) {
-		uint64_t slot = address + at * V8_WORD;
-		const uint64_t *borrowed;
-
-		count = MIN(end - at, CHUNK_WORDS - slot / V8_WORD % CHUNK_WORDS);
-		borrowed = v8_borrow(&reader->v8, slot, count * V8_WORD);
-		if (count == CHUNK_WORDS && !heap_keep_going(reader->walk))
-			return;
-		if (!borrowed) {
-			reader->strays++;
-			continue;
-		}
-		/* Following a word can read others. */
-		memcpy(words, borrowed, count * V8_WORD);
-		for (size_t i = 0; i < count; i++) {
-			uint64_t target;
-
-			if (!v8_is_object(words[i]) ||
-			    (at + i < 8 && shape->weak_words >> (at + i) & 1))
-				continue;
-			target = v8_follow(&reader->pointers, words[i], slot + i * V8_WORD);
-			if (target)
-				heap_edge(reader->walk, target, role,
-					  has_slots ? MIN(at + i, V8_TABLE_SLOTS - 1)
-						    : HEAP_ELEMENT);
-			else if (shape->kind == V8_KIND_PART || shape->type == V8_PLAIN_OBJECT)
-				reader->strays +=
-					v8_page_of(&reader->pointers, words[i])->is_unreadable;
-		}
-	}
-}
-
-static void add_weak_entries(struct v8_reader *reader, uint64_t table, uint64_t bytes)
-{
-	for (size_t at = V8_ITEMS + V8_TABLE_ENTRIES * V8_WORD; at + 2UL * V8_WORD <= bytes;
-	     at += 2UL * V8_WORD) {
-		uint64_t key = follow_field(reader, table, at);
-
-		if (key)
-			heap_weak_entry(reader->walk, key,
-					follow_field(reader, table, at + V8_WORD), 0);
-		if (at % PAGE_BYTES < 2UL * V8_WORD && !heap_keep_going(reader->walk))
-			return;
-	}
-}
-
-/* Global and exported variables are in cells, which compiled code points to as well. */
-static void add_variables(struct v8_reader *reader, const struct v8_shape *shape, uint64_t object)
-{
-	struct v8 *v8 = &reader->v8;
-	uint64_t table = v8_variable_table(v8, shape, object);
-	size_t length = MIN(v8_length(v8, table), V8_TABLE_SLOTS - 1);
-	bool is_global = shape->kind == V8_KIND_GLOBAL;
-
-	for (size_t i = V8_TABLE_ENTRIES + !is_global; i < length; i += is_global ? 1 : 2) {
-		uint64_t cell = v8_item(v8, table, i);
-
-		if (v8_type(v8, cell) ==
-		    (is_global ? v8->layout.types.property_cell : v8->layout.types.cell))
-			heap_edge(reader->walk,
-				  follow_field(reader, cell,
-					       is_global ? V8_GLOBAL_CELL_VALUE : V8_CELL_VALUE),
-				  0, V8_TABLE_SLOTS + i);
-	}
-}
-
-static uint64_t buffer_bytes(struct v8_reader *reader, uint64_t buffer)
-{
-	const struct v8_offsets *offsets = &reader->v8.layout.offsets;
-	uint64_t store = v8_field(&reader->v8, buffer, offsets->buffer_store);
-	uint64_t bytes = v8_field(&reader->v8, buffer, offsets->buffer_length);
-	bool *is_counted;
-
-	if (store == 0 || bytes > LARGEST_STORE)
-		return 0;
-	is_counted = bytes >= LEAST_SHARED_STORE ? table_insert(&reader->stores, store) : NULL;
-	return is_counted && TAKE_AND_SET(*is_counted, true) ? 0 : bytes;
-}
-
-/* Node's own sources are in its file, and cost nothing. */
-static uint64_t external_bytes(struct v8_reader *reader, uint64_t string, unsigned type)
-{
-	const struct mapping *mapping =
-		image_mapping_at(reader->image, v8_item(&reader->v8, string, 1));
-
-	if (!(type & V8_STRING_UNCACHED) && mapping && mapping->module)
-		return 0;
-	return (uint64_t)v8_string_length(&reader->v8, string) << !(type & V8_STRING_ONE_BYTE);
-}
-
-static void note_script(struct v8_reader *reader, uint64_t script)
-{
-	uint64_t *noted = reader->script_count < MOST_SCRIPTS
-				  ? ARRAY_APPEND(reader->scripts, reader->script_count)
-				  : NULL;
-
-	if (noted)
-		*noted = script;
-}
-
-static uint32_t find_shape(struct v8_reader *reader, uint64_t object, uint64_t *bytes)
-{
-	struct v8 *v8 = &reader->v8;
-	const uint64_t *words = v8_borrow(v8, object - 1, 2UL * V8_WORD);
-	uint64_t map = words ? words[0] : v8_field(v8, object, 0), second = words ? words[1] : 0;
-	uint32_t number = v8_shape_of(&reader->shapes, map);
-	const struct v8_shape *shape = &reader->shapes.items[number];
-	size_t shared = v8->layout.offsets.function_shared;
-
-	*bytes = v8_shape_bytes(shape, second);
-	switch (shape->kind) {
-	case V8_KIND_SCOPE:
-		*bytes = v8_scope_bytes(v8, object);
-		return number;
-	case V8_KIND_STREAM:
-		*bytes = v8_stream_bytes(v8, object);
-		return number;
-	case V8_KIND_GENERATOR:
-		/* Its closure may be young, and have moved. */
-		return v8_shapes_look_up(&reader->shapes,
-					 v8_field(v8,
-						  follow_field(reader, object, V8_FIRST_FIELD) + 1,
-						  shared),
-					 number)
-			       ?: number;
-	case V8_KIND_CLOSURE:
-		return v8_shapes_look_up(&reader->shapes, v8_field(v8, object, shared), number);
-	case V8_KIND_CONTEXT:
-		return v8_shapes_look_up(&reader->shapes, v8_field(v8, object, V8_CONTEXT_SCOPE),
-					 number);
-	default:
-		return number;
-	}
-}
-
-/* A large object is alone on its page. */
-static bool fits_page(struct v8_reader *reader, uint64_t address, uint64_t bytes)
-{
-	const struct v8_known_page *page;
-
-	if (address & V8_COPIED)
-		return bytes <= reader->v8.copied_bytes - (address ^ V8_COPIED);
-	page = v8_page_of(&reader->pointers, address);
-	return address < page->end && bytes <= page->end - address &&
-	       (bytes <= V8_PAGE || address == page->start);
-}
-
-static int v8_visit(struct heap_reader *base, struct heap_walk *walk, struct heap_object *object)
-{
-	struct v8_reader *reader = (struct v8_reader *)base;
-	const struct v8_types *types = &reader->v8.layout.types;
-	uint64_t tagged = object->address + 1;
-	uint32_t number = find_shape(reader, tagged, &object->bytes);
-	struct v8_shape shape;
-	size_t end;
-
-	/* It may be newer than the cached page. */
-	if (!number && clock_now() - reader->v8.pages->forgotten_at > STALE_AFTER) {
-		pages_forget(reader->v8.pages);
-		number = find_shape(reader, tagged, &object->bytes);
-	}
-	if (!number || !fits_page(reader, object->address, object->bytes))
-		return reader->v8.pages->ended ? -ESRCH : -EFAULT;
-	reader->walk = walk;
-	if (reader->shapes.items[number].count++ == 0)
-		reader->shapes.items[number].first = tagged;
-	shape = reader->shapes.items[number];
-	if (shape.kind != V8_KIND_STRING || object->type != V8_STRING_PIECE)
-		object->type = number;
-	if (shape.count == 1)
-		heap_edge(walk, follow_field(reader, tagged, 0), 0, HEAP_ELEMENT);
-	end = v8_shape_pointers_end(&shape, object->bytes);
-	if (shape.kind == V8_KIND_WEAK_TABLE) {
-		add_weak_entries(reader, tagged, object->bytes);
-		return 0;
-	}
-	if (shape.kind == V8_KIND_BUFFER)
-		object->outside = buffer_bytes(reader, tagged);
-	else if (shape.kind == V8_KIND_STRING &&
-		 (shape.type & V8_STRING_FORM) == V8_STRING_EXTERNAL)
-		object->outside = external_bytes(reader, tagged, shape.type);
-	else if (shape.kind == V8_KIND_GLOBAL || shape.kind == V8_KIND_CONTEXT)
-		add_variables(reader, &shape, tagged);
-	else if (shape.type == types->script)
-		note_script(reader, tagged);
-	else if (shape.type == types->first_context + V8_PAST_CONTEXT_NATIVE)
-		end--; /* a weak link to the next */
-	add_edges(reader, &shape, object->address, end);
-	return 0;
+	return v8_visit(&((struct v8_reader *)base)->visitor, walk, object);
 }
 
 /* A full collection leaves most old objects in place. It spoils a census if it took one away. */
@@ -401,7 +191,7 @@ static bool v8_is_spoiled(struct heap_reader *base, const struct heap_tally *tal
 	struct v8_reader *reader = (struct v8_reader *)base;
 	const struct v8_isolates *isolates = &reader->isolates;
 
-	if (tally->refused + reader->strays == 0)
+	if (tally->refused + reader->visitor.strays == 0)
 		return false;
 	for (size_t i = 0; i < isolates->count; i++)
 		if (v8_isolate_counts(isolates, i).full != isolates->items[i].at_start.full)
@@ -414,7 +204,8 @@ static struct v8_names *names_of(struct heap_reader *base)
 	struct v8_reader *reader = (struct v8_reader *)base;
 
 	if (!TAKE_AND_SET(reader->has_names, true))
-		v8_names_prepare(&reader->names, reader->scripts, reader->script_count);
+		v8_names_prepare(&reader->names, reader->visitor.scripts,
+				 reader->visitor.script_count);
 	return &reader->names;
 }
 
@@ -441,7 +232,7 @@ static const struct heap_methods methods = {
 	.begin = v8_begin,
 	.roots = v8_roots,
 	.more_roots = v8_more_roots,
-	.visit = v8_visit,
+	.visit = visit,
 	.is_spoiled = v8_is_spoiled,
 	.describe_type = v8_describe_type,
 	.name_root = name_root,
@@ -463,7 +254,7 @@ int v8_heap_open(struct presence *presence, struct heap_reader **opened, struct 
 						 pages_new(process->memory, FRESH_BYTES) };
 	reader->names = (struct v8_names){ &reader->v8, &reader->shapes };
 	v8_vocabulary_init(&reader->names.vocabulary);
-	table_init(&reader->stores, sizeof(bool), MOST_STORES);
+	reader->visitor = (struct v8_visitor){ &reader->v8, &reader->shapes, &reader->pointers };
 	result = v8_layout_read(presence->module, &reader->v8.layout, error);
 	if (result < 0)
 		return result;

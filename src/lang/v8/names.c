@@ -1,93 +1,11 @@
 #include "lang/v8/names.h"
 
 #include "lang/v8/functions.h"
+#include "lang/v8/properties.h"
 
-#define MOST_LINKS 1100 /* between maps, of which there is one for each property; or contexts */
-#define MOST_DICTIONARY_ITEMS 8192
+#define DEEPEST_NESTING 1024
 #define KEYS_SHOWN 3
-#define DICTIONARY_MAP (1U << 21)
 #define SYMBOL_DESCRIPTION 16
-
-/* A property of an object that is not a dictionary. */
-struct property {
-	uint64_t key, constant;
-	bool in_object;
-	int32_t slot; /* a word of the object or of its array of properties; -1 for a constant */
-};
-
-static unsigned property_count(struct v8 *v8, uint64_t map)
-{
-	uint32_t bits = v8_number(v8, map, V8_MAP_BITS, 4);
-
-	return bits & DICTIONARY_MAP ? 0 : bits >> 10 & 1023;
-}
-
-static struct property property_at(struct v8 *v8, uint64_t map, unsigned index)
-{
-	uint64_t descriptors = v8_field(v8, map, V8_MAP_DESCRIPTORS);
-	size_t offset = v8->layout.offsets.descriptors + 3UL * V8_WORD * index;
-	uint32_t details = v8_field(v8, descriptors, offset + V8_WORD) >> 32;
-	int32_t first = (int32_t)v8_number(v8, map, V8_MAP_FIRST_PROPERTY, 1);
-	int32_t inside = (int32_t)v8_number(v8, map, V8_MAP_WORDS, 1) - first;
-	int32_t field = (int32_t)(details >> 19 & 1023);
-	struct property property = { v8_field(v8, descriptors, offset), .slot = -1 };
-
-	if (details >> 5 & 1) {
-		property.constant = v8_field(v8, descriptors, offset + 2UL * V8_WORD);
-		return property;
-	}
-	property.in_object = field < inside;
-	property.slot = field < inside ? first + field : field - inside + V8_ITEMS / V8_WORD;
-	return property;
-}
-
-static bool string_is(struct v8 *v8, uint64_t string, const char *wanted)
-{
-	char text[16];
-
-	return v8_string_length(v8, string) == strlen(wanted) &&
-	       v8_text(v8, string, text, sizeof(text)) && strcmp(text, wanted) == 0;
-}
-
-/* The value of an object's own property `constructor`. */
-static uint64_t own_constructor(struct v8 *v8, uint64_t object)
-{
-	uint64_t map = v8_field(v8, object, 0), properties = v8_field(v8, object, V8_PROPERTIES);
-	size_t length = MIN(v8_length(v8, properties), MOST_DICTIONARY_ITEMS);
-
-	for (unsigned i = 0, count = property_count(v8, map); i < count; i++) {
-		struct property property = property_at(v8, map, i);
-
-		if (string_is(v8, property.key, "constructor"))
-			return property.slot < 0
-				       ? property.constant
-				       : v8_field(v8, property.in_object ? object : properties,
-						  (size_t)property.slot * V8_WORD);
-	}
-	if (v8_type(v8, properties) - v8->layout.types.fixed_array != V8_PAST_ARRAY_DICTIONARY)
-		return 0;
-	/* An entry is a key, a value and details. A value that is this word comes before a number.
-	 */
-	for (size_t i = V8_TABLE_ENTRIES; i + 1 < length; i++)
-		if (v8_is_object(v8_item(v8, properties, i + 1)) &&
-		    string_is(v8, v8_item(v8, properties, i), "constructor"))
-			return v8_item(v8, properties, i + 1);
-	return 0;
-}
-
-/* A map has the constructor of the base class, and only the prototype has the derived one. */
-static uint64_t constructor_of(struct v8 *v8, uint64_t map)
-{
-	uint64_t prototype = v8_field(v8, map, V8_MAP_PROTOTYPE), function = 0;
-	unsigned type = v8_type(v8, prototype);
-
-	if (type != V8_NO_TYPE && type > v8->layout.types.proxy)
-		function = v8_function_of(v8, own_constructor(v8, prototype));
-	for (int i = 0; !function && i < MOST_LINKS && v8_type(v8, map) == v8->layout.types.map;
-	     i++)
-		map = v8_field(v8, map, V8_MAP_CONSTRUCTOR);
-	return function ?: v8_function_of(v8, map);
-}
 
 static bool name_key(struct v8_names *names, uint64_t key, char *text, size_t size)
 {
@@ -100,11 +18,11 @@ static bool name_key(struct v8_names *names, uint64_t key, char *text, size_t si
 /* An object that has no class goes by its first properties: {id, name, …}. */
 static void name_literal(struct v8_names *names, uint64_t map, struct heap_name *name)
 {
-	unsigned count = property_count(names->v8, map), shown = 0;
+	unsigned count = v8_property_count(names->v8, map), shown = 0;
 	char key[40], keys[KEYS_SHOWN * (sizeof(key) + 2)] = "";
 
 	for (; shown < MIN(count, KEYS_SHOWN) &&
-	       name_key(names, property_at(names->v8, map, shown).key, key, sizeof(key));
+	       name_key(names, v8_property_at(names->v8, map, shown).key, key, sizeof(key));
 	     shown++)
 		snprintf(keys + strlen(keys), sizeof(keys) - strlen(keys), "%s%s",
 			 shown ? ", " : "", key);
@@ -137,7 +55,7 @@ static void name_object(struct v8_names *names, const struct v8_shape *shape,
 			struct heap_name *name)
 {
 	struct v8 *v8 = names->v8;
-	uint64_t constructor = constructor_of(v8, shape->map);
+	uint64_t constructor = v8_constructor_of(v8, shape->map);
 
 	if (shape->type == v8->layout.types.proxy)
 		strcpy(name->text, "Proxy");
@@ -183,19 +101,6 @@ static unsigned describe_context(struct v8 *v8, const struct v8_shape *shape,
 		return HEAP_SCOPE | (name_place(v8, shape->script, name) ? 0 : HEAP_LIBRARY);
 	strcpy(name->text, "(closure's variables)");
 	return HEAP_INTERNAL;
-}
-
-/* Each of vm's contexts has a global object too, and those can leak. Node's own have `process`. */
-static bool is_main_global(struct v8 *v8, uint64_t global)
-{
-	uint64_t table = v8_field(v8, global, V8_PROPERTIES);
-	size_t length = MIN(v8_length(v8, table), MOST_DICTIONARY_ITEMS);
-
-	for (size_t i = V8_TABLE_ENTRIES; i < length; i++)
-		if (string_is(v8, v8_field(v8, v8_item(v8, table, i), V8_GLOBAL_CELL_NAME),
-			      "process"))
-			return true;
-	return false;
 }
 
 static const char *name_of_part(const struct v8_types *types, unsigned type)
@@ -247,7 +152,7 @@ unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *n
 		return 0;
 	case V8_KIND_GLOBAL: /* most of its variables are Node's */
 		strcpy(name->text, "globalThis");
-		return is_main_global(names->v8, shape->first) ? HEAP_SCOPE | HEAP_LIBRARY : 0;
+		return v8_is_main_global(names->v8, shape->first) ? HEAP_SCOPE | HEAP_LIBRARY : 0;
 	case V8_KIND_CLOSURE:
 		name_function(names->v8, shape->source, "", name);
 		return 0;
@@ -334,8 +239,8 @@ void v8_name_edge(struct v8_names *names, const struct heap_step *step, struct h
 	}
 	if (owner->type <= v8->layout.types.proxy)
 		return;
-	for (unsigned i = 0, count = property_count(v8, owner->map); i < count; i++) {
-		struct property property = property_at(v8, owner->map, i);
+	for (unsigned i = 0, count = v8_property_count(v8, owner->map); i < count; i++) {
+		struct v8_property property = v8_property_at(v8, owner->map, i);
 
 		if (property.slot == (int32_t)step->slot && property.in_object == in_object) {
 			name_key(names, property.key, name->text, sizeof(name->text));
@@ -349,7 +254,7 @@ void v8_name_edge(struct v8_names *names, const struct heap_step *step, struct h
 /* A scope does not know its script, but the functions made in it do. */
 static void place_scopes(struct v8_shapes *shapes, uint64_t context, uint64_t script)
 {
-	for (int i = 0; i < MOST_LINKS; i++) {
+	for (int i = 0; i < DEEPEST_NESTING; i++) {
 		uint32_t base = v8_shape_of(shapes, v8_field(shapes->v8, context, 0)), number = 0;
 
 		if (shapes->items[base].kind == V8_KIND_CONTEXT)

@@ -113,13 +113,30 @@ static bool node_maps_pools(const char *function)
  * but what it takes from malloc is a buffer's bytes. */
 static bool is_housekeeping(const struct site_evidence *site)
 {
-	static const char *const parts[] = {
-		"compiler::",	"maglev::",    "baseline::",	 "interpreter::", "Compiler",
-		"Parser",	"Zone::",      "CollectGarbage", "Scavenge",	  "MarkCompact",
-		"Marking",	"Sweep",       "GCJob",		 "RememberedSet", "SlotSet",
-		"MemoryChunk",	"Space::",     "SpaceBase::",	 "PageMetadata",  "MemoryAllocator",
-		"HeapAllocator", "MainAllocator", "AllocationObserver", NULL
-	};
+	static const char *const parts[] = { "compiler::",
+					     "maglev::",
+					     "baseline::",
+					     "interpreter::",
+					     "Compiler",
+					     "Parser",
+					     "Zone::",
+					     "CollectGarbage",
+					     "Scavenge",
+					     "MarkCompact",
+					     "Marking",
+					     "Sweep",
+					     "GCJob",
+					     "RememberedSet",
+					     "SlotSet",
+					     "MemoryChunk",
+					     "Space::",
+					     "SpaceBase::",
+					     "PageMetadata",
+					     "MemoryAllocator",
+					     "HeapAllocator",
+					     "MainAllocator",
+					     "AllocationObserver",
+					     NULL };
 
 	for (size_t i = 0; i < site->frame_count; i++) {
 		const char *function = site->frames[i].function ?: "";
