@@ -65,7 +65,7 @@ TABLE(detail,
 #undef OWNER
 
 #define OWNER struct limit
-TABLE(limit, FIELD(name, TEXT), FIELD(bytes, U64), FIELD(used, U64));
+TABLE(limit, FIELD(name, TEXT), FIELD(bytes, U64), FIELD(used, U64), FIELD(evicts, BOOL));
 #undef OWNER
 
 #define OWNER struct heap_sight

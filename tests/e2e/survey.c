@@ -162,7 +162,7 @@ static void expect_kinds(bool through_proc)
 
 	setenv("LEAKD_DISABLE", through_proc ? "task_iterator" : "", 1);
 	surveyor = surveyor_of(&(struct scope){ SCOPE_TREE, shell.pid }, 8);
-	while (!all_met(expected, COUNT(expected), deadline)) {
+	while (!all_met(expected, COUNT(expected), clock_now() > deadline)) {
 		CLEARED(report) struct report report = next_survey(surveyor);
 
 		for (size_t i = 0; i < report.finding_count; i++) {

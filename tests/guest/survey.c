@@ -93,21 +93,37 @@ struct sights {
 	bool forecast, swap, doomed, kill;
 };
 
-/* Version 1 refuses a limit that the cgroup has outgrown since its usage was read. */
-static bool leave_little_room(const char *cgroup)
+static uint64_t usage_of(const char *cgroup)
 {
-	AUTO(free) char *usage = NULL, *size = NULL;
+	AUTO(free) char *usage = NULL;
 
 	file_read(&usage, KIB, "%s/%s/%s", top, cgroup,
 		  first_version ? "memory.usage_in_bytes" : "memory.current");
 	cr_assert_not_null(usage);
-	size = text_format("%llu", strtoull(usage, NULL, 10) + 2 * MIB);
+	return strtoull(usage, NULL, 10);
+}
+
+/* Version 1 refuses a limit that the cgroup has outgrown since its usage was read. */
+static bool leave_little_room(const char *cgroup)
+{
+	AUTO(free) char *size = text_format("%llu", usage_of(cgroup) + 2 * MIB);
+
 	return try_to_set(cgroup, limit_file(), size);
 }
 
-static void check_limits(const struct finding *finding, struct sights *seen)
+static double growth_of_pair(const struct report *report)
 {
-	double seconds = (double)(SHARED_LIMIT - finding->limit_used_bytes) / (2 * HOARD_RATE);
+	double rate = 0;
+
+	for (const struct finding *next = report->findings; next < report->findings + report->finding_count; next++)
+		if (is_about(next, SUBJECT_PROCESS, "left") || is_about(next, SUBJECT_PROCESS, "right"))
+			rate += next->growth_bytes_per_second;
+	return rate;
+}
+
+static void check_limits(const struct finding *finding, double pair_rate, struct sights *seen)
+{
+	double seconds = (double)(SHARED_LIMIT - finding->limit_used_bytes) / pair_rate;
 
 	/* While the others catch up after a stall, the host's limit can be the nearer. */
 	if (finding->verdict == VERDICT_LEAK && is_about(finding, SUBJECT_PROCESS, "left") &&
@@ -166,22 +182,22 @@ Test(survey, every_kind_is_blamed_once_on_the_right_subject)
 		{ "the host", SUBJECT_HOST, VERDICT_LEAK, KIND_SHARED_MEMORY },
 	};
 	AUTO(surveyor_free) struct surveyor *surveyor = NULL;
-	uint64_t deadline = clock_now() + 100 * SECOND;
 	struct sights seen = { 0 };
 
 	surveyor = surveyor_of(&(struct scope){ SCOPE_HOST }, MIN_SPAN);
 	start_everything(); /* before the first survey, or they would pass for investigations */
-	while (!all_met(expected, COUNT(expected), deadline) ||
-	       !(seen.forecast && seen.swap && seen.kill)) {
+	/* The test has as long as the targets have room to grow, however slowly they do. */
+	for (bool late = false; !all_met(expected, COUNT(expected), late) ||
+	       !(seen.forecast && seen.swap && seen.kill); late = usage_of("pair") > 0.95 * SHARED_LIMIT) {
 		CLEARED(report) struct report report = next_survey(surveyor);
 
-		cr_assert_lt(clock_now(), deadline + 2 * SECOND, "forecast %d, swap %d, kill %d",
+		cr_assert_not(late, "forecast %d, swap %d, kill %d",
 			     seen.forecast, seen.swap, seen.kill);
 		for (size_t i = 0; i < report.finding_count; i++) {
 			const struct finding *finding = &report.findings[i];
 			const struct subject *subject = &finding->subject;
 
-			check_limits(finding, &seen);
+			check_limits(finding, growth_of_pair(&report), &seen);
 			cr_assert(tick_off(finding, expected, COUNT(expected)) ||
 					  finding->verdict != VERDICT_LEAK ||
 					  subject->pid == getppid(),
@@ -203,12 +219,13 @@ Test(survey, without_bpf_the_kernels_log_names_the_victim)
 
 	setenv("LEAKD_DISABLE", "task_iterator", 1);
 	make_cgroup("logged", false);
-	limit("logged", "3M", false);
 	cr_assert_eq(survey_new(&(struct scope){ SCOPE_CGROUP, 0, directory }, &survey, NULL), 0);
 	start_in("logged", "rest", "bystander");
 	victim = start_in("logged", "region", "victim");
 	WAIT_FOR(survey_processes(survey, &processes, &count) == 0 && count == 2);
 	memcpy(last, processes, sizeof(last));
+	limit("logged", "500M", false);
+	WAIT_FOR(usage_of("logged") > 3 * MIB && leave_little_room("logged"));
 	cr_assert_eq(child_finish(&victim).status, 128 + 9);
 	WAIT_FOR(survey_departure(survey, &last[last[1].pid == victim.pid]) ==
 		 DEPARTURE_OOM_KILLED);

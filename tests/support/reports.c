@@ -152,3 +152,19 @@ struct label logged_address(const struct child *child, const char *before)
 		 start);
 	return address;
 }
+
+void expect_recorded(const struct report *report, enum format format, const char *path)
+{
+	AUTO(free) char *printed = NULL, *recorded = NULL;
+
+	setenv("TZ", "UTC", 1);
+	tzset();
+	printed = report_printed(report, format);
+	if (getenv("RECORD_GOLDEN")) {
+		AUTO(fclose) FILE *out = fopen(path, "we");
+
+		fputs(printed, out);
+	}
+	cr_assert_eq(file_read(&recorded, MIB, "%s", path), 0);
+	cr_expect(strcmp(printed, recorded) == 0, "%s is now:\n%s", path, printed);
+}

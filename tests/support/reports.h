@@ -18,6 +18,8 @@ PRINTF(1, 2) struct report report_of(const char *findings_format, ...);
 struct report incident(void);
 struct report hostile_incident(void); /* every string of its first two findings is HOSTILE */
 char *report_printed(const struct report *report, enum format format); /* a new string */
+/* After a change that is meant, RECORD_GOLDEN=1 writes the file afresh. */
+void expect_recorded(const struct report *report, enum format format, const char *path);
 size_t occurrences(const char *text, const char *part);
 /* Overwrites a few bytes with others from the same text, in a way that `seed` decides. */
 void text_damage(char *text, uint64_t seed);

@@ -8,7 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-#define HOARD_RATE 819200.0
 #define SURVEY_SECONDS 0.25
 
 struct expectation {
@@ -87,10 +86,10 @@ static inline bool tick_off(const struct finding *finding, struct expectation *e
 	return false;
 }
 
-static inline bool all_met(const struct expectation *expected, size_t count, uint64_t deadline)
+static inline bool all_met(const struct expectation *expected, size_t count, bool late)
 {
 	for (size_t i = 0; i < count; i++) {
-		cr_assert(expected[i].met || clock_now() < deadline, "%s is %s", expected[i].habit,
+		cr_assert(expected[i].met || !late, "%s is %s", expected[i].habit,
 			  expected[i].last.text);
 		if (!expected[i].met)
 			return false;

@@ -1,5 +1,8 @@
 /* Costly reads are rationed, and no subject's reads keep another's from being made. */
+#include "survey/clerk.h"
 #include "world.h"
+
+#include <pthread.h>
 
 TestSuite(costs, .init = world_begin, .fini = world_end);
 
@@ -78,4 +81,43 @@ Test(costs, every_leak_gets_the_two_looks_that_tell_its_kind_and_no_more)
 		EXPECT(PROCESS(number), VERDICT_LEAK, KIND_HEAP);
 		cr_assert_eq(world.actors[number].looks, 2);
 	}
+}
+
+static pthread_mutex_t mmap_lock = PTHREAD_MUTEX_INITIALIZER; /* of the first process */
+static struct clerk clerk;
+
+static void answer_behind_lock(void *context, struct question *question)
+{
+	if (question->type == ASK_TITLE && question->process.pid == 100) {
+		pthread_mutex_lock(&mmap_lock);
+		pthread_mutex_unlock(&mmap_lock);
+	}
+	world_answer(context, question);
+}
+
+static void answer_by_clerk(void)
+{
+	clerk_answer_all(&clerk);
+}
+
+Test(costs, a_target_that_holds_its_lock_delays_no_survey_and_no_other_read)
+{
+	uint64_t deadline = clock_now() + 60 * SECOND;
+
+	clerk = (struct clerk){ world.monitor, answer_behind_lock };
+	pthread_mutex_lock(&mmap_lock);
+	do {
+		grow(0, "stuck");
+		grow(1, "server")->detail.heap = grown(RATE);
+		survey_with(answer_by_clerk);
+		cr_assert_lt(clock_now(), deadline);
+		usleep(100);
+	} while (world.time < 2 * MIN_SPAN || PROCESS(1)->kind != KIND_HEAP || clerk.stalled_count > 1);
+	cr_assert(PROCESS(0)->ever_grew && !PROCESS(0)->workload && actor_of(100)->looks == 0);
+	pthread_mutex_unlock(&mmap_lock);
+	for (; !PROCESS(0)->workload; usleep(1000)) {
+		cr_assert_lt(clock_now(), deadline, "the late answer was never heard");
+		survey_with(answer_by_clerk);
+	}
+	clerk_clear(&clerk);
 }

@@ -317,3 +317,43 @@ Test(time, history_outlives_the_monitor)
 	EXPECT(GROUP(OTHER), VERDICT_LEAK, KIND_SHARED_MEMORY);
 	cr_assert(world.changes[1] & CHANGE_ENDED);
 }
+
+Test(time, series_saved_by_the_first_release_carry_on)
+{
+	static const char *const files[] = { "process", "cgroup" };
+
+	for (size_t i = 0; i < COUNT(files); i++) {
+		AUTO(close) int fd = file_open(0, "tests/data/%s-0.1.0.state", files[i]);
+		char state[16 * KIB];
+
+		cr_assert_eq(monitor_restore(world.monitor, state, (size_t)read(fd, state, sizeof(state))), 0);
+	}
+	world.time = 0.9 * MIN_SPAN + INTERVAL;
+	UNTIL (1.2 * MIN_SPAN) {
+		grow(0, "server");
+		world.own[OTHER].parts[PART_SHARED] = grown(RATE);
+	}
+	cr_assert_eq(PROCESS(0)->verdict, VERDICT_LEAK);
+	EXPECT(GROUP(OTHER), VERDICT_LEAK, KIND_SHARED_MEMORY);
+}
+
+Test(time, arguments_are_not_saved)
+{
+	AUTO(free) void *state = NULL;
+	size_t size;
+
+	actor(0, "server");
+	survey_once();
+	cr_assert_eq(monitor_save(world.monitor, PROCESS(0)->key, &state, &size), 0);
+	cr_assert(memmem(state, size, "server", 6) && !memmem(state, size, "hunter2", 7));
+}
+
+Test(time, on_a_node_the_forecast_is_for_the_kubelets_eviction)
+{
+	world.own[HOST].limit = 2 * GIB;
+	world.own[HOST].reserve = GIB;
+	UNTIL (2 * MIN_SPAN)
+		grow(0, "server");
+	EXPECT_NEAR(PROCESS(0)->seconds_to_limit, (room_in(HOST) - GIB) / RATE);
+	cr_assert(says(PROCESS(0), "kubelet"));
+}

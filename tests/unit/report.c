@@ -227,31 +227,20 @@ Test(formats, a_name_in_the_summary_stays_text)
 	expect_no_text(page, "<i>");
 }
 
-/* After a change that is meant, RECORD_GOLDEN=1 writes the files afresh. */
 static void expect_golden(const char *name, enum format format, const char *extension)
 {
 	AUTO(free) char *input = text_format("tests/data/golden/%s.in.json", name);
 	AUTO(free) char *path = text_format("tests/data/golden/%s.%s", name, extension);
-	AUTO(free) char *printed = NULL, *recorded = NULL;
 	CLEARED(report) struct report report = { 0 };
 
 	cr_assert_eq(diff_load(input, &report, NULL), 0);
-	printed = report_printed(&report, format);
-	if (getenv("RECORD_GOLDEN")) {
-		AUTO(fclose) FILE *out = fopen(path, "we");
-
-		fputs(printed, out);
-	}
-	cr_assert_eq(file_read(&recorded, MIB, "%s", path), 0);
-	cr_expect(strcmp(printed, recorded) == 0, "%s is now:\n%s", path, printed);
+	expect_recorded(&report, format, path);
 }
 
 Test(formats, every_verdict_and_kind_prints_as_recorded)
 {
 	static const char *const names[] = { "kinds", "doubts" };
 
-	setenv("TZ", "UTC", 1);
-	tzset();
 	for (size_t i = 0; i < COUNT(names); i++) {
 		expect_golden(names[i], FORMAT_TEXT, "txt");
 		expect_golden(names[i], FORMAT_JSON, "json");

@@ -1,4 +1,5 @@
 /* The survey's parsers and names. */
+#include "survey/kubelet.h"
 #include "../fuzz/survey_text.h"
 
 #include <criterion/criterion.h>
@@ -214,4 +215,31 @@ Test(survey, damaged_text_is_harmless)
 				" /:-_()\n\\"[(round / 4 + edit) % 10];
 		parse_as_everything(text, size);
 	}
+}
+
+Test(survey, the_kubelets_reserve_is_its_largest_threshold)
+{
+	static const struct {
+		const char *settings;
+		uint64_t reserve;
+	} cases[] = {
+		{ "evictionHard:\n  memory.available: 750Mi\n  nodefs.available: 10%\n", 750 * MIB },
+		{ "{\"evictionHard\": {\"memory.available\": \"25%\"}}", 2 * GIB },
+		{ "--eviction-hard=memory.available<1G --eviction-soft=memory.available<1.5Gi "
+		  "--eviction-soft-grace-period=memory.available=9000000000s", 1536 * MIB },
+		{ "evictionSoftGracePeriod:\n  memory.available: 1m30s\n", 100 * MIB },
+		{ "memory.available: 9Ti", 100 * MIB },
+	};
+
+	for (size_t i = 0; i < COUNT(cases); i++)
+		cr_expect_eq(kubelet_parse_reserve(cases[i].settings, 8 * GIB), cases[i].reserve, "%s", cases[i].settings);
+}
+
+Test(survey, a_launch_is_its_words_but_not_its_numbers)
+{
+#define LAUNCH(words) name_hash_launch(0, words, sizeof(words))
+	cr_expect_eq(LAUNCH("gunicorn\0shop:app\0-b\0:8001\0/releases/3fa9c1"),
+		     LAUNCH("gunicorn\0shop:app\0-b\0:8002\0/releases/77e0b2"));
+	cr_expect_neq(LAUNCH("gunicorn\0shop:app"), LAUNCH("gunicorn\0blog:app"));
+	cr_expect_neq(LAUNCH("gunicorn\0app1:app"), LAUNCH("gunicorn\0app2:app"));
 }

@@ -1,6 +1,7 @@
 #include "../trend/shapes.h"
 
 #include <criterion/criterion.h>
+#include <malloc.h>
 #include <string.h>
 
 #define SEEDS 10
@@ -322,4 +323,104 @@ Test(series, an_outline_covers_the_history_in_order)
 	for (size_t i = 1; i < count; i++)
 		cr_expect(samples[i].time > samples[i - 1].time &&
 			  samples[i].time < samples[i - 1].time + 8 * HOUR);
+}
+
+Test(series, an_outline_can_be_appended_to)
+{
+	AUTO(series_free) struct series *series = NULL;
+	AUTO(free) struct sample *samples = NULL;
+	size_t count;
+
+	cr_assert_eq(series_new(&series), 0);
+	for (int i = 0; i < 9; i++)
+		cr_assert_eq(series_add(series, i, i >> 1), 0);
+	cr_assert_eq(series_outline(series, 100, &samples, &count), 0);
+	cr_assert(count == 9 && malloc_usable_size(samples) >= 16 * sizeof(*samples));
+}
+
+/* What a daemon says of a curve, asked at every sample. */
+struct story {
+	struct trend last;
+	int episodes;
+	double leak_until, first_plateau, overdue;
+};
+
+static struct story follow(double seconds, double step, double min_span, double (*size)(double))
+{
+	AUTO(series_free) struct series *series = NULL;
+	struct story story = { .first_plateau = INFINITY };
+	double promised = INFINITY;
+
+	cr_assert_eq(series_new(&series), 0);
+	for (int i = 0; i * step <= seconds; i++) {
+		bool leaked = story.last.verdict == VERDICT_LEAK;
+		double time = i * step;
+
+		cr_assert_eq(series_add(series, time, size(time)), 0);
+		series_judge(series, &(struct trend_rules){ min_span, COUNTER_STEP }, &story.last);
+		story.episodes += !leaked && story.last.verdict == VERDICT_LEAK;
+		story.leak_until = story.last.verdict == VERDICT_LEAK ? time : story.leak_until;
+		if (story.last.verdict == VERDICT_PLATEAU)
+			story.first_plateau = MIN(story.first_plateau, time);
+		promised = fmin(promised, time + story.last.seconds_needed);
+		if (story.last.seconds_needed > 0)
+			story.overdue = MAX(story.overdue, time - promised);
+	}
+	return story;
+}
+
+#define SIZE(name, value) static double name(double time) { return value; }
+#define JITTER(most) (double)(hash_word((uint64_t)time) % (most))
+
+/* clang-format off */
+SIZE(hump_then_ramp, time < HOUR ? 6e8 : 2e8 + 2e4 * (time - HOUR))
+SIZE(decline_then_ramp, 2e8 + fabs(time - HOUR) * (time < HOUR ? 1e5 : 2e4))
+SIZE(ramp_for_a_day, 2e8 + 1e4 * fmin(time, DAY) + JITTER(MIB))
+SIZE(untidy_ramp, 2e8 + 1e4 * time + 3e7 * sin(time / 3000) * sin(time / 7000) + JITTER(20 * MIB))
+SIZE(untidy_creep, 2e9 + 2e3 * time + 1e8 * (fmod(time, 9 * HOUR) < HOUR) + JITTER(200 * MIB))
+SIZE(drifting_cache, 59.0 * MIB + time * MIB / 60)
+SIZE(batches, 1e6 + (fmod(time, 25) < 15 ? 2.8e6 * fmod(time, 25) : 0))
+SIZE(collectors_steps, 5e7 + 8e6 * floor(time / 12 + 0.5))
+SIZE(stumbles, 5e7 + 4e6 * floor(sqrt(time)))
+/* clang-format on */
+
+Test(stories, an_early_hump_or_decline_hides_no_ramp)
+{
+	cr_expect_eq(follow(5 * HOUR, 60, 600, hump_then_ramp).last.verdict, VERDICT_LEAK);
+	cr_expect_eq(follow(5 * HOUR, 60, 600, decline_then_ramp).last.verdict, VERDICT_LEAK);
+}
+
+Test(stories, a_leak_ends_within_an_hour_of_its_growth)
+{
+	struct story story = follow(1.5 * DAY, 60, 600, ramp_for_a_day);
+
+	cr_expect(story.leak_until >= DAY && story.leak_until < DAY + HOUR, "%g", story.leak_until);
+	cr_expect(story.episodes == 1 && story.last.verdict == VERDICT_PLATEAU);
+}
+
+Test(stories, one_leak_is_one_episode)
+{
+	struct story story = follow(2 * DAY, 60, 600, untidy_ramp);
+
+	cr_expect(story.episodes == 1 && story.last.verdict == VERDICT_LEAK, "%d", story.episodes);
+}
+
+Test(stories, what_still_grows_is_no_plateau)
+{
+	struct story creep = follow(1.5 * DAY, 60, 600, untidy_creep);
+
+	cr_expect(creep.last.growing && creep.episodes == 0);
+	cr_expect_eq(follow(120, TICK, 8, collectors_steps).first_plateau, INFINITY);
+}
+
+Test(stories, a_full_cache_and_a_job_are_no_leak)
+{
+	cr_expect_eq(follow(60, TICK, 8, drifting_cache).episodes, 0);
+	cr_expect_lt(follow(300, TICK, 8, batches).leak_until, 25, "once it has freed everything");
+}
+
+Test(stories, the_time_that_it_needs_is_not_put_off_for_ever)
+{
+	cr_expect_lt(follow(120, TICK, 8, collectors_steps).overdue, 60);
+	cr_expect_lt(follow(120, TICK, 8, stumbles).overdue, 60);
 }

@@ -150,7 +150,7 @@ static void world_answer(void *context, struct question *question)
 					  .comm = process->pid ? strdup(process->comm) : NULL };
 		question->result = cgroup ? survey_name_cgroup(cgroup, &question->names) : 0;
 	} else if (question->type == ASK_TITLE) {
-		question->title = (struct title){ strdup(process->comm), strdup(process->comm),
+		question->title = (struct title){ strdup(process->comm), strdup("run --token hunter2"),
 						  1 + actor_of(process->pid)->launch,
 						  1 + actor_of(process->pid)->version };
 	} else if (question->type == ASK_DEPARTURE) {
