@@ -72,6 +72,8 @@
 
 /* Sites confirm growth as a leak when they account for this share of it. */
 #define CONFIRMING_SHARE 0.5
+/* In a shorter trace, any queue seems to grow. */
+#define CONFIRMING_SECONDS 6
 /* Growth this many times the traced rate has a cause that the trace did not see. */
 #define OUTRUN_FACTOR 1.5
 

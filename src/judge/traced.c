@@ -130,13 +130,15 @@ static void merge_kind(struct finding *traced, struct finding *finding)
 	remarks_add_all(&finding->advice, &traced->advice);
 }
 
-/* A trace made during the present growth confirms it by naming what accounts for it. */
+/* A trace made during the present growth confirms it, unless the sites that it blames are a small
+ * part. */
 static bool confirms(const struct finding *traced, const struct finding *finding)
 {
 	return finding->growing && traced->time >= finding->growing_since &&
 	       traced->verdict == VERDICT_LEAK &&
-	       (share_blamed(traced, finding->growth_bytes_per_second) >= CONFIRMING_SHARE ||
-		traced->holder_count > 0 || traced->kind == KIND_FRAGMENTATION);
+	       traced->cost.traced_seconds >= CONFIRMING_SECONDS &&
+	       (!has_role(traced, ROLE_LEAK) || traced->holder_count > 0 ||
+		share_blamed(traced, finding->growth_bytes_per_second) >= CONFIRMING_SHARE);
 }
 
 static int merge_counters(const struct finding *traced, struct finding *finding)

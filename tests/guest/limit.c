@@ -21,6 +21,15 @@ static void need_guest(void)
 
 TestSuite(limit, .init = need_guest);
 
+static bool leave_room(uint64_t bytes)
+{
+	AUTO(close) int limit = file_open(O_WRONLY, GROUP "/memory.max");
+	AUTO(free) char *usage = NULL;
+
+	return file_read(&usage, KIB, GROUP "/memory.current") == 0 &&
+	       dprintf(limit, "%llu", strtoull(usage, NULL, 10) + bytes) > 0;
+}
+
 Test(limit, runs_the_command_and_has_stacks_before_the_kill)
 {
 	const char *given = scratch_file("given", "");
@@ -35,6 +44,11 @@ Test(limit, runs_the_command_and_has_stacks_before_the_kill)
 				   "--on-near-limit", command));
 	target = child_start_ready(
 		WORDS("sh", "-c", "echo $$ >$0/cgroup.procs; exec $1 hoarder", GROUP, TENANT));
+	/* However slow the guest is, the limit stays near and is reached only after the trace. */
+	WAIT_FOR(leave_room(40 * MIB) &&
+		 child_printed(daemon.err, "running the near-limit command") &&
+		 child_printed(daemon.err, "in hoard"));
+	WAIT_FOR(leave_room(MIB));
 	WAIT_FOR(child_printed(daemon.err, "killed for lack of memory: hoarder"));
 	outcome = watch_stop(&daemon);
 	cr_assert_eq(stored_finding(target.pid)->subject.ended, ENDING_OOM_KILL);

@@ -115,8 +115,10 @@ static double growth_of_pair(const struct report *report)
 {
 	double rate = 0;
 
-	for (const struct finding *next = report->findings; next < report->findings + report->finding_count; next++)
-		if (is_about(next, SUBJECT_PROCESS, "left") || is_about(next, SUBJECT_PROCESS, "right"))
+	for (const struct finding *next = report->findings;
+	     next < report->findings + report->finding_count; next++)
+		if (is_about(next, SUBJECT_PROCESS, "left") ||
+		    is_about(next, SUBJECT_PROCESS, "right"))
 			rate += next->growth_bytes_per_second;
 	return rate;
 }
@@ -188,11 +190,12 @@ Test(survey, every_kind_is_blamed_once_on_the_right_subject)
 	start_everything(); /* before the first survey, or they would pass for investigations */
 	/* The test has as long as the targets have room to grow, however slowly they do. */
 	for (bool late = false; !all_met(expected, COUNT(expected), late) ||
-	       !(seen.forecast && seen.swap && seen.kill); late = usage_of("pair") > 0.95 * SHARED_LIMIT) {
+				!(seen.forecast && seen.swap && seen.kill);
+	     late = usage_of("pair") > 0.95 * SHARED_LIMIT) {
 		CLEARED(report) struct report report = next_survey(surveyor);
 
-		cr_assert_not(late, "forecast %d, swap %d, kill %d",
-			     seen.forecast, seen.swap, seen.kill);
+		cr_assert_not(late, "forecast %d, swap %d, kill %d", seen.forecast, seen.swap,
+			      seen.kill);
 		for (size_t i = 0; i < report.finding_count; i++) {
 			const struct finding *finding = &report.findings[i];
 			const struct subject *subject = &finding->subject;

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <stdarg.h>
+#include <time.h>
 
 struct report report_of(const char *findings_format, ...)
 {

@@ -112,7 +112,8 @@ Test(costs, a_target_that_holds_its_lock_delays_no_survey_and_no_other_read)
 		survey_with(answer_by_clerk);
 		cr_assert_lt(clock_now(), deadline);
 		usleep(100);
-	} while (world.time < 2 * MIN_SPAN || PROCESS(1)->kind != KIND_HEAP || clerk.stalled_count > 1);
+	} while (world.time < 2 * MIN_SPAN || PROCESS(1)->kind != KIND_HEAP ||
+		 clerk.stalled_count > 1);
 	cr_assert(PROCESS(0)->ever_grew && !PROCESS(0)->workload && actor_of(100)->looks == 0);
 	pthread_mutex_unlock(&mmap_lock);
 	for (; !PROCESS(0)->workload; usleep(1000)) {

@@ -7,7 +7,8 @@ TestSuite(lives, .init = world_begin, .fini = world_end);
 static int born;
 
 /* Starts the next process. It grows at `rate` for `rise` seconds, and is watched for `seconds`. */
-static struct actor *live(double rate, double rise, double seconds, uint64_t launch, uint64_t version)
+static struct actor *live(double rate, double rise, double seconds, uint64_t launch,
+			  uint64_t version)
 {
 	struct actor *life = actor(born++, "gunicorn");
 	double start = world.time;
@@ -15,7 +16,8 @@ static struct actor *live(double rate, double rise, double seconds, uint64_t lau
 	life->launch = launch;
 	life->version = version;
 	UNTIL (start + seconds)
-		life->counters.anonymous = 20 * MIB + (uint64_t)(rate * MIN(world.time - start, rise));
+		life->counters.anonymous =
+			20 * MIB + (uint64_t)(rate * MIN(world.time - start, rise));
 	return life;
 }
 
@@ -122,6 +124,7 @@ static enum verdict verdict_with_trace(double traced_at, double explained)
 	finding_init(&finding);
 	finding.verdict = VERDICT_LEAK;
 	finding.time = WALL_START + traced_at;
+	finding.cost.traced_seconds = 30;
 	finding.explained = explained;
 	ARRAY_APPEND(finding.sites, finding.site_count)->role = ROLE_LEAK;
 	cr_assert(traced_offer(&best, &finding, 1, true, RATE));

@@ -326,7 +326,9 @@ Test(time, series_saved_by_the_first_release_carry_on)
 		AUTO(close) int fd = file_open(0, "tests/data/%s-0.1.0.state", files[i]);
 		char state[16 * KIB];
 
-		cr_assert_eq(monitor_restore(world.monitor, state, (size_t)read(fd, state, sizeof(state))), 0);
+		cr_assert_eq(monitor_restore(world.monitor, state,
+					     (size_t)read(fd, state, sizeof(state))),
+			     0);
 	}
 	world.time = 0.9 * MIN_SPAN + INTERVAL;
 	UNTIL (1.2 * MIN_SPAN) {

@@ -56,13 +56,15 @@ static void play_process(int number, const json_t *json)
 
 static void play(const json_t *scene)
 {
-	static const char *const parts[PART_COUNT] = { "anonymous",   "shared",	    "sockets",	 "kernel",
-						       "unaccounted", "slab_cache", "page_cache" };
+	static const char *const parts[PART_COUNT] = { "anonymous", "shared",	   "sockets",
+						       "kernel",    "unaccounted", "slab_cache",
+						       "page_cache" };
 	const json_t *processes = json_object_get(scene, "processes");
 	size_t count = MAX(json_array_size(processes), counter(scene, "population"));
 
 	for (size_t i = 0; i < count; i++)
-		play_process((int)i, json_array_get(processes, MIN(i, json_array_size(processes) - 1)));
+		play_process((int)i,
+			     json_array_get(processes, MIN(i, json_array_size(processes) - 1)));
 	for (size_t part = 0; part < PART_COUNT; part++)
 		world.own[SERVICE].parts[part] = counter(scene, parts[part]);
 	world.own[SERVICE].limit = counter(scene, "limit") ?: NO_LIMIT;
@@ -80,7 +82,8 @@ Test(replays, of_surveys)
 		FOR_ENTRIES (entry)
 			if (entry->ever_grew || (i == 0 && entry->pid))
 				cr_assert_eq(monitor_finding(world.monitor, entry->key,
-							     report_add_finding(&report)), 0);
+							     report_add_finding(&report)),
+					     0);
 		world_end();
 		world = (struct world){ 0 };
 		world_begin();

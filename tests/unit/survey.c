@@ -1,6 +1,6 @@
 /* The survey's parsers and names. */
-#include "survey/kubelet.h"
 #include "../fuzz/survey_text.h"
+#include "survey/kubelet.h"
 
 #include <criterion/criterion.h>
 #include <limits.h>
@@ -223,16 +223,19 @@ Test(survey, the_kubelets_reserve_is_its_largest_threshold)
 		const char *settings;
 		uint64_t reserve;
 	} cases[] = {
-		{ "evictionHard:\n  memory.available: 750Mi\n  nodefs.available: 10%\n", 750 * MIB },
+		{ "evictionHard:\n  memory.available: 750Mi\n  nodefs.available: 10%\n",
+		  750 * MIB },
 		{ "{\"evictionHard\": {\"memory.available\": \"25%\"}}", 2 * GIB },
 		{ "--eviction-hard=memory.available<1G --eviction-soft=memory.available<1.5Gi "
-		  "--eviction-soft-grace-period=memory.available=9000000000s", 1536 * MIB },
+		  "--eviction-soft-grace-period=memory.available=9000000000s",
+		  1536 * MIB },
 		{ "evictionSoftGracePeriod:\n  memory.available: 1m30s\n", 100 * MIB },
 		{ "memory.available: 9Ti", 100 * MIB },
 	};
 
 	for (size_t i = 0; i < COUNT(cases); i++)
-		cr_expect_eq(kubelet_parse_reserve(cases[i].settings, 8 * GIB), cases[i].reserve, "%s", cases[i].settings);
+		cr_expect_eq(kubelet_parse_reserve(cases[i].settings, 8 * GIB), cases[i].reserve,
+			     "%s", cases[i].settings);
 }
 
 Test(survey, a_launch_is_its_words_but_not_its_numbers)

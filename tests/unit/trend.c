@@ -369,7 +369,11 @@ static struct story follow(double seconds, double step, double min_span, double 
 	return story;
 }
 
-#define SIZE(name, value) static double name(double time) { return value; }
+#define SIZE(name, value)                                                                          \
+	static double name(double time)                                                            \
+	{                                                                                          \
+		return value;                                                                      \
+	}
 #define JITTER(most) (double)(hash_word((uint64_t)time) % (most))
 
 /* clang-format off */

@@ -150,9 +150,10 @@ static void world_answer(void *context, struct question *question)
 					  .comm = process->pid ? strdup(process->comm) : NULL };
 		question->result = cgroup ? survey_name_cgroup(cgroup, &question->names) : 0;
 	} else if (question->type == ASK_TITLE) {
-		question->title = (struct title){ strdup(process->comm), strdup("run --token hunter2"),
-						  1 + actor_of(process->pid)->launch,
-						  1 + actor_of(process->pid)->version };
+		question->title =
+			(struct title){ strdup(process->comm), strdup("run --token hunter2"),
+					1 + actor_of(process->pid)->launch,
+					1 + actor_of(process->pid)->version };
 	} else if (question->type == ASK_DEPARTURE) {
 		question->departure = world_departure(process);
 	} else if (question->type == ASK_DETAIL) {

@@ -127,6 +127,13 @@ static void withdraw_blame(struct hearing *hearing)
 	hearing->cause = (struct cause){ 0 };
 }
 
+/* Holes have no site to blame, and nor has the heap of an allocator that cannot be probed. */
+static bool shows_only_in_pages(const struct trace_evidence *trace, enum kind kind)
+{
+	return kind == KIND_FRAGMENTATION ||
+	       (kind == KIND_HEAP && !trace->heap.seen && !trace->managed);
+}
+
 int sites_judge(const struct evidence *evidence, const struct growth *growth,
 		struct finding *finding, struct cause *cause)
 {
@@ -156,7 +163,7 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 	*cause = hearing.cause;
 	cause->kind = evidence->piling ? KIND_PROCESSES : cause->kind;
 	cause->confirms = cause->rate > 0 || evidence->piling ||
-			  (cause->kind == KIND_FRAGMENTATION &&
+			  (shows_only_in_pages(trace, cause->kind) &&
 			   growth->rate * finding->span_seconds >=
 				   LEAST_FRAGMENTED_SHARE * (double)finding->bytes);
 	return listing_write(&hearing, finding);

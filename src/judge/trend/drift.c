@@ -22,7 +22,7 @@ static bool drifts(const struct view *view, const struct trend_rules *rules, dou
 	struct line whole = line_fit(view->points, view->count);
 	struct line late = line_fit(view->points + view->count / 2, (view->count + 1) / 2);
 
-	*slope = whole.slope;
+	*slope = MIN(whole.slope, late.slope); /* a warm-up may be part of the whole */
 	return view->count >= FEWEST_SLICES && order_of(view) >= DRIFT_ORDER &&
 	       whole.slope * length >
 		       MAX(2 * least_change(rules, whole.bytes), DRIFT_GAIN * whole.bytes) &&

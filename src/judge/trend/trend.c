@@ -85,7 +85,7 @@ static bool calls_for_action(const struct life *life, const struct trend_rules *
 	       (rules->room > 0 && rules->room < reach * climb->bytes_per_second);
 }
 
-/* It takes a steady climb to begin an episode, which then lasts until that climb has stopped. */
+/* It takes a steady climb to begin an episode, which then lasts until growth has stopped. */
 static void judge_life(const struct life *life, const struct trend_rules *rules,
 		       struct trend *trend)
 {
@@ -105,8 +105,8 @@ static void judge_life(const struct life *life, const struct trend_rules *rules,
 		   (leaked || climb_goes_on(life, rules, &before))) {
 		*trend = trend_of_growth(leaked, before.start, before.bytes_per_second);
 	} else if (drift_find(life, rules, &climb) && !climb_has_stopped(life, rules, &climb)) {
-		*trend = trend_of_growth(false, climb.start, climb.bytes_per_second);
-		trend->steady = false;
+		*trend = trend_of_growth(leaked, climb.start, climb.bytes_per_second);
+		trend->steady = leaked;
 	} else {
 		judge_level(life, rules, trend);
 	}
