@@ -4,8 +4,10 @@
 #include "tracer/uprobe/dead_man.h"
 #include "tracer/uprobe/seccomp.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 
 Test(custom_allocator, reads_names_and_arguments)
@@ -56,6 +58,21 @@ Test(features, an_unknown_name_is_refused_with_the_known_ones)
 	cr_assert_eq(features_find(&features, &error), -EINVAL);
 	cr_expect(strstr(error.text, "'kprobe'") && strstr(error.text, "perf_faults"), "%s",
 		  error.text);
+}
+
+Test(features, target_files_are_really_opened)
+{
+	struct features with, without;
+
+	if (geteuid() != 0)
+		cr_skip_test("mounting needs root");
+	features_find(&with, NULL);
+	cr_assert(unshare(CLONE_NEWNS) == 0 &&
+		  mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+	cr_assert_eq(mount("empty", "/proc", "tmpfs", 0, NULL), 0);
+	cr_expect_lt(features_find(&without, NULL), 0);
+	cr_assert_eq(umount("/proc"), 0);
+	cr_expect(with.target_files && !without.target_files);
 }
 
 Test(dead_man, kills_an_owner_that_is_stopped, .timeout = 60)
