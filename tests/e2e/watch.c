@@ -158,11 +158,12 @@ Test(watch, a_program_that_aborts_is_not_barred)
 	cr_assert_eq(stored_finding(target.pid)->subject.crash_signal, SIGABRT);
 }
 
+/* It is a suspect because it would fill the host long before it could have a verdict. */
 Test(watch, a_short_life_is_reported_with_its_site)
 {
-	struct child target = start_leaky();
+	struct child target = child_start_ready(WORDS(TENANT, "hoarder"));
 	struct child daemon =
-		watch_start(WORDS("--tree", target.pid_text.text, "--min-span", "40s"));
+		watch_start(WORDS("--tree", target.pid_text.text, "--min-span", "100d"));
 	struct report report;
 
 	WAIT_FOR(child_printed(daemon.err, "attaching") &&
@@ -172,17 +173,20 @@ Test(watch, a_short_life_is_reported_with_its_site)
 	watch_stop(&daemon);
 	report = last_report(
 		leakd_run("report", "--state-dir", state_folder(), "--format", "json").out);
-	cr_assert(report.finding_count == 1 && site_with(report.findings, WORDS("issue_ticket")));
+	cr_assert(report.finding_count == 1 && site_with(report.findings, WORDS("hoard")));
 }
 
 Test(watch, a_killed_investigation_shows_in_the_report_and_is_tried_again)
 {
 	struct child target = start_leaky(), daemon = watch_until_probed(&target);
 	pid_t investigation = investigation_of(&daemon);
-	AUTO(free) char *score = NULL;
+	AUTO(free) char *score = NULL, *status = NULL;
 
 	cr_assert_eq(file_read(&score, KIB, "/proc/%d/oom_score_adj", investigation), 0);
 	cr_assert_str_eq(score, "1000\n");
+	cr_assert_eq(file_read(&status, MIB, "/proc/%d/status", investigation), 0);
+	cr_assert(strstr(status, "Seccomp:\t2") && strstr(status, "NoNewPrivs:\t1"),
+		  "it is not confined");
 	kill(investigation, SIGKILL);
 	WAIT_FOR(child_printed(daemon.err, "the investigation was killed by SIGKILL"));
 	WAIT_FOR(remarks_find(&stored_finding(target.pid)->blind_spots, "investigation_failed"));
