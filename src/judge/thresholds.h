@@ -26,10 +26,13 @@
 #define KEPT_PACE 0.7
 /* Kendall's tau over a dozen slices, which noise passes once in a thousand times. */
 #define DRIFT_ORDER 0.65
-/* Ordinary services wander by a few percent all day. */
-#define DRIFT_GAIN 0.045
+/* Ordinary services wander by a few percent with the day's load; less is enough once it has lasted
+ * for LONG_SECONDS. Order alone is believed only over most of a life. */
+#define DRIFT_GAIN 0.06
+#define LONG_DRIFT_GAIN 0.04
+#define DRIFT_SHARE 0.7
 /* Growth over this share of a life has outlasted all that came before it: no earlier hump or fall
- * explains it. Order alone is believed only over so much. */
+ * explains it. */
 #define OUTLASTING 0.6
 
 /* A leak: growth that is large for how long it has lasted, or is near its limit */
@@ -81,6 +84,9 @@
 
 /* A limit this near calls for the operator's command; it is no longer near at twice as far. */
 #define NEAR_SECONDS 600.0
+/* A program that starts has seldom gained this much while rising in this many surveys. */
+#define RUNAWAY_BYTES (256.0 * MIB)
+#define RUNAWAY_RISES 8
 /* A rise in a count explains growth if each new one brings at most this: a default thread stack,
  * and a mapping smaller than an allocator's arena. */
 #define LARGEST_STACK (8.0 * MIB)

@@ -26,7 +26,7 @@ static struct actor *live(double rate, double rise, double seconds, uint64_t lau
 static void be_killed_twice(void)
 {
 	for (int i = 0; i < 2; i++) {
-		struct actor *life = live(5e6, 90, 90, 0, 0);
+		struct actor *life = live(2e6, 90, 90, 0, 0);
 
 		life->gone = life->crashed = true;
 	}
@@ -34,22 +34,36 @@ static void be_killed_twice(void)
 
 Test(lives, one_that_is_killed_every_90_s_leaks)
 {
-	struct actor *first = live(5e6, 90, 90, 0, 0), *second;
+	struct actor *first = live(2e6, 90, 90, 0, 0), *second;
 
-	cr_assert_not(LATEST->suspect);
+	cr_assert_neq(LATEST->verdict, VERDICT_LEAK);
 	first->gone = first->crashed = true;
-	second = live(5e6, 90, 90, 0, 0);
+	second = live(2e6, 90, 90, 0, 0);
 	cr_assert(LATEST->growing && LATEST->suspect);
 	second->gone = second->killed = true;
-	live(5e6, 90, 30, 0, 0);
+	live(2e6, 90, 30, 0, 0);
 	cr_assert(LATEST->verdict == VERDICT_LEAK && LATEST->suspect);
 	cr_assert(says(LATEST, "2 earlier runs that grew to the end; the last was killed"));
+}
+
+Test(lives, one_that_runs_away_is_investigated_before_min_span)
+{
+	live(7e6, INFINITY, 120, 0, 0);
+	cr_assert(LATEST->suspect && LATEST->growing && LATEST->ever_grew);
+}
+
+Test(lives, unless_it_always_starts_so)
+{
+	for (int i = 0; i < 2; i++)
+		live(7e6, 170, 3 * MIN_SPAN, 0, 0)->gone = true;
+	live(7e6, 170, 170, 0, 0);
+	cr_assert_not(LATEST->ever_grew);
 }
 
 Test(lives, a_job_that_grows_and_exits_does_not)
 {
 	for (int i = 0; i < 5; i++) {
-		live(5e6, 90, 90, 0, 0)->gone = true;
+		live(2e6, 90, 90, 0, 0)->gone = true;
 		cr_assert(LATEST->verdict == VERDICT_UNDECIDED && !LATEST->suspect);
 	}
 }
@@ -57,7 +71,7 @@ Test(lives, a_job_that_grows_and_exits_does_not)
 Test(lives, two_apps_of_one_name_are_two_workloads)
 {
 	be_killed_twice();
-	live(5e6, 90, 60, 1, 0);
+	live(2e6, 90, 60, 1, 0);
 	cr_assert(LATEST->verdict == VERDICT_UNDECIDED && !LATEST->suspect);
 }
 
@@ -105,7 +119,7 @@ Test(lives, are_kept_across_a_reboot)
 	cr_assert_eq(monitor_restore_lives(next, workload, lives, size - 1), -EINVAL);
 	cr_assert_eq(monitor_restore_lives(next, workload, lives, size), 0);
 	monitor_free(TAKE_AND_SET(world.monitor, next));
-	live(5e6, 90, 30, 0, 0);
+	live(2e6, 90, 30, 0, 0);
 	cr_assert_eq(LATEST->verdict, VERDICT_LEAK);
 }
 

@@ -105,16 +105,22 @@ static int set_limit(struct watched *watched, const struct watched *limit)
 	return held ? 0 : -ENOMEM;
 }
 
+/* Waiting for min_span would leave no time to find the stacks of one that is near its limit, or
+ * that has multiplied its size without a break. */
 static bool is_suspect(const struct monitor *monitor, const struct watched *watched)
 {
+	const struct track_facts *size = &watched->size.is;
 	const struct facts *is = &watched->is;
 
 	if (watched->group || !is->rising || !track_rises(&watched->size) ||
-	    is->entry.kind == KIND_PROCESSES)
+	    is->entry.kind == KIND_PROCESSES || size->trend.precedent == PRECEDENT_WARMED)
 		return false;
-	/* Waiting for the verdict would leave no time to find the stacks. */
-	return is_growth(&is->entry) || (is->entry.seconds_to_limit < 2 * monitor->min_span &&
-					 drives_growth(is) && is->surveys > 3);
+	return is_growth(&is->entry) ||
+	       (is->entry.seconds_to_limit < 2 * monitor->min_span && drives_growth(is) &&
+		is->surveys > 3) ||
+	       (size->rises >= RUNAWAY_RISES &&
+		size->value > MAX(SUDDEN_FACTOR * size->peak_before_surge,
+				  size->peak_before_surge + RUNAWAY_BYTES));
 }
 
 static int forecast_one(const struct monitor *monitor, struct watched *watched)

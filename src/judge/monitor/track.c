@@ -41,7 +41,7 @@ static bool judge_in_haste(struct track *track, const struct trend_rules *rules)
 	struct trend_rules shorter = { MIN(0.9 * span, rules->min_span), rules->noise_bytes };
 	struct trend trend = { 0 };
 
-	if (pace <= 0 || rules->room == 0 ||
+	if (pace <= 0 || rules->room == 0 || is->trend.precedent == PRECEDENT_WARMED ||
 	    (is->trend.verdict == VERDICT_LEAK && pace < 2 * is->trend.bytes_per_second))
 		return false;
 	if (!is->hasty && rules->room / pace > MIN(span, rules->min_span))
@@ -72,7 +72,8 @@ static bool is_due(const struct track_facts *is, const struct trend_rules *rules
 		return waited >= SPANS_WHEN_SETTLED * rules->min_span;
 	return waited >= rules->min_span / JUDGEMENTS_PER_SPAN || is->hasty ||
 	       (rules->past && is->time - is->first_time < rules->min_span &&
-		rules->past->runs[0].outcome >= OUTCOME_CLIMBED) ||
+		(rules->past->runs[0].outcome >= OUTCOME_CLIMBED ||
+		 is->judged_at == is->first_time)) ||
 	       (is->trend.verdict == VERDICT_UNDECIDED && waited >= is->trend.seconds_needed) ||
 	       moved > MIN(rules->room ?: INFINITY, MAX(is->value, 64 * MIB)) / 16;
 }

@@ -25,7 +25,8 @@ static bool drifts(const struct view *view, const struct trend_rules *rules, dou
 	*slope = MIN(whole.slope, late.slope); /* a warm-up may be part of the whole */
 	return view->count >= FEWEST_SLICES && order_of(view) >= DRIFT_ORDER &&
 	       whole.slope * length >
-		       MAX(2 * least_change(rules, whole.bytes), DRIFT_GAIN * whole.bytes) &&
+		       MAX(2 * least_change(rules, whole.bytes),
+			   (length < LONG_SECONDS ? DRIFT_GAIN : LONG_DRIFT_GAIN) * whole.bytes) &&
 	       late.slope > HALF_PACE * whole.slope;
 }
 
@@ -34,7 +35,7 @@ bool drift_find(const struct life *life, const struct trend_rules *rules, struct
 	double span = life->end - life->start, length = span;
 	struct view floors, means;
 
-	for (; length >= MAX(OUTLASTING * span, rules->min_span) && span > 0; length *= SHRINK) {
+	for (; length >= MAX(DRIFT_SHARE * span, rules->min_span) && span > 0; length *= SHRINK) {
 		climb->start = life->end - length;
 		view_floors(life, climb->start, life->end, SLICES, 0, &floors);
 		view_means(life, climb->start, life->end, SLICES, &means);

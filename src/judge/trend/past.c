@@ -37,6 +37,7 @@ struct life life_ending_with(const struct series *series, const struct bucket *l
 	return life;
 }
 
+/* Where even the restarts are a guess, a rough climb is too little to go on. */
 static struct run sum_up(const struct life *life, const struct trend_rules *rules)
 {
 	struct run run = { life->end - life->start, life->last->mean };
@@ -47,7 +48,8 @@ static struct run sum_up(const struct life *life, const struct trend_rules *rule
 	if (steady && climb_is_large(life, rules, &climb))
 		run.outcome = OUTCOME_LEAKED;
 	else if ((steady && run.bytes > PERSISTENT_FACTOR * (run.bytes - gain)) ||
-		 (climb_find_rough(life, rules, &climb) && climb_is_large(life, rules, &climb)))
+		 (!rules->hides_restarts && climb_find_rough(life, rules, &climb) &&
+		  climb_is_large(life, rules, &climb)))
 		run.outcome = OUTCOME_CLIMBED;
 	run.bytes_per_second = climb.bytes_per_second;
 	return run;
@@ -104,11 +106,11 @@ static void follow_settlers(const struct past *past, const struct life *life,
 		settled += run->outcome == OUTCOME_LEVELLED;
 		level = MAX(level, run->outcome == OUTCOME_LEVELLED ? run->bytes : 0);
 	}
-	if (settled == 0 || !trend->growing)
+	if (settled == 0 || (trend->verdict != VERDICT_UNDECIDED && !trend->growing))
 		return;
 	trend->precedents = settled;
 	if (life->last->mean > WARM_UP_MARGIN * level) {
-		trend->precedent = PRECEDENT_OUTGROWN;
+		trend->precedent = trend->growing ? PRECEDENT_OUTGROWN : PRECEDENT_NONE;
 	} else if (settled >= HABIT_LIVES &&
 		   !(rules->room > 0 && rules->room < level - life->last->mean)) {
 		trend->precedent = PRECEDENT_WARMED;
