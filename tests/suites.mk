@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 60
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 RUN_SUITES = BUILD=$(BUILD) tests/run
 
-.PHONY: test test-programs unit-programs test-unit test-e2e test-guests sanitize demo
+.PHONY: test test-programs unit-programs test-unit test-e2e test-guests sanitize sanitize-unit demo
 .PHONY: test-arm64 test-install test-systemd test-kubernetes
 .PHONY: fuzz run-fuzzers lint lint-format lint-layers lint-words lint-shell lint-python lint-tidy
 
@@ -41,11 +41,14 @@ test-install test-systemd test-kubernetes: test-%:
 	@$(RUN_SUITES) $*
 
 # The targets are the same either way, and slow to build.
-sanitize: targets
+sanitize-unit: targets
 	@mkdir -p $(BUILD)/sanitize/tests && $(RM) -r $(BUILD)/sanitize/tests/targets
 	@ln -s ../../tests/targets $(BUILD)/sanitize/tests/targets
 	@$(MAKE) $(QUICKLY) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZERS)' unit-programs
 	@LABEL=sanitized UBSAN_OPTIONS=print_stacktrace=1 BUILD=$(BUILD)/sanitize tests/run unit
+
+sanitize: sanitize-unit $(E2E_TESTS)
+	@$(RUN_SUITES) sanitized-e2e
 
 demo:
 	@$(INSTALL_PACKAGES) build libraries

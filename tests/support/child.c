@@ -122,6 +122,9 @@ struct outcome child_finish(struct child *child)
 				    keep(read_output(child->out)), keep(read_output(child->err)) };
 	close(TAKE_FD(child->out));
 	close(TAKE_FD(child->err));
+	/* The daemon outlives its children's faults, so its exit status would not show them. */
+	cr_expect_not(text_contains_any(outcome.err, WORDS("Sanitizer:", ": runtime error: ")),
+		      "%s", outcome.err);
 	return outcome;
 }
 
