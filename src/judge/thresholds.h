@@ -142,6 +142,8 @@
 #define HOLLOW_SHARE 0.3
 /* Any heap that is in use drifts. Holes are a leak once they have added this share of its size. */
 #define LEAST_FRAGMENTED_SHARE 0.1
+/* A heap that cannot be probed may be drifting too, or leaking: it must have added half as much. */
+#define LEAST_UNPROBED_SHARE 0.05
 /* Once sites explain this much, the rest may be their error: pages are no help, and only a large
  * second leak is worth a claim. At the higher share none is looked for. */
 #define WELL_EXPLAINED 0.7

@@ -64,6 +64,22 @@ static bool keeps_blocks(const struct site_evidence *site)
 	       10 * site->frees <= site->allocations;
 }
 
+/* A group stands for its members here, or their blocks would count twice. */
+static bool is_in_a_group(const struct trace_evidence *evidence, const struct site_evidence *site)
+{
+	for (size_t i = 0; site->group != 0 && i < evidence->site_count; i++)
+		if (evidence->sites[i].merged && evidence->sites[i].stack == site->group)
+			return true;
+	return false;
+}
+
+static void drop_members(struct trace_evidence *evidence, const struct site_evidence *group)
+{
+	for (size_t i = 0; group->merged && i < evidence->site_count; i++)
+		if (evidence->sites[i].group == group->stack)
+			evidence->sites[i].bytes = evidence->sites[i].count = 0;
+}
+
 static bool is_earlier_tier(const struct site_evidence *earlier, const struct site_evidence *later,
 			    const char *stubs)
 {
@@ -81,7 +97,7 @@ static struct site_evidence *find_succession(struct trace_evidence *evidence,
 
 	for (struct site_evidence *earlier = evidence->sites;
 	     earlier < evidence->sites + evidence->site_count; earlier++) {
-		if (!is_earlier_tier(earlier, later, stubs))
+		if (!is_earlier_tier(earlier, later, stubs) || is_in_a_group(evidence, earlier))
 			continue;
 		bytes += earlier->bytes;
 		oldest = MAX(oldest, earlier->oldest);
@@ -103,8 +119,10 @@ static int join(struct trace_evidence *evidence, struct site_evidence *later,
 
 	for (struct site_evidence *earlier = evidence->sites;
 	     earlier < evidence->sites + evidence->site_count; earlier++) {
-		if (earlier == later || !is_earlier_tier(earlier, &before, stubs))
+		if (earlier == later || !is_earlier_tier(earlier, &before, stubs) ||
+		    is_in_a_group(evidence, earlier))
 			continue;
+		drop_members(evidence, earlier);
 		growing |= earlier->course == COURSE_GROWING;
 		later->estimated |= earlier->estimated;
 		later->bytes += TAKE_AND_SET(earlier->bytes, 0);
@@ -138,9 +156,10 @@ int tiers_join(struct trace_evidence *evidence, const char *stubs)
 
 	for (struct site_evidence *later = evidence->sites; result == 0 && later < end; later++) {
 		bool growing = later->course != COURSE_BOUNDED || later->oldest < TOO_YOUNG;
-		struct site_evidence *largest = growing && keeps_blocks(later)
-							? find_succession(evidence, later, stubs)
-							: NULL;
+		struct site_evidence *largest =
+			growing && keeps_blocks(later) && !is_in_a_group(evidence, later)
+				? find_succession(evidence, later, stubs)
+				: NULL;
 
 		if (largest)
 			result = join(evidence, later, largest, stubs);

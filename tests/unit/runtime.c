@@ -231,6 +231,22 @@ static struct trace_evidence two_tiers(uint64_t earlier_count, const char *const
 	return evidence;
 }
 
+Test(tiers, a_group_of_earlier_tiers_counts_once)
+{
+	CLEARED(trace_evidence) struct trace_evidence evidence = { 0 };
+
+	add_site(&evidence, COURSE_UNCLEAR, 500, 5,
+		 WORDS("Allocate", "Builtins_Fast", "serve", "Main"));
+	for (int i = 0; i < 2; i++)
+		add_site(&evidence, COURSE_GROWING, 2500, 30,
+			 WORDS("Allocate", "Dispatch", "Builtins_Slow", "keep", "serve", "Main"));
+	evidence.sites[1].merged = true;
+	evidence.sites[1].stack = evidence.sites[2].group = 9;
+	cr_assert_eq(tiers_join(&evidence, "Builtins_"), 0);
+	cr_assert_eq(evidence.site_count, 1);
+	cr_expect_eq(evidence.sites[0].count, 3000);
+}
+
 Test(tiers, a_path_that_was_recompiled_is_one_site_with_the_fuller_stack)
 {
 	struct trace_evidence evidence =

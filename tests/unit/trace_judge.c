@@ -156,6 +156,26 @@ Test(sites, many_small_ones_together_if_they_recur_and_the_process_grows_to_matc
 	cr_expect_eq(blamed_parts(8, 1e7), 0);
 }
 
+Test(sites, parts_that_a_growing_group_counts_are_blamed_with_it_and_not_beside_it)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	add_site(&stage, (struct site_evidence){ GROWING, .merged = true, .rate = GROWTH });
+	for (uint32_t i = 0; i < 5; i++)
+		add_site(&stage, (struct site_evidence){ .group = 1,
+							 .course = COURSE_UNCLEAR,
+							 .keeps = true,
+							 .moments = 3U << i,
+							 .rate = GROWTH / 10,
+							 .bytes = 1e6,
+							 .count = 200 });
+	finding = judge_growing(&stage, GROWTH);
+	cr_assert_eq(finding.site_count, 1);
+	expect_near(rate_of(&finding, ROLE_LEAK, "site1"), GROWTH, 0.01);
+}
+
 static double fitted(double rate, double error, double demand)
 {
 	CLEARED(stage) struct stage stage;
@@ -221,6 +241,28 @@ Test(blind_spots, growth_that_the_probed_allocator_does_not_account_for_is_one)
 {
 	cr_expect(admits_blindness(0, GROWTH) && admits_blindness(GROWTH / 10, GROWTH));
 	cr_expect(!admits_blindness(GROWTH, GROWTH) && !admits_blindness(0, 0));
+}
+
+static enum verdict verdict_of_pages(bool allocator_seen, double growth, double held)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage.trace.heap.seen = allocator_seen;
+	add_site(&stage, (struct site_evidence){ GROWING, .source = SOURCE_FAULT,
+						 .marks = MARK_POOL, .rate = growth });
+	ARRAY_APPEND(stage.trace.holders, stage.trace.holder_count)->bytes_per_second = held;
+	finding = judge_growing(&stage, growth);
+	return finding.verdict;
+}
+
+Test(verdicts, with_no_site_blamed_it_takes_a_holder_or_an_allocator_that_cannot_be_probed)
+{
+	cr_expect_eq(verdict_of_pages(true, GROWTH, 0), VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_of_pages(true, GROWTH, GROWTH / 2), VERDICT_LEAK);
+	cr_expect_eq(verdict_of_pages(false, GROWTH, 0), VERDICT_LEAK);
+	cr_expect_eq(verdict_of_pages(false, GROWTH / 10, 0), VERDICT_UNDECIDED);
 }
 
 /* A list gains 64 KiB every 5 s in a large process: too little for a short trace's own sizes. */

@@ -36,10 +36,11 @@ struct hearing {
 	struct cause cause;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_CLAIM(name, hearing)                                                              \
-	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                           \
 	for (struct claim *name = (hearing)->claims; name < (hearing)->claims + (hearing)->count;  \
 	     name++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The site's rate with the allocator's overhead, which is how the counters see it. */
 double blame_footprint_rate(const struct site_evidence *site);

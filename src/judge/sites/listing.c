@@ -64,6 +64,7 @@ static bool join_site(const struct site *new, struct finding *finding)
 			continue;
 		site->smallest = MIN(site->smallest, new->smallest);
 		site->largest = MAX(site->largest, new->largest);
+		site->oldest_seconds = fmax(site->oldest_seconds, new->oldest_seconds);
 		site->bytes += new->bytes;
 		site->count += new->count;
 		site->allocations += new->allocations;

@@ -57,8 +57,11 @@ static bool keep_unblamed(const struct hearing *hearing, struct claim *group)
 
 	FOR_EACH_CLAIM(claim, hearing)
 	{
-		if (claim->role != ROLE_LEAK || !is_member(claim, group))
+		if (claim->role != ROLE_LEAK || claim->reason == REASON_ONE_OF_MANY ||
+		    !is_member(claim, group))
 			continue;
+		site->allocations -= MIN(site->allocations, claim->site.allocations);
+		site->frees -= MIN(site->frees, claim->site.frees);
 		site->rate -= claim->site.rate;
 		site->count_rate -= claim->site.count_rate;
 		site->bytes -= claim->site.bytes;
@@ -94,9 +97,15 @@ static void try_groups(struct hearing *hearing, size_t all)
 {
 	if (hearing->cause.rate >= ALL_EXPLAINED * hearing->growth.rate)
 		return;
-	for (size_t i = hearing->count; i < all; i++)
-		if (keep_unblamed(hearing, &hearing->claims[i]))
-			hearing->claims[hearing->count++] = hearing->claims[i];
+	for (struct claim *group = hearing->claims + hearing->count; group < hearing->claims + all;
+	     group++) {
+		if (!keep_unblamed(hearing, group))
+			continue;
+		FOR_EACH_CLAIM(claim,
+			       hearing) /* the group answers for these, as parts of one leak */
+		claim->site.keeps &= !is_member(claim, group);
+		hearing->claims[hearing->count++] = *group;
+	}
 	blame_assign(hearing);
 	drop_doubles(hearing);
 }
@@ -127,11 +136,23 @@ static void withdraw_blame(struct hearing *hearing)
 	hearing->cause = (struct cause){ 0 };
 }
 
-/* Holes have no site to blame, and nor has the heap of an allocator that cannot be probed. */
-static bool shows_only_in_pages(const struct trace_evidence *trace, enum kind kind)
+/* Whether the trace shows more than a curve could. Where no allocator can be probed, pages that are
+ * taken and kept at the pace of the growth are all that there is to see. */
+static bool confirms(const struct hearing *hearing, const struct finding *finding)
 {
-	return kind == KIND_FRAGMENTATION ||
-	       (kind == KIND_HEAP && !trace->heap.seen && !trace->managed);
+	const struct trace_evidence *trace = hearing->trace;
+	double growth = hearing->growth.rate, held = 0;
+	double added = growth * finding->span_seconds / (double)finding->bytes;
+
+	if (hearing->cause.rate > 0 || !hearing->growth.climbing)
+		return hearing->cause.rate > 0;
+	if (hearing->cause.kind == KIND_FRAGMENTATION)
+		return added >= LEAST_FRAGMENTED_SHARE;
+	for (size_t i = 0; i < trace->holder_count; i++)
+		held += fmax(0, trace->holders[i].bytes_per_second);
+	return held >= LARGE_SHARE * growth ||
+	       (!trace->heap.seen && !trace->managed && hearing->cause.kind == KIND_HEAP &&
+		added >= LEAST_UNPROBED_SHARE);
 }
 
 int sites_judge(const struct evidence *evidence, const struct growth *growth,
@@ -162,9 +183,6 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 	estimates_fit(&hearing, (double)finding->bytes);
 	*cause = hearing.cause;
 	cause->kind = evidence->piling ? KIND_PROCESSES : cause->kind;
-	cause->confirms = cause->rate > 0 || evidence->piling ||
-			  (shows_only_in_pages(trace, cause->kind) &&
-			   growth->rate * finding->span_seconds >=
-				   LEAST_FRAGMENTED_SHARE * (double)finding->bytes);
+	cause->confirms = evidence->piling || confirms(&hearing, finding);
 	return listing_write(&hearing, finding);
 }

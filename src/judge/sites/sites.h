@@ -15,8 +15,7 @@ struct growth {
 struct cause {
 	double rate; /* of the blamed sites, with the allocator's overhead */
 	enum kind kind;
-	bool confirms; /* it is a leak: sites are blamed, processes pile up, or holes have added
-			  much */
+	bool confirms; /* it is a leak, whatever the curve alone would be called */
 };
 
 /* Writes all of the finding that comes from evidence->trace: sites with their roles, holders,
