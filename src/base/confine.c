@@ -37,7 +37,8 @@ static const struct level {
 			     "timer_delete" },
 	[CONFINE_TRACER] = { PROBING,
 			     "bpf perf_event_open pidfd_open get_robust_list process_vm_readv stat "
-			     "lstat statfs access faccessat faccessat2 readlink readlinkat getcwd "
+			     "lstat statfs getdents access faccessat faccessat2 readlink "
+			     "readlinkat getcwd "
 			     "name_to_handle_at fadvise64 memfd_create ftruncate epoll_create1 "
 			     "epoll_ctl epoll_wait epoll_pwait eventfd2 signalfd4 prctl" },
 	[CONFINE_LAUNCHER] = { PROBING | BIT(CAP_KILL), "kill pidfd_send_signal" },

@@ -18,44 +18,30 @@ struct sockaddr_un control_address(int folder)
 	return address;
 }
 
-static void close_event(struct event *event)
-{
-	AUTO(close) int fd = event_get_fd(event);
-
-	event_free(event);
-}
-
 void control_hold(struct control *control, bool holding)
 {
 	control->holding = holding;
-	for (struct caller *caller = control->callers; caller < control->callers + MOST_CALLERS;
-	     caller++) {
-		char packet[sizeof(caller->answer.text) + 1];
-
-		if (!caller->event || !caller->waiting || holding)
-			continue;
-		snprintf(packet, sizeof(packet), "%c%s", caller->result < 0 ? '-' : '+',
-			 caller->answer.text);
-		send(event_get_fd(caller->event), packet, strlen(packet), MSG_NOSIGNAL);
-		close_event(TAKE(caller->event));
-	}
+	while (!holding && control->held_count > 0)
+		close(control->held[--control->held_count]);
 }
 
-static void on_request(int fd, short what, void *context)
+static void on_request(int connection, short what, void *context)
 {
-	struct caller *caller = context;
-	struct control *control = caller->control;
-	char packet[512] = "";
+	AUTO(close) int fd = connection;
+	struct control *control = context;
+	struct error answer;
+	char packet[sizeof(answer.text) + 1] = "";
+	int result;
 
-	if (!(what & EV_READ) || recv(fd, packet, sizeof(packet) - 1, 0) <= 0 || packet[0] < '0' ||
-	    packet[0] > '0' + REQUEST_ALLOW) {
-		close_event(TAKE(caller->event));
+	if (!(what & EV_READ) || control->held_count == MOST_CALLERS ||
+	    recv(fd, packet, sizeof(packet) - 1, 0) <= 0 || packet[0] < '0' ||
+	    packet[0] > '0' + REQUEST_ALLOW)
 		return;
-	}
-	caller->result =
-		control->act(packet[0] - '0', packet + 1, &caller->answer, control->context);
-	caller->waiting = true;
-	control_hold(control, control->holding);
+	result = control->act(packet[0] - '0', packet + 1, &answer, control->context);
+	snprintf(packet, sizeof(packet), "%c%s", result < 0 ? '-' : '+', answer.text);
+	send(fd, packet, strlen(packet), MSG_NOSIGNAL);
+	if (control->holding)
+		control->held[control->held_count++] = TAKE_FD(fd);
 }
 
 static void on_connection(int listener, short what, void *context)
@@ -65,23 +51,11 @@ static void on_connection(int listener, short what, void *context)
 	struct ucred peer;
 
 	(void)what;
-	if (fd < 0 ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
-	    (peer.uid != 0 && peer.uid != geteuid()))
-		return;
-	for (size_t i = 0; i < MOST_CALLERS; i++) {
-		struct caller *caller = &control->callers[i];
-
-		if (caller->event)
-			continue;
-		*caller = (struct caller){ control, event_new(control->loop, fd, EV_READ,
-							      on_request, caller) };
-		if (caller->event) {
-			event_add(caller->event, &(struct timeval){ REQUEST_SECONDS });
-			fd = -1;
-		}
-		return;
-	}
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
+	    (peer.uid == 0 || peer.uid == geteuid()) &&
+	    event_base_once(control->loop, fd, EV_READ, on_request, control,
+			    &(struct timeval){ REQUEST_SECONDS }) == 0)
+		fd = -1;
 }
 
 int control_listen(struct control *control)
@@ -109,9 +83,9 @@ void control_close(struct control *control)
 {
 	if (!control->accepting)
 		return;
-	for (size_t i = 0; i < MOST_CALLERS; i++)
-		if (control->callers[i].event)
-			close_event(control->callers[i].event);
-	close_event(TAKE(control->accepting));
+	control_hold(control, false);
+	event_del(control->accepting);
+	close(event_get_fd(control->accepting));
+	event_free(TAKE(control->accepting));
 	unlinkat(control->folder, CONTROL_SOCKET, 0);
 }

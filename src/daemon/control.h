@@ -1,6 +1,6 @@
 /* The daemon's end of the control socket, which lies in the state folder and is its owner's alone.
  * A request is one packet: a digit for the enum request, then a name. The answer is one packet too:
- * '+' or '-', then a line. */
+ * '+' or '-', then a line. The connection ends once the request has taken effect. */
 #pragma once
 
 #include "daemon/consent.h"
@@ -18,17 +18,12 @@ struct control {
 	void *context;
 	struct event *accepting;
 	bool holding;
-	struct caller {
-		struct control *control;
-		struct event *event; /* NULL for a free slot */
-		bool waiting;
-		int result;
-		struct error answer;
-	} callers[MOST_CALLERS];
+	int held[MOST_CALLERS];
+	size_t held_count;
 };
 
 struct sockaddr_un control_address(int folder);
 int control_listen(struct control *control); /* unless it does already */
-/* Answers wait while they are held, as that to a pause does until the probes are gone. */
+/* Callers wait while they are held, as one that pauses does until the probes are gone. */
 void control_hold(struct control *control, bool holding);
 void control_close(struct control *control);

@@ -27,7 +27,7 @@ static int ask_daemon(int folder, enum request request, const char *name, struct
 	size = send(fd, packet, strlen(packet), MSG_NOSIGNAL);
 	if (size > 0)
 		size = recv(fd, packet, sizeof(packet) - 1, 0);
-	if (size <= 0)
+	if (size <= 0 || recv(fd, &(char){ 0 }, 1, 0) != 0)
 		return error_set(answer, -ETIMEDOUT,
 				 "the daemon did not answer; killing it removes its probes");
 	packet[size] = '\0';

@@ -7,7 +7,7 @@
 
 #define SAME_START_SECONDS 2.0
 
-static void restore_subject(struct store_living *living, void *context)
+static bool restore_subject(struct store_living *living, void *context)
 {
 	struct records *records = context;
 	struct record *record = table_insert(&records->table, living->key);
@@ -15,13 +15,14 @@ static void restore_subject(struct store_living *living, void *context)
 	if (living->state && records->surveys == 0)
 		monitor_restore(records->monitor, living->state, living->state_size);
 	if (!record)
-		return;
+		return true;
 	record->grew |= living->grew;
 	if (living->grew && living->finding.verdict != VERDICT_STABLE && records->surveys == 0) {
 		record->logged = living->finding.verdict;
 		record->leaked_at = survey_clock();
 	}
 	record_restore(record, &living->finding);
+	return true;
 }
 
 static void restore_lives(uint64_t workload, const void *lives, size_t size, void *monitor)
@@ -50,46 +51,21 @@ int restore_open(struct records *records, struct store **store, struct error *er
 	return result;
 }
 
-struct missing {
-	const struct records *records;
-	uint64_t *keys;
-	size_t count;
-};
-
 /* A subject that the survey does not list may only be outside this run's scope. */
-static bool still_exists(const struct subject *stored)
+static bool may_live(struct store_living *living, void *context)
 {
+	const struct records *records = context;
+	const struct record *record = table_find(&records->table, living->key);
+	const struct subject *stored = &living->finding.subject;
 	struct process_counters counters;
-	struct subject present = { 0 };
-	bool same;
 
-	if (stored->type != SUBJECT_PROCESS)
-		return stored->type == SUBJECT_HOST;
-	same = process_read(stored->pid, &counters) == 0 &&
-	       survey_name_process(stored->pid, &present) >= 0 &&
-	       fabs(present.started_at - stored->started_at) < SAME_START_SECONDS;
-	subject_clear(&present);
-	return same;
+	if ((record && record->survey != 0) || stored->type == SUBJECT_HOST)
+		return true;
+	return stored->type == SUBJECT_PROCESS && process_read(stored->pid, &counters) == 0 &&
+	       fabs(process_started_at(&counters) - stored->started_at) < SAME_START_SECONDS;
 }
 
-static void note_if_missing(struct store_living *living, void *context)
+int restore_end_missing(struct records *records, struct store *store, struct error *error)
 {
-	struct missing *missing = context;
-	const struct record *record = table_find(&missing->records->table, living->key);
-	uint64_t *key;
-
-	if ((!record || record->survey == 0) && !still_exists(&living->finding.subject) &&
-	    (key = ARRAY_APPEND(missing->keys, missing->count)))
-		*key = living->key;
-}
-
-int restore_end_missing(const struct records *records, struct store *store, struct error *error)
-{
-	struct missing missing = { records };
-	int result = store_visit_living(store, note_if_missing, &missing, error);
-
-	for (size_t i = 0; result >= 0 && i < missing.count; i++)
-		result = store_end(store, missing.keys[i], error);
-	free(missing.keys);
-	return result;
+	return store_visit_living(store, may_live, records, error);
 }

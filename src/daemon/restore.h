@@ -7,4 +7,4 @@
 /* Opens the store, logs what a reboot interrupted, and gives the records their past. */
 int restore_open(struct records *records, struct store **store, struct error *error);
 /* Ends the stored subjects that went while nobody was watching. */
-int restore_end_missing(const struct records *records, struct store *store, struct error *error);
+int restore_end_missing(struct records *records, struct store *store, struct error *error);

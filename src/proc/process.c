@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number is fixed */
 #define STATUS_LIMIT MIB		/* it lists every group that the process is in */
@@ -233,4 +234,10 @@ struct label process_boot_id(void)
 	if (file_read(&text, KIB, "/proc/sys/kernel/random/boot_id") == 0)
 		snprintf(id.text, sizeof(id.text), "%.*s", (int)strcspn(text, "\n"), text);
 	return id;
+}
+
+double process_started_at(const struct process_counters *counters)
+{
+	return clock_wall_seconds() - clock_seconds(CLOCK_BOOTTIME) +
+	       (double)counters->start_ticks / (double)sysconf(_SC_CLK_TCK);
 }

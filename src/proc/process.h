@@ -11,6 +11,7 @@ int process_read(pid_t pid, struct process_counters *counters);
 int process_read_stat(pid_t pid, struct process_counters *counters);
 int process_read_sizes(struct process_counters *counters);
 int process_parse_stat(const char *text, struct process_counters *counters);
+double process_started_at(const struct process_counters *counters); /* since the epoch */
 
 struct process_identity {
 	pid_t leader;	 /* differs from the number asked for, if that is a thread's */

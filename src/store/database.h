@@ -6,7 +6,6 @@
 #include <sqlite3.h>
 
 #define STORE_FILE "leakd.db"
-#define SUBJECT_OF_KEY "SELECT max(id) FROM subjects WHERE key = ?1 AND boot = ?2"
 #define LAST_SEEN "(SELECT max(seen_at) FROM runs WHERE runs.boot = subjects.boot)"
 
 struct store {
@@ -61,7 +60,7 @@ void schema_migrate(struct store *store);
 bool unsaved_read(const struct store *store, struct report *report);
 /* Makes the last finding of an earlier boot say so. */
 void ending_by_reboot(struct finding *finding, double last_seen);
-/* Ends every subject of an earlier boot, and lists those that were growing. */
+/* Ends every subject of an earlier boot, and lists those that were growing, if asked. */
 void ending_of_earlier_boots(struct store *store, struct report *interrupted);
 /* Adds a version to the subject with this row id, or replaces its latest. */
 void version_save(struct store *store, int64_t subject, const struct finding *finding, bool grew);

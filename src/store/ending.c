@@ -1,4 +1,4 @@
-/* Ends the subjects that went while nobody was watching, or with their host's reboot. */
+/* The subjects that an earlier run left alive. They may have gone since, or with a reboot. */
 #include "store/database.h"
 
 static bool was_growing(const struct finding *finding)
@@ -16,53 +16,68 @@ void ending_by_reboot(struct finding *finding, double last_seen)
 		       finding->growth_bytes_per_second);
 }
 
-/* With `interrupted`, it was a reboot. A damaged finding stays as it is, for readers to count. */
-static void end_subject(struct store *store, int64_t subject, struct report *interrupted)
+/* The subjects of this boot, or of the others. NOT INDEXED keeps the order while they change. */
+static sqlite3_stmt *query_living(struct store *store, bool this_boot)
 {
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *row = database_query(store,
-					   "SELECT finding, " LAST_SEEN
-					   " FROM subjects JOIN versions ON versions.id = latest"
-					   " WHERE subjects.id = ? AND NOT ended",
-					   WITH(INTEGER(subject)));
-	CLEARED(finding) struct finding finding = { 0 };
-	struct finding *listed;
+	return database_query(
+		store,
+		"SELECT finding, subjects.id, " LAST_SEEN ", key, grew, state"
+		" FROM subjects NOT INDEXED CROSS JOIN versions ON versions.id = latest"
+		" LEFT JOIN states ON states.subject = subjects.id"
+		" WHERE NOT ended AND (boot = ?) = ?",
+		WITH(TEXT(store->boot), INTEGER(this_boot)));
+}
 
-	if (!database_next(store, row))
-		return;
-	if (database_finding(row, &finding) < 0) {
+/* A damaged finding stays as it is, for readers to count. */
+static void save_ending(struct store *store, int64_t subject, const struct finding *finding,
+			bool sound)
+{
+	database_begin(store);
+	if (sound)
+		version_save(store, subject, finding, was_growing(finding));
+	else
 		database_run(store, "UPDATE subjects SET ended = 1 WHERE id = ?",
 			     WITH(INTEGER(subject)));
-		return;
-	}
-	if (interrupted) {
-		ending_by_reboot(&finding, sqlite3_column_double(row, 1));
-	} else {
-		finding.subject.ended = ENDING_EXIT;
-		finding.subject.ended_at = finding.time;
-		REMARK(&finding.notes, "ended_unwatched");
-	}
-	sqlite3_reset(row);
-	if (interrupted && was_growing(&finding) && (listed = report_add_finding(interrupted)))
-		finding_copy(&finding, listed);
-	version_save(store, subject, &finding, was_growing(&finding));
 }
 
 void ending_of_earlier_boots(struct store *store, struct report *interrupted)
 {
-	for (int64_t subject = 0;
-	     (subject = database_run(store,
-				     "SELECT id FROM subjects NOT INDEXED WHERE id > ?"
-				     " AND NOT ended AND boot != ? ORDER BY id LIMIT 1",
-				     WITH(INTEGER(subject), TEXT(store->boot))));)
-		end_subject(store, subject, interrupted);
+	AUTO(sqlite3_finalize) sqlite3_stmt *rows = query_living(store, false);
+
+	while (database_next(store, rows)) {
+		CLEARED(finding) struct finding finding = { 0 };
+		bool sound = database_finding(rows, &finding) == 0;
+		struct finding *listed;
+
+		ending_by_reboot(&finding, sqlite3_column_double(rows, 2));
+		save_ending(store, sqlite3_column_int64(rows, 1), &finding, sound);
+		if (sound && interrupted && was_growing(&finding) &&
+		    (listed = report_add_finding(interrupted)))
+			finding_copy(&finding, listed);
+	}
 }
 
-int store_end(struct store *store, uint64_t key, struct error *error)
+int store_visit_living(struct store *store,
+		       bool (*visit)(struct store_living *living, void *context), void *context,
+		       struct error *error)
 {
-	database_begin(store);
-	end_subject(store,
-		    database_run(store, SUBJECT_OF_KEY, WITH(INTEGER(key), TEXT(store->boot))),
-		    NULL);
+	AUTO(sqlite3_finalize) sqlite3_stmt *rows = query_living(store, true);
+
+	while (database_next(store, rows)) {
+		struct store_living living = { .key = (uint64_t)sqlite3_column_int64(rows, 3),
+					       .grew = sqlite3_column_int(rows, 4),
+					       .state = sqlite3_column_blob(rows, 5) };
+		struct finding *finding = &living.finding;
+		bool sound = database_finding(rows, finding) == 0;
+
+		living.state_size = (size_t)sqlite3_column_bytes(rows, 5);
+		if (!visit(&living, context)) {
+			finding->subject.ended = ENDING_EXIT;
+			finding->subject.ended_at = finding->time;
+			REMARK(&finding->notes, "ended_unwatched");
+			save_ending(store, sqlite3_column_int64(rows, 1), finding, sound);
+		}
+		finding_clear(finding);
+	}
 	return database_finish(store, error);
 }

@@ -244,7 +244,6 @@ int store_open_writer(const char *folder, const char *boot, struct store **store
 		      struct report *interrupted, struct error *error)
 {
 	AUTO(store_close) struct store *opened = store_new(folder, boot);
-	CLEARED(report) struct report unwanted = { 0 };
 	struct utsname system = { 0 };
 
 	if (!opened)
@@ -256,7 +255,7 @@ int store_open_writer(const char *folder, const char *boot, struct store **store
 		     "INSERT INTO runs (boot, host, started_at, seen_at) VALUES (?1, ?2, ?3, ?3)",
 		     WITH(TEXT(opened->boot), TEXT(system.nodename), REAL(clock_wall_seconds())));
 	opened->run = database_run(opened, "SELECT last_insert_rowid()", NULL);
-	ending_of_earlier_boots(opened, interrupted ? interrupted : &unwanted);
+	ending_of_earlier_boots(opened, interrupted);
 	database_script(opened, "COMMIT");
 	if (opened->failure)
 		return database_finish(opened, error);

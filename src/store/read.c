@@ -6,14 +6,14 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-/* ?1: all, ?2: living, ?3: until, ?4: run. A run answers for the subjects that it left alive and
+/* ?1: all, ?2: until, ?3: run. A run answers for the subjects that it left alive and
  * for those that ended in it. */
 #define FINDINGS                                                                                   \
 	"SELECT finding, subjects.boot, " LAST_SEEN ", standing LIKE 'leak %'"                     \
-	" FROM subjects JOIN versions ON versions.id = CASE WHEN ?3 IS NULL AND ?4 = 0"            \
+	" FROM subjects JOIN versions ON versions.id = CASE WHEN ?2 IS NULL AND ?3 = 0"            \
 	"  THEN latest ELSE (SELECT max(id) FROM versions WHERE subject = subjects.id"             \
-	"   AND (?3 IS NULL OR time <= ?3) AND ?4 IN (0, run)) END"                                \
-	" WHERE (?1 OR grew) AND NOT (?2 AND standing LIKE '% ended')"
+	"   AND (?2 IS NULL OR time <= ?2) AND ?3 IN (0, run)) END"                                \
+	" WHERE ?1 OR grew"
 
 struct reading {
 	const struct store_query *query;
@@ -35,7 +35,7 @@ static bool is_wanted(const struct store_query *query, const struct finding *fin
 		last_seen = subject->ended_at;
 	if (query->since > 0 && fmax(finding->time, last_seen) < query->since)
 		return false;
-	return !(query->living && subject->ended) && selector_fits(&selector, subject);
+	return selector_fits(&selector, subject);
 }
 
 static bool is_superseded(const struct reading *reading, const struct subject *subject)
@@ -135,8 +135,7 @@ int store_read(struct store *store, const struct store_query *query, struct repo
 	has_run = read_summary(store, &reading, report);
 	read_unsaved(store, &reading, report);
 	rows = database_query(store, FINDINGS,
-			      WITH(INTEGER(query->all), INTEGER(query->living),
-				   REAL(query->until > 0 ? query->until : NAN),
+			      WITH(INTEGER(query->all), REAL(query->until > 0 ? query->until : NAN),
 				   INTEGER(query->run)));
 	while (database_next(store, rows))
 		database_check(store, read_finding(&reading, rows, report));
@@ -172,31 +171,6 @@ int store_runs(struct store *store, struct store_run **runs, size_t *count, stru
 						   sqlite3_column_double(rows, 1),
 						   sqlite3_column_double(rows, 2),
 						   sqlite3_column_int(rows, 3) };
-	}
-	return database_finish(store, error);
-}
-
-int store_visit_living(struct store *store,
-		       void (*visit)(struct store_living *living, void *context), void *context,
-		       struct error *error)
-{
-	AUTO(sqlite3_finalize)
-	sqlite3_stmt *rows = database_query(store,
-					    "SELECT finding, key, grew, state FROM subjects"
-					    " JOIN versions ON versions.id = latest"
-					    " LEFT JOIN states ON states.subject = subjects.id"
-					    " WHERE ended = 0",
-					    NULL);
-
-	while (database_next(store, rows)) {
-		struct store_living living = { .key = (uint64_t)sqlite3_column_int64(rows, 1),
-					       .grew = sqlite3_column_int(rows, 2),
-					       .state = sqlite3_column_blob(rows, 3) };
-
-		living.state_size = (size_t)sqlite3_column_bytes(rows, 3);
-		database_finding(rows, &living.finding);
-		visit(&living, context);
-		finding_clear(&living.finding);
 	}
 	return database_finish(store, error);
 }

@@ -25,7 +25,6 @@ int store_open_reader(const char *folder, struct store **store, struct error *er
 /* All zero asks for the latest finding of each subject that ever grew. Names are shell patterns. */
 struct store_query {
 	bool all;	  /* also the subjects that never grew */
-	bool living;	  /* only those that have not ended */
 	pid_t pid;	  /* in any of its PID namespaces */
 	const char *name; /* the subject's name, comm or container */
 	const char *unit; /* ".service" may be left out */
@@ -91,11 +90,11 @@ struct store_living {
 	size_t state_size;
 };
 
+/* `visit` returns whether it may still live. If not, it went while nobody was watching, and is
+ * ended as it last stood. */
 int store_visit_living(struct store *store,
-		       void (*visit)(struct store_living *living, void *context), void *context,
+		       bool (*visit)(struct store_living *living, void *context), void *context,
 		       struct error *error);
-/* Ends a subject as it last stood, for one that went while nobody was watching. */
-int store_end(struct store *store, uint64_t key, struct error *error);
 
 /* Keeps opaque bytes for a workload, across reboots: its earlier lives. */
 int store_put_lives(struct store *store, uint64_t workload, const void *lives, size_t size,

@@ -7,6 +7,7 @@
 
 #define LEAST_STEP 10.0
 #define MOST_STEP 3600.0
+#define SUBJECT_OF_KEY "SELECT max(id) FROM subjects WHERE key = ?1 AND boot = ?2"
 
 static double time_of(const struct finding *finding)
 {

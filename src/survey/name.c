@@ -9,7 +9,6 @@
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
 enum { ARGUMENTS_READ = 32768, COMMAND_LINE_KEPT = 512 };
 
@@ -41,12 +40,6 @@ static char *command_line_from(char *arguments, size_t size)
 	return size > 0 ? strndup(arguments, size) : NULL;
 }
 
-static double started_at(uint64_t start_ticks)
-{
-	return clock_wall_seconds() - clock_seconds(CLOCK_BOOTTIME) +
-	       (double)start_ticks / (double)sysconf(_SC_CLK_TCK);
-}
-
 static int name_cgroups(const struct hierarchy *hierarchy, pid_t pid, struct subject *subject)
 {
 	AUTO(free) char *cgroups = NULL;
@@ -72,7 +65,7 @@ int name_process(const struct hierarchy *hierarchy, const struct process_counter
 	*subject = (struct subject){
 		.type = SUBJECT_PROCESS,
 		.ended_at = NAN,
-		.started_at = started_at(process->start_ticks),
+		.started_at = process_started_at(process),
 		.pid = process->pid,
 		.inner_pid = process->inner_pid != process->pid ? process->inner_pid : 0,
 		.host_pid = process->host_pid != process->pid ? process->host_pid : 0,

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define MAX_FILE_BYTES (256 * MIB)
 #define MAX_ENTRIES (512 * 1024) /* when full, the older half is dropped */
@@ -36,10 +35,7 @@ static double start_time_of(pid_t pid)
 {
 	struct process_counters counters;
 
-	if (process_read_stat(pid, &counters) < 0)
-		return 0;
-	return clock_wall_seconds() - clock_seconds(CLOCK_BOOTTIME) +
-	       (double)counters.start_ticks / (double)sysconf(_SC_CLK_TCK);
+	return process_read_stat(pid, &counters) < 0 ? 0 : process_started_at(&counters);
 }
 
 int perf_map_from_file(int fd, struct perf_map **map)

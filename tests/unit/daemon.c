@@ -1,10 +1,12 @@
 /* The daemon's parts that need no running daemon: evidence, turns, consent and the outlet. */
 #include "daemon/daemon.h"
 #include "daemon/outlet.h"
+#include "daemon/records.h"
 #include "daemon/turns.h"
 #include "judge/traced.h"
 #include "support.h"
 
+#include <criterion/redirect.h>
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
@@ -225,6 +227,33 @@ Test(consent, a_damaged_list_allows_nothing_until_it_is_emptied)
 	scratch_file("leakd.barred", "\n");
 	cr_assert_eq(consent_apply(&consent, REQUEST_RESUME, NULL, &(struct error){ "" }), 0);
 	cr_assert_not_null(consent.barred);
+}
+
+Test(records, a_leak_that_wavers_is_one_episode_in_the_log, .init = cr_redirect_stderr)
+{
+	static const struct {
+		double time;
+		enum verdict verdict, logged;
+	} steps[] = {
+		{ 10, VERDICT_UNDECIDED, VERDICT_UNDECIDED },
+		{ 20, VERDICT_LEAK, VERDICT_LEAK },
+		{ 30, VERDICT_PLATEAU, VERDICT_LEAK },
+		{ 40, VERDICT_LEAK, VERDICT_LEAK },
+		{ 30 + MIN_SPAN, VERDICT_STABLE, VERDICT_LEAK },
+		{ 40 + MIN_SPAN, VERDICT_PLATEAU, VERDICT_PLATEAU },
+	};
+	struct records records = { &(struct settings){ .min_span = MIN_SPAN } };
+	struct finding surveyed;
+	struct record record = { .last = &surveyed };
+
+	finding_init(&surveyed);
+	for (size_t i = 0; i < COUNT(steps); i++) {
+		records.surveyed_at = steps[i].time;
+		surveyed.verdict = steps[i].verdict;
+		surveyed.growing = steps[i].verdict == VERDICT_UNDECIDED;
+		record_review(&records, &record, CHANGE_VERDICT);
+		cr_expect_eq(record.logged, steps[i].logged, "step %zu", i);
+	}
 }
 
 Test(outlet, refuses_rather_than_waits_and_loses_nothing_that_it_took)

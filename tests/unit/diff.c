@@ -177,6 +177,12 @@ Test(command, compares_the_last_reports_of_two_files)
 	cr_expect_eq(leakd_run("diff", before, early).status, 0);
 }
 
+static bool has_gone(struct store_living *living, void *context)
+{
+	(void)living, (void)context;
+	return false;
+}
+
 static void store_run(const char *finding, uint64_t key, double time)
 {
 	CLEARED(report) struct report report = report_of("%s", finding);
@@ -185,7 +191,7 @@ static void store_run(const char *finding, uint64_t key, double time)
 
 	report.time = report.findings->time = time;
 	cr_assert(store_open_writer(scratch_folder(), NULL, &store, NULL, &error) == 0 &&
-			  (key == 1 || store_end(store, 1, &error) == 0) &&
+			  store_visit_living(store, has_gone, NULL, &error) == 0 &&
 			  store_put(store, key, report.findings, key == 1, &error) == 0 &&
 			  store_commit(store, &(struct report){ .time = time }, true, &error) == 0,
 		  "%s", error.text);

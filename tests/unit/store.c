@@ -60,6 +60,16 @@ static void save(struct store *store, struct finding finding)
 	SUCCEEDS(commit(store, finding.time));
 }
 
+static bool is_other(struct store_living *living, void *key)
+{
+	return living->key != *(uint64_t *)key;
+}
+
+static void end(struct store *store, uint64_t key)
+{
+	SUCCEEDS(store_visit_living(store, is_other, &key, &error));
+}
+
 static struct report ask(const struct store_query *query)
 {
 	AUTO(store_close) struct store *store = NULL;
@@ -181,8 +191,8 @@ Test(store, answers_for_a_time_and_for_a_run)
 	cr_assert_float_eq(only(QUERY(.until = now + 500)).time, now + 460, 41);
 	cr_assert_float_eq(only(QUERY(.run = 1)).time, now + 1000, 1);
 	cr_assert_eq(only(QUERY(.run = 2)).subject.ended, ENDING_EXIT);
-	cr_assert_eq(count(QUERY(.living = true)), 0);
-	cr_assert_eq(count(QUERY(.living = true, .until = now + 1500)), 1);
+	cr_assert_eq(only(QUERY(0)).subject.ended, ENDING_EXIT);
+	cr_assert_eq(only(QUERY(.until = now + 1500)).subject.ended, ENDING_NONE);
 	cr_assert_eq(count(QUERY(.since = now + 1999)), 1);
 	cr_assert_eq(count(QUERY(.since = now + 2001)), 0);
 }
@@ -192,9 +202,9 @@ Test(store, a_key_that_returns_is_a_new_subject)
 	AUTO(store_close) struct store *store = writer(NULL);
 
 	save(store, process(1, VERDICT_LEAK, START));
-	SUCCEEDS(store_end(store, 1, &error));
+	end(store, 1);
 	save(store, process(1, VERDICT_LEAK, START + 10));
-	cr_assert(count(QUERY(0)) == 2 && count(QUERY(.living = true)) == 1);
+	cr_assert(count(QUERY(0)) == 2);
 }
 
 Test(store, says_what_was_growing_before_a_reboot)
@@ -216,11 +226,11 @@ Test(store, says_what_was_growing_before_a_reboot)
 	cr_assert_eq(only(QUERY(.all = true, .pid = 2)).subject.ended, ENDING_HOST_REBOOT);
 }
 
-static void check_state(struct store_living *living, void *visits)
+static bool check_state(struct store_living *living, void *visits)
 {
 	cr_assert(living->key == 7 && living->grew && living->finding.subject.pid == 7);
 	cr_assert(living->state_size == 3 && memcmp(living->state, "a\0b", 3) == 0);
-	++*(int *)visits;
+	return ++*(int *)visits;
 }
 
 Test(store, keeps_state_for_the_living)
@@ -232,7 +242,7 @@ Test(store, keeps_state_for_the_living)
 		save(store, process(pid, VERDICT_LEAK, START));
 		SUCCEEDS(store_put_state(store, (uint64_t)pid, "a\0b", 3, &error));
 	}
-	SUCCEEDS(store_end(store, 8, &error));
+	end(store, 8);
 	SUCCEEDS(store_visit_living(store, check_state, &visits, &error));
 	cr_assert_eq(visits, 1);
 }
@@ -244,7 +254,7 @@ Test(store, retention_spares_the_living)
 	save(store, process(1, VERDICT_LEAK, START));
 	save(store, process(1, VERDICT_PLATEAU, START + 100));
 	save(store, process(2, VERDICT_LEAK, START));
-	SUCCEEDS(store_end(store, 2, &error));
+	end(store, 2);
 	SUCCEEDS(store_prune(store, GIB, DAY, START + DAY / 2, &error));
 	cr_assert_eq(count(QUERY(.until = START + 1)), 2);
 	SUCCEEDS(store_prune(store, GIB, DAY, START + 2 * DAY, &error));
@@ -334,10 +344,10 @@ Test(store, one_damaged_finding_does_not_hide_the_rest)
 		     "leaks");
 }
 
-static void count_visit(struct store_living *living, void *visits)
+static bool count_visit(struct store_living *living, void *visits)
 {
 	(void)living;
-	++*(int *)visits;
+	return ++*(int *)visits;
 }
 
 Test(store, a_damaged_finding_does_not_stop_the_next_run)

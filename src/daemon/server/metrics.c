@@ -17,8 +17,8 @@ static double children_cpu_seconds(void)
 	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
 }
 
-int metrics_write(const struct report *report, const struct server_status *status, double age,
-		  FILE *out)
+void metrics_write(const struct report *report, const struct server_status *status, double age,
+		   FILE *out)
 {
 	const struct {
 		const char *name;
@@ -74,5 +74,5 @@ int metrics_write(const struct report *report, const struct server_status *statu
 		metrics_describe(out, totals[i].name, totals[i].help);
 		fprintf(out, "%s %.15g\n", totals[i].name, totals[i].value);
 	}
-	return metrics_write_subjects(report, out);
+	metrics_write_subjects(report, out);
 }

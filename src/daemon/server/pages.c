@@ -38,8 +38,8 @@ static int write_metrics(const struct snapshot *snapshot, uint64_t now, FILE *ou
 {
 	double age = snapshot->published ? (double)(now - snapshot->published) / SECOND : NAN;
 
-	return metrics_write(&snapshot->report, &snapshot->status, age, out) < 0 ? -ENOMEM
-										 : HTTP_OK;
+	metrics_write(&snapshot->report, &snapshot->status, age, out);
+	return HTTP_OK;
 }
 
 int route_write(const struct route *route, const struct snapshot *snapshot, FILE *out)
