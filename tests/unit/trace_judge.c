@@ -168,7 +168,7 @@ Test(sites, parts_that_a_growing_group_counts_are_blamed_with_it_and_not_beside_
 							 .course = COURSE_UNCLEAR,
 							 .keeps = true,
 							 .moments = 3U << i,
-							 .rate = GROWTH / 10,
+							 .rate = GROWTH / 5,
 							 .bytes = 1e6,
 							 .count = 200 });
 	finding = judge_growing(&stage, GROWTH);

@@ -50,7 +50,7 @@ static bool is_member(const struct claim *claim, const struct claim *group)
 }
 
 /* Takes out of a group the members that are blamed alone. Returns whether enough is left. */
-static bool keep_unblamed(const struct hearing *hearing, struct claim *group)
+static bool keep_unblamed(const struct hearing *hearing, struct claim *group, double blamed)
 {
 	struct site_evidence *site = &group->site;
 	double whole = site->rate, growth = hearing->growth.rate;
@@ -69,8 +69,8 @@ static bool keep_unblamed(const struct hearing *hearing, struct claim *group)
 	}
 	/* Estimates may hide a second leak in their errors, but only a large one is worth a claim.
 	 */
-	return site->rate > LARGE_SHARE * whole && (hearing->cause.rate < WELL_EXPLAINED * growth ||
-						    site->rate >= SECOND_LEAK_SHARE * growth);
+	return site->rate > LARGE_SHARE * whole &&
+	       (blamed < WELL_EXPLAINED * growth || site->rate >= SECOND_LEAK_SHARE * growth);
 }
 
 /* Each block is listed once: with its group if that is blamed, and otherwise by its own stack. */
@@ -95,11 +95,16 @@ static void drop_doubles(struct hearing *hearing)
  * groups wait after the hearing's claims, up to `all`. */
 static void try_groups(struct hearing *hearing, size_t all)
 {
-	if (hearing->cause.rate >= ALL_EXPLAINED * hearing->growth.rate)
+	double alone = 0; /* a group is a better answer than its parts */
+
+	FOR_EACH_CLAIM(claim, hearing)
+	if (claim->role == ROLE_LEAK && claim->reason != REASON_ONE_OF_MANY)
+		alone += blame_footprint_rate(&claim->site);
+	if (alone >= ALL_EXPLAINED * hearing->growth.rate)
 		return;
 	for (struct claim *group = hearing->claims + hearing->count; group < hearing->claims + all;
 	     group++) {
-		if (!keep_unblamed(hearing, group))
+		if (!keep_unblamed(hearing, group, alone))
 			continue;
 		FOR_EACH_CLAIM(claim,
 			       hearing) /* the group answers for these, as parts of one leak */
