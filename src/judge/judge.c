@@ -60,9 +60,8 @@ static int weigh_trace(const struct evidence *evidence, struct trend *trend, str
 		growth.climbing = true;
 	}
 	result = sites_judge(evidence, &growth, finding, cause);
-	/* Sites can make a leak of growth that is too small for the counters, but not the reverse.
-	 */
-	/* Any heap in use fragments a little. */
+	/* Sites can make a leak of growth that is too small for the counters. They can refute only
+	 * fragmentation, which any heap in use has a little of. */
 	if (cause->confirms || cause->kind == KIND_FRAGMENTATION)
 		*trend = trend_of_growth(cause->confirms, trend->started_at, growth.rate);
 	if (cause->rate == 0 && !growth.climbing)

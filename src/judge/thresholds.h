@@ -48,9 +48,10 @@
 /* No daily cycle or warm-up climbs steadily for two days, or in life after life. */
 #define PERSISTENT_SECONDS (2 * 86400.0)
 #define PERSISTENT_FACTOR 1.12
-/* A forecast is believed this many times as far ahead as the growth has lasted, and a limit that is
- * more than a day away can wait for more evidence. */
+/* A forecast is believed this many times as far ahead as a climb or a drift has lasted, and a limit
+ * that is more than a day away can wait for more evidence. */
 #define FORECAST_REACH 4
+#define DRIFT_REACH 0.25
 #define LONGEST_REACH 86400.0
 
 /* The end of growth */

@@ -161,13 +161,6 @@ void series_restart(struct series *series)
 	series->restarting = true;
 }
 
-void series_shift(struct series *series, double seconds)
-{
-	for (size_t i = 0; i < series->count; i++)
-		series->buckets[i].start += seconds;
-	series->last_time += seconds;
-}
-
 double series_first_time(const struct series *series)
 {
 	return series->count ? series->buckets[0].start : NAN;

@@ -57,5 +57,3 @@ double series_last_time(const struct series *series);  /* NAN if it is empty */
  * gives -EPROTONOSUPPORT for another version, and -EINVAL for damaged bytes. */
 int series_save(const struct series *series, void **bytes, size_t *size);
 int series_load(const void *bytes, size_t size, struct series **series);
-/* Adds `seconds` to every time, to move a loaded series on to another clock. */
-void series_shift(struct series *series, double seconds);

@@ -359,3 +359,11 @@ Test(time, on_a_node_the_forecast_is_for_the_kubelets_eviction)
 	EXPECT_NEAR(PROCESS(0)->seconds_to_limit, (room_in(HOST) - GIB) / RATE);
 	cr_assert(says(PROCESS(0), "kubelet"));
 }
+
+Test(time, a_verdict_made_in_haste_ends_with_the_growth)
+{
+	expect_caught_in_time(0);
+	UNTIL (220)
+		;
+	cr_assert(PROCESS(0)->verdict != VERDICT_LEAK && !PROCESS(0)->near_limit);
+}

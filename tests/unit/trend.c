@@ -270,7 +270,7 @@ Test(series, is_small_when_flat_and_refuses_nonsense)
 	cr_expect_lt(saved_size(series), 64);
 }
 
-Test(series, comes_back_from_its_bytes_on_another_clock)
+Test(series, comes_back_from_its_bytes)
 {
 	AUTO(series_free) struct series *series = scene_play(&SCENE("restarted", "sawtooth"));
 	AUTO(series_free) struct series *loaded = NULL;
@@ -281,11 +281,10 @@ Test(series, comes_back_from_its_bytes_on_another_clock)
 	cr_expect_lt(size, 4200);
 	cr_expect_eq(series_load(bytes, size - 1, &loaded), -EINVAL);
 	cr_assert_eq(series_load(bytes, size, &loaded), 0);
-	series_shift(loaded, -series_first_time(loaded));
-	cr_expect_eq(series_last_time(loaded), SHAPE_SPAN - 60);
+	cr_expect_eq(series_last_time(loaded), series_last_time(series));
 	cr_expect_eq(judge(loaded).verdict, VERDICT_LEAK);
 	cr_expect_float_eq(judge(loaded).bytes_per_second, judge(series).bytes_per_second, 1);
-	cr_expect_eq(series_add(loaded, SHAPE_SPAN, 1e9), 0);
+	cr_expect_eq(series_add(loaded, 1.7e9 + SHAPE_SPAN, 1e9), 0);
 	++*(char *)bytes;
 	cr_expect_eq(series_load(bytes, size, &loaded), -EPROTONOSUPPORT);
 }
@@ -427,4 +426,18 @@ Test(stories, the_time_that_it_needs_is_not_put_off_for_ever)
 {
 	cr_expect_lt(follow(120, TICK, 8, collectors_steps).overdue, 60);
 	cr_expect_lt(follow(120, TICK, 8, stumbles).overdue, 60);
+}
+
+Test(stories, untidy_growth_is_a_leak_once_its_limit_is_near)
+{
+	AUTO(series_free) struct series *series = NULL;
+	struct trend far, near;
+
+	cr_assert_eq(series_new(&series), 0);
+	for (int time = 0; time < 30 * HOUR; time += 60)
+		cr_assert_eq(series_add(series, time, untidy_creep(time) + 3e7 * sin(time / 3e3)),
+			     0);
+	series_review(series, &(struct trend_rules){ 600, .room = 8 * GIB }, &far);
+	series_review(series, &(struct trend_rules){ 600, .room = 20 * MIB }, &near);
+	cr_expect(far.growing && !far.steady && near.verdict == VERDICT_LEAK);
 }

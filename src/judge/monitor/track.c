@@ -57,6 +57,7 @@ void track_judge(struct track *track, const struct trend_rules *rules)
 {
 	struct track_facts *is = &track->is;
 
+	is->trend.steady &= !is->hasty; /* it has not lasted, so it must be found afresh */
 	(is->judged_at ? series_judge : series_review)(track->series, rules, &is->trend);
 	is->judged_at = is->time;
 	is->judged_value = is->value;

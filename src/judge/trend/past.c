@@ -81,7 +81,7 @@ static void follow_growers(const struct past *past, const struct life *life,
 	       (run->killed || run->seconds >= rules->min_span))
 		run++;
 	if (run - last >= HABIT_LIVES && last->version == rules->version)
-		follows = age < last->seconds / 8 ||
+		follows = age < MIN(last->seconds / 8, LASTING_SPANS * rules->min_span) ||
 			  pace.slope + 2 * pace.slope_error > last->bytes_per_second / 3;
 	if (run == last || !follows)
 		return;

@@ -76,16 +76,22 @@ static void judge_level(const struct life *life, const struct trend_rules *rules
 	trend->bytes_per_second = line_of_means(life, reached, 32).slope;
 }
 
+static bool nears_limit(const struct life *life, const struct trend_rules *rules,
+			const struct climb *climb, double reach)
+{
+	return rules->room > 0 && rules->room / climb->bytes_per_second <
+					  MIN(reach * (life->end - climb->start), LONGEST_REACH);
+}
+
 static bool calls_for_action(const struct life *life, const struct trend_rules *rules,
 			     const struct climb *climb)
 {
-	double reach = MIN(FORECAST_REACH * (life->end - climb->start), LONGEST_REACH);
-
 	return (climb_is_large(life, rules, climb) && climb_goes_on(life, rules, climb)) ||
-	       (rules->room > 0 && rules->room < reach * climb->bytes_per_second);
+	       nears_limit(life, rules, climb, FORECAST_REACH);
 }
 
-/* It takes a steady climb to begin an episode, which then lasts until growth has stopped. */
+/* It takes a steady climb, or a limit close by, to begin an episode, which then lasts until growth
+ * has stopped. */
 static void judge_life(const struct life *life, const struct trend_rules *rules,
 		       struct trend *trend)
 {
@@ -105,6 +111,8 @@ static void judge_life(const struct life *life, const struct trend_rules *rules,
 		   (leaked || climb_goes_on(life, rules, &before))) {
 		*trend = trend_of_growth(leaked, before.start, before.bytes_per_second);
 	} else if (drift_find(life, rules, &climb) && !climb_has_stopped(life, rules, &climb)) {
+		leaked |= nears_limit(life, rules, &climb, DRIFT_REACH) &&
+			  climb_goes_on(life, rules, &climb);
 		*trend = trend_of_growth(leaked, climb.start, climb.bytes_per_second);
 		trend->steady = leaked;
 	} else {
