@@ -36,8 +36,8 @@ Test(promtool, passes_metrics_with_hostile_names)
 	AUTO(server_stop) struct server *server = NULL;
 	struct report report = hostile_incident();
 
-	cr_assert(server_start("127.0.0.1:0", false, &server, NULL) == 0);
-	cr_assert(server_publish(server, &report, &(struct server_status){ 0 }) == 0);
+	cr_assert(server_start("127.0.0.1:0", NULL, &server, NULL) == 0);
+	server_publish(server, &report, &(struct server_status){ 0 });
 	lint_metrics(server_address(server));
 }
 
