@@ -26,10 +26,13 @@
 #define KEPT_PACE 0.7
 /* Kendall's tau over a dozen slices, which noise passes once in a thousand times. */
 #define DRIFT_ORDER 0.65
-/* Ordinary services wander by a few percent all day. */
-#define DRIFT_GAIN 0.045
+/* Ordinary services wander by a few percent with the day's load; less is enough once it has lasted
+ * for LONG_SECONDS. Order alone is believed only over most of a life. */
+#define DRIFT_GAIN 0.06
+#define LONG_DRIFT_GAIN 0.04
+#define DRIFT_SHARE 0.7
 /* Growth over this share of a life has outlasted all that came before it: no earlier hump or fall
- * explains it. Order alone is believed only over so much. */
+ * explains it. */
 #define OUTLASTING 0.6
 
 /* A leak: growth that is large for how long it has lasted, or is near its limit */
@@ -45,9 +48,10 @@
 /* No daily cycle or warm-up climbs steadily for two days, or in life after life. */
 #define PERSISTENT_SECONDS (2 * 86400.0)
 #define PERSISTENT_FACTOR 1.12
-/* A forecast is believed this many times as far ahead as the growth has lasted, and a limit that is
- * more than a day away can wait for more evidence. */
+/* A forecast is believed this many times as far ahead as a climb or a drift has lasted, and a limit
+ * that is more than a day away can wait for more evidence. */
 #define FORECAST_REACH 4
+#define DRIFT_REACH 0.25
 #define LONGEST_REACH 86400.0
 
 /* The end of growth */
@@ -72,6 +76,8 @@
 
 /* Sites confirm growth as a leak when they account for this share of it. */
 #define CONFIRMING_SHARE 0.5
+/* In a shorter trace, any queue seems to grow. */
+#define CONFIRMING_SECONDS 6
 /* Growth this many times the traced rate has a cause that the trace did not see. */
 #define OUTRUN_FACTOR 1.5
 
@@ -79,6 +85,9 @@
 
 /* A limit this near calls for the operator's command; it is no longer near at twice as far. */
 #define NEAR_SECONDS 600.0
+/* A program that starts has seldom gained this much while rising in this many surveys. */
+#define RUNAWAY_BYTES (256.0 * MIB)
+#define RUNAWAY_RISES 8
 /* A rise in a count explains growth if each new one brings at most this: a default thread stack,
  * and a mapping smaller than an allocator's arena. */
 #define LARGEST_STACK (8.0 * MIB)
@@ -134,6 +143,8 @@
 #define HOLLOW_SHARE 0.3
 /* Any heap that is in use drifts. Holes are a leak once they have added this share of its size. */
 #define LEAST_FRAGMENTED_SHARE 0.1
+/* A heap that cannot be probed may be drifting too, or leaking: it must have added half as much. */
+#define LEAST_UNPROBED_SHARE 0.05
 /* Once sites explain this much, the rest may be their error: pages are no help, and only a large
  * second leak is worth a claim. At the higher share none is looked for. */
 #define WELL_EXPLAINED 0.7

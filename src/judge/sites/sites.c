@@ -50,15 +50,18 @@ static bool is_member(const struct claim *claim, const struct claim *group)
 }
 
 /* Takes out of a group the members that are blamed alone. Returns whether enough is left. */
-static bool keep_unblamed(const struct hearing *hearing, struct claim *group)
+static bool keep_unblamed(const struct hearing *hearing, struct claim *group, double blamed)
 {
 	struct site_evidence *site = &group->site;
 	double whole = site->rate, growth = hearing->growth.rate;
 
 	FOR_EACH_CLAIM(claim, hearing)
 	{
-		if (claim->role != ROLE_LEAK || !is_member(claim, group))
+		if (claim->role != ROLE_LEAK || claim->reason == REASON_ONE_OF_MANY ||
+		    !is_member(claim, group))
 			continue;
+		site->allocations -= MIN(site->allocations, claim->site.allocations);
+		site->frees -= MIN(site->frees, claim->site.frees);
 		site->rate -= claim->site.rate;
 		site->count_rate -= claim->site.count_rate;
 		site->bytes -= claim->site.bytes;
@@ -66,8 +69,8 @@ static bool keep_unblamed(const struct hearing *hearing, struct claim *group)
 	}
 	/* Estimates may hide a second leak in their errors, but only a large one is worth a claim.
 	 */
-	return site->rate > LARGE_SHARE * whole && (hearing->cause.rate < WELL_EXPLAINED * growth ||
-						    site->rate >= SECOND_LEAK_SHARE * growth);
+	return site->rate > LARGE_SHARE * whole &&
+	       (blamed < WELL_EXPLAINED * growth || site->rate >= SECOND_LEAK_SHARE * growth);
 }
 
 /* Each block is listed once: with its group if that is blamed, and otherwise by its own stack. */
@@ -92,11 +95,22 @@ static void drop_doubles(struct hearing *hearing)
  * groups wait after the hearing's claims, up to `all`. */
 static void try_groups(struct hearing *hearing, size_t all)
 {
-	if (hearing->cause.rate >= ALL_EXPLAINED * hearing->growth.rate)
+	double alone = 0; /* a group is a better answer than its parts */
+
+	FOR_EACH_CLAIM(claim, hearing)
+	if (claim->role == ROLE_LEAK && claim->reason != REASON_ONE_OF_MANY)
+		alone += blame_footprint_rate(&claim->site);
+	if (alone >= ALL_EXPLAINED * hearing->growth.rate)
 		return;
-	for (size_t i = hearing->count; i < all; i++)
-		if (keep_unblamed(hearing, &hearing->claims[i]))
-			hearing->claims[hearing->count++] = hearing->claims[i];
+	for (struct claim *group = hearing->claims + hearing->count; group < hearing->claims + all;
+	     group++) {
+		if (!keep_unblamed(hearing, group, alone))
+			continue;
+		FOR_EACH_CLAIM(claim,
+			       hearing) /* the group answers for these, as parts of one leak */
+		claim->site.keeps &= !is_member(claim, group);
+		hearing->claims[hearing->count++] = *group;
+	}
 	blame_assign(hearing);
 	drop_doubles(hearing);
 }
@@ -127,6 +141,25 @@ static void withdraw_blame(struct hearing *hearing)
 	hearing->cause = (struct cause){ 0 };
 }
 
+/* Whether the trace shows more than a curve could. Where no allocator can be probed, pages that are
+ * taken and kept at the pace of the growth are all that there is to see. */
+static bool confirms(const struct hearing *hearing, const struct finding *finding)
+{
+	const struct trace_evidence *trace = hearing->trace;
+	double growth = hearing->growth.rate, held = 0;
+	double added = growth * finding->span_seconds / (double)finding->bytes;
+
+	if (hearing->cause.rate > 0 || !hearing->growth.climbing)
+		return hearing->cause.rate > 0;
+	if (hearing->cause.kind == KIND_FRAGMENTATION)
+		return added >= LEAST_FRAGMENTED_SHARE;
+	for (size_t i = 0; i < trace->holder_count; i++)
+		held += fmax(0, trace->holders[i].bytes_per_second);
+	return held >= LARGE_SHARE * growth ||
+	       (!trace->heap.seen && !trace->managed && hearing->cause.kind == KIND_HEAP &&
+		added >= LEAST_UNPROBED_SHARE);
+}
+
 int sites_judge(const struct evidence *evidence, const struct growth *growth,
 		struct finding *finding, struct cause *cause)
 {
@@ -155,9 +188,6 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 	estimates_fit(&hearing, (double)finding->bytes);
 	*cause = hearing.cause;
 	cause->kind = evidence->piling ? KIND_PROCESSES : cause->kind;
-	cause->confirms = cause->rate > 0 || evidence->piling ||
-			  (cause->kind == KIND_FRAGMENTATION &&
-			   growth->rate * finding->span_seconds >=
-				   LEAST_FRAGMENTED_SHARE * (double)finding->bytes);
+	cause->confirms = evidence->piling || confirms(&hearing, finding);
 	return listing_write(&hearing, finding);
 }
