@@ -134,7 +134,7 @@ static int join(struct trace_evidence *evidence, struct site_evidence *later,
 		later->oldest = MAX(later->oldest, earlier->oldest);
 		if (later->reachability == REACHABILITY_UNKNOWN) {
 			later->reachability = earlier->reachability;
-			later->held_by = TAKE(earlier->held_by);
+			later->held_by = TAKE_AND_SET(earlier->held_by, (struct remarks){ 0 });
 			later->holdings = TAKE(earlier->holdings);
 			later->holding_count = TAKE_AND_SET(earlier->holding_count, 0);
 		}

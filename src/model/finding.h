@@ -79,9 +79,9 @@ struct site {
 	double bytes_per_second;
 	double bytes_per_second_error; /* half of a 95% interval, when estimated */
 	double oldest_seconds;
-	struct remarks note;  /* why this role, or what these blocks are */
-	char *held_by;	      /* the root that leads to its blocks */
-	struct frame *frames; /* innermost first */
+	struct remarks note;	/* why this role, or what these blocks are */
+	struct remarks held_by; /* the root that leads to its blocks */
+	struct frame *frames;	/* innermost first */
 	size_t frame_count;
 	struct block *blocks; /* listed on request, oldest first */
 	size_t block_count;

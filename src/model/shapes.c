@@ -98,7 +98,7 @@ static const struct field site_fields[] = {
 	FIELD(largest, U64),
 	FIELD(oldest_seconds, MEASURE),
 	FIELD(reachability, ENUM, .names = &reachabilities),
-	FIELD(held_by, TEXT),
+	REMARKS(held_by, "held_by_codes", .paragraph = "held_by"),
 	REMARKS(note, "note_codes", .paragraph = "note"),
 	FIELD(truncated, BOOL),
 	ARRAY(frames, frame_count, frame_shape, ALWAYS),

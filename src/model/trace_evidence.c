@@ -47,7 +47,7 @@ TABLE(site_evidence,
 	ARRAY(frames, frame_count, frame_shape),
 	ARRAY(blocks, block_count, block_shape),
 	REMARKS(note, "note"),
-	FIELD(reachability, ENUM, .names = &reachabilities), FIELD(held_by, TEXT),
+	FIELD(reachability, ENUM, .names = &reachabilities), REMARKS(held_by, "held_by"),
 	ARRAY(holdings, holding_count, holding_shape));
 #undef OWNER
 

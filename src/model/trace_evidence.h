@@ -83,7 +83,7 @@ struct site_evidence {
 	size_t block_count;
 	struct remarks note; /* what these blocks are, where a runtime knows */
 	enum reachability reachability;
-	char *held_by;
+	struct remarks held_by;
 	struct holding *holdings; /* largest first */
 	size_t holding_count;
 };

@@ -102,8 +102,9 @@ struct phrase phrase_site_owner(const struct site *site)
 
 	if (site->reachability == REACHABILITY_LOST)
 		phrase_add(&phrase, "lost: nothing reachable points to these blocks");
-	else if (site->held_by)
-		phrase_add(&phrase, "held by %s", site->held_by);
+	else if (site->held_by.count)
+		phrase_add(&phrase, "held by %s",
+			   phrase_remarks(site->held_by.items, site->held_by.count).text);
 	else if (site->reachability == REACHABILITY_HELD)
 		phrase_add(&phrase, "held: the program still points to these blocks");
 	return phrase;

@@ -1,5 +1,6 @@
 /* Native scans of real processes. */
 #include "output/phrase.h"
+#include "output/words/words.h"
 #include "owner_scene.h"
 
 #include <signal.h>
@@ -14,18 +15,19 @@ static void expect_native(const char *const *words, bool sparse, enum reachabili
 	SCENE scene = { 0 };
 	const struct trace_evidence *evidence;
 	const struct site_evidence *site;
+	AUTO(free) char *held_by = NULL;
 
 	start_native(&scene, words, sparse, NULL);
 	evidence = find(&scene);
 	site = evidence->sites;
+	held_by = remarks_words(site->held_by.items, site->held_by.count);
 	cr_expect_eq(site->reachability, reachability, "%s %s: %d, by %s. %s", words[1], words[2],
-		     site->reachability, site->held_by,
+		     site->reachability, held_by,
 		     evidence->blind_spots.count ? evidence->blind_spots.items[0].code : "");
 	cr_assert_eq(site->holding_count, reachability == REACHABILITY_HELD, "%s", words[1]);
 	if (site->reachability == REACHABILITY_HELD && text)
-		cr_expect(strstr(site->held_by, text) &&
-				  text_starts_with(site->held_by, site->holdings->path),
-			  "%s %s: %s", words[1], words[2], site->held_by);
+		cr_expect(strstr(held_by, text) && text_starts_with(held_by, site->holdings->path),
+			  "%s %s: %s", words[1], words[2], held_by);
 	else if (text)
 		cr_expect(remarks_find(&evidence->blind_spots, text), "%s %s", words[1], words[2]);
 	else

@@ -52,9 +52,9 @@ struct report hostile_incident(void)
 
 		MAKE_HOSTILE(&subject->comm, &subject->name, &subject->unit, &subject->pod,
 			     &subject->pod_namespace, &subject->container, &finding->runtime,
-			     &finding->cost.method, &finding->sites->held_by, &frames[0].module,
-			     &frames[0].build_id, &frames[1].function, &frames[1].file,
-			     &frames[2].function);
+			     &finding->cost.method, &frames[0].module, &frames[0].build_id,
+			     &frames[1].function, &frames[1].file, &frames[2].function);
+		REMARK(&finding->sites->held_by, "root", HOSTILE, true, true);
 		REMARK(&finding->notes, BARE_SENTENCE, HOSTILE);
 		REMARK(&finding->advice, BARE_SENTENCE, HOSTILE);
 		REMARK(&finding->sites->note, HOSTILE, HOSTILE);

@@ -381,3 +381,16 @@ Test(pprof, opens_in_go_tool_pprof)
 				  "-sample_index=leaked_per_hour", path));
 	expect_text(shown.out, "accounting for 360000000B");
 }
+
+Test(words, a_root_is_worded_with_its_doubts)
+{
+	CLEARED(site) struct site site = { .reachability = REACHABILITY_HELD };
+
+	REMARK(&site.held_by, "root", "cache", true, true);
+	cr_expect_str_eq(phrase_site_owner(&site).text,
+			 "held by cache, among others (probably: the path crosses memory of "
+			 "unknown layout)");
+	remarks_clear(&site.held_by);
+	REMARK(&site.held_by, "root", "cache", false, false);
+	cr_expect_str_eq(phrase_site_owner(&site).text, "held by cache");
+}

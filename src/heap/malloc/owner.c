@@ -221,10 +221,9 @@ static int credit_parties(struct party *parties, size_t count, size_t votes,
 			  struct site_evidence *site)
 {
 	qsort(parties, count, sizeof(*parties), compare_parties);
-	site->held_by = text_format(
-		"%s%s%s", parties->name,
-		4 * parties->votes < 3 * votes && count > 1 ? ", among others" : "",
-		is_guess(parties) ? " (probably: the path crosses memory of unknown layout)" : "");
+	if (REMARK(&site->held_by, "root", parties->name,
+		   4 * parties->votes < 3 * votes && count > 1, is_guess(parties)) < 0)
+		return -ENOMEM;
 	for (struct party *party = parties;
 	     party < parties + count && (party == parties || 8 * party->votes >= votes); party++) {
 		struct holding *holding;
@@ -244,7 +243,7 @@ static int credit_parties(struct party *parties, size_t count, size_t votes,
 		if (!holding->type)
 			return -ENOMEM;
 	}
-	return site->held_by ? 0 : -ENOMEM;
+	return 0;
 }
 
 static int poll_site(const struct poll *poll, size_t index, struct trace_evidence *evidence)

@@ -2,6 +2,8 @@
 #include "output/words/words.h"
 
 const struct wording lang_words[] = {
+	{ "root",
+	  "{0}{1:|, among others}{2:| (probably: the path crosses memory of unknown layout)}" },
 	{ "held_by_unknown_memory",
 	  "Some blocks are pointed to only from memory that may or may not be live, such as a "
 	  "custom allocator's pools, a managed heap or a busy thread's stack, so they are called "
