@@ -1,5 +1,6 @@
 #include "survey/surveyor.h"
 
+#include "proc/process.h"
 #include "survey/clerk.h"
 #include "survey/container.h"
 #include "survey/name.h"
@@ -63,16 +64,16 @@ static void answer(void *survey, struct question *question)
 	question->cpu_seconds = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
-/* PIDs and start times mean something only within one boot and one PID namespace. */
+/* PIDs and start times mean something only within one boot and one PID namespace. Stored keys
+ * come from this hash, so the id keeps the newline that its file has. */
 static uint64_t boot_identity(void)
 {
-	AUTO(free) char *id = NULL;
-	char pid_space[64] = "";
+	char id[64], pid_space[64] = "";
 
-	file_read(&id, KIB, "/proc/sys/kernel/random/boot_id");
+	snprintf(id, sizeof(id), "%s\n", process_boot_id().text);
 	if (readlink("/proc/self/ns/pid", pid_space, sizeof(pid_space) - 1) < 0)
 		pid_space[0] = '\0';
-	return hash_bytes(hash_bytes(0, pid_space, strlen(pid_space)), id, id ? strlen(id) : 0);
+	return hash_bytes(hash_bytes(0, pid_space, strlen(pid_space)), id, strlen(id));
 }
 
 int surveyor_new(const struct scope *scope, const struct monitor_rules *rules,
