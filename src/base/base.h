@@ -33,6 +33,8 @@
 		if (*owner)                                                                        \
 			(void)destructor(*owner);                                                  \
 	}
+/* For a struct on the stack: `CLEARED(report) struct report report = { 0 };`. */
+#define CLEARED(type) __attribute__((cleanup(type##_clear)))
 #define TAKE_AND_SET(owner, empty)                                                                 \
 	({                                                                                         \
 		__typeof__(owner) taken = (owner);                                                 \
@@ -93,6 +95,8 @@ PRINTF(1, 2) char *text_format(const char *format, ...); /* a new string, or NUL
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 bool text_contains_any(const char *text, const char *const *parts); /* up to a NULL */
+/* Whether it matches one of some short shell patterns, as in "je_*|malloc". NULL matches none. */
+bool text_matches(const char *text, const char *patterns);
 /* The number after `key` at the start of a line, as in /proc/PID/status and memory.stat.
  * `key` includes its separator: "RssAnon:" or "anon ". -ENOENT if there is no such line. */
 int text_field(const char *text, const char *key, uint64_t *value);
@@ -106,6 +110,17 @@ PRINTF(2, 3) int file_open(int flags, const char *path_format, ...); /* a close-
 #define ARRAY_APPEND(items, count)                                                                 \
 	((__typeof__(items))array_append(&(items), &(count), sizeof(__typeof__(*(items)))))
 void *array_append(void *items, size_t *count, size_t size);
+/* The same for an element that is given, as a value or in braces. Returns 0 or -ENOMEM. */
+#define ARRAY_PUSH(items, count, ...)                                                              \
+	array_push(&(items), &(count), sizeof(__typeof__(*(items))),                               \
+		   (__typeof__(*(items))[]){ __VA_ARGS__ })
+int array_push(void *items, size_t *count, size_t size, const void *element);
+
+/* For items that each begin with a 64-bit start: their order, and the index in a sorted array of
+ * the first that starts above `address`. */
+int compare_starts(const void *left, const void *right);
+size_t first_above(const void *items, size_t count, size_t size, uint64_t address);
+double median_of(double *values, size_t count); /* sorts them; 0 if there are none */
 
 /* A hash table from non-zero 64-bit keys to values of one size, held in place. Pointers to values
  * last until the next insertion or removal. */

@@ -153,10 +153,8 @@ int confine(enum confinement level, struct error *error)
 
 	if (result == 0 && level == CONFINE_READER)
 		result = lock_out_files();
-	if (result == 0)
-		result = keep_capabilities(levels[level].capabilities);
-	if (result == 0)
-		result = filter_calls(level);
+	result = result ?: keep_capabilities(levels[level].capabilities);
+	result = result ?: filter_calls(level);
 	if (result < 0)
 		return error_set(error, result,
 				 "cannot give up privileges: %s; leakd needs a kernel with "

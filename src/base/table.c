@@ -17,6 +17,50 @@ void *array_append(void *items, size_t *count, size_t size)
 	return memset(*array + (*count)++ * size, 0, size);
 }
 
+int array_push(void *items, size_t *count, size_t size, const void *element)
+{
+	void *added = array_append(items, count, size);
+
+	if (added)
+		memcpy(added, element, size);
+	return added ? 0 : -ENOMEM;
+}
+
+size_t first_above(const void *items, size_t count, size_t size, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * size) <= address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+int compare_starts(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+double median_of(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare_doubles);
+	return count > 0 ? values[count / 2] : 0;
+}
+
 uint64_t hash_word(uint64_t word)
 {
 	word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9ULL;

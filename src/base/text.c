@@ -1,10 +1,12 @@
 #include "base/base.h"
 
-#include <iconv.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <string.h>
+#include <unistr.h>
 
-static bool is_harmless(uint32_t code)
+/* The length of the harmless UTF-8 character at `text`, or 0. */
+static size_t harmless_length(const char *text)
 {
 	static const struct {
 		uint32_t first, last;
@@ -14,40 +16,26 @@ static bool is_harmless(uint32_t code)
 		{ 0x2028, 0x202e }, { 0x2066, 0x2069 }, /* separators and direction overrides */
 		{ 0xfffe, 0xffff },			/* not characters */
 	};
+	ucs4_t code = 0;
+	int length = u8_strmbtouc(&code, (const uint8_t *)text);
 
 	for (size_t i = 0; i < COUNT(refused); i++)
 		if (code >= refused[i].first && code <= refused[i].last)
-			return false;
-	return code <= 0x10ffff;
-}
-
-/* The length of the harmless UTF-8 character at `text`, or 0. */
-static size_t harmless_length(iconv_t decoder, const char *text)
-{
-	size_t left = strnlen(text, 4), room = sizeof(wchar_t);
-	char *next = (char *)text;
-	wchar_t code = 0;
-
-	iconv(decoder, &next, &left, &(char *){ (char *)&code }, &room);
-	return is_harmless((uint32_t)code) ? (size_t)(next - text) : 0;
+			return 0;
+	return (size_t)MAX(length, 0);
 }
 
 char *text_clean(const char *text)
 {
-	iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-	char *clean, *end;
+	char *clean = calloc(4 * strlen(text) + 1, 1), *end = clean;
 
-	if ((intptr_t)decoder == -1)
-		return NULL;
-	clean = end = calloc(4 * strlen(text) + 1, 1);
 	for (size_t length; clean && *text; text += MAX(length, 1)) {
-		length = *text >= ' ' && *text <= '~' ? 1 : harmless_length(decoder, text);
+		length = *text >= ' ' && *text <= '~' ? 1 : harmless_length(text);
 		if (length > 0)
 			end = mempcpy(end, text, length);
 		else
 			end += snprintf(end, 5, "\\x%02x", (unsigned char)*text);
 	}
-	iconv_close(decoder);
 	return clean;
 }
 
@@ -80,6 +68,19 @@ bool text_contains_any(const char *text, const char *const *parts)
 	while (*parts && !strstr(text, *parts))
 		parts++;
 	return *parts != NULL;
+}
+
+bool text_matches(const char *text, const char *patterns)
+{
+	for (size_t length; text && *patterns; patterns += length + (patterns[length] == '|')) {
+		char pattern[64] = "";
+
+		length = strcspn(patterns, "|");
+		memcpy(pattern, patterns, MIN(length, sizeof(pattern) - 1));
+		if (fnmatch(pattern, text, 0) == 0)
+			return true;
+	}
+	return false;
 }
 
 int text_field(const char *text, const char *key, uint64_t *value)

@@ -163,41 +163,27 @@ struct symbols *debug_symbols(struct debug *debug, const struct object *object)
 	return &debug->symbols;
 }
 
-static bool is_needed(const char *name)
-{
-	static const char *const needed[] = { "info", "abbrev", "str",	  "str_offsets", "line_str",
-					      "line", "addr",	"ranges", "rnglists",	 "frame" };
-
-	for (size_t i = 0; i < COUNT(needed); i++)
-		if (strcmp(strchr(name, '_') + 1, needed[i]) == 0)
-			return true;
-	return false;
-}
-
 /* Hides sections from libdw, which expands all that it knows and would open any path named in the
  * link to a shared file. Returns the size of the rest that is compressed, once expanded. */
 static uint64_t keep_needed_sections(const struct object *object)
 {
+	static const char needed[] =
+		"_info|_abbrev|_str|_str_offsets|_line|_line_str|_addr|_ranges|_rnglists|_frame";
+	Elf_Scn *section = NULL;
+	Elf64_Shdr header;
 	uint64_t total = 0;
-	size_t names;
 
-	if (!object || elf_getshdrstrndx(object->elf, &names) < 0)
-		return 0;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
-		const char *name;
-		Elf64_Shdr header;
+	for (const char *name; object && (name = object_next_section(object, &section, &header));) {
 		uint64_t size = 0;
 
-		if (!gelf_getshdr(section, &header) ||
-		    !(name = elf_strptr(object->elf, names, header.sh_name)) ||
-		    !(strstr(name, "debug_") || strstr(name, "debugaltlink")))
+		if (!text_matches(name, "*debug_*|*debugaltlink*"))
 			continue;
 		if (name[1] == 'z')
 			size = __builtin_bswap64(
 				span_number(object_contents(object, &header), 4, 8));
 		if (header.sh_flags & SHF_COMPRESSED)
 			size = span_number(object_contents(object, &header), 8, 8);
-		if (strchr(name, '_') && is_needed(name)) {
+		if (text_matches(strchr(name, '_'), needed)) {
 			total += MIN(size, 1024 * GIB);
 		} else {
 			header.sh_type = SHT_NOBITS;

@@ -1,110 +1,45 @@
 #include "binary/names.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
 
 #define MAX_NAME 1024
 
-#define MATCHES(text, patterns) matches(text, patterns, COUNT(patterns))
-
 /* Libraries and interpreters that allocate on behalf of their callers. */
-static const char *const system_modules[] = {
-	"[[]vdso]",	"ld-*",		 "libc.*",	 "libc-[0-9]*",
-	"libm.so*",	"libpthread*",	 "libdl[.-]*",	 "librt[.-]*",
-	"libstdc++*",	"libc++*",	 "libgcc_s*",	 "libjemalloc*",
-	"libtcmalloc*", "libmimalloc*",	 "libstd-*.so",	 "python",
-	"python[23]*",	"libpython*",	 "node",	 "nodejs",
-	"libnode.so*",	"java",		 "libjvm.so",	 "libjli.so",
-	"libjava.so",	"ruby",		 "libruby*",	 "perl",
-	"libperl*",	"libcoreclr.so", "libglib-2.0*", "libgobject-2.0*",
-	"libffi*",	"libuv.so*",
-};
+static const char system_modules[] =
+	"[[]vdso]|ld-*|libc.*|libc-[0-9]*|libm.so*|libpthread*|libdl[.-]*|librt[.-]*|"
+	"libstdc++*|libc++*|libgcc_s*|libstd-*.so|"
+	"libjemalloc*|libtcmalloc*|libmimalloc*|"
+	"python|python[23]*|libpython*|node|nodejs|libnode.so*|"
+	"java|libjvm.so|libjli.so|libjava.so|ruby|libruby*|perl|libperl*|libcoreclr.so|"
+	"libglib-2.0*|libgobject-2.0*|libffi*|libuv.so*";
 
 /* The same code where it is linked or inlined into a program. */
-static const char *const system_functions[] = {
-	"std::*",
-	"core::*",
-	"alloc::*",
-	"hashbrown::*",
-
-	"__*",
-	"operator new*",
-	"_start",
-	"_start_c",
-	"_IO_*",
-	"_dl_*",
-	"_int_*",
-	"libc_start_*",
-	"start_thread",
-	"clone",
-	"clone3",
-	"sysmalloc*",
-	"je_*",
-	"_rjem_*",
-	"tc_*",
-	"tcmalloc::*",
-	"mi_*",
-	"_mi_*",
-	"malloc",
-	"calloc",
-	"realloc",
-	"reallocarray",
-	"aligned_alloc",
-	"memalign",
-	"posix_memalign",
-	"strdup",
-	"strndup",
-	"asprintf",
-	"vasprintf",
-	"getdelim",
-	"getline",
-	"fopen",
-	"mmap",
-	"mmap64",
-	"mremap",
-	"brk",
-	"sbrk",
-	"memset",
-	"memcpy",
-	"memmove",
-	"pthread_create",
-	"_cgo_*",
-	"x_cgo_*",
-	"default_malloc",
-	"qsort*",
-	"raise",
-};
+static const char system_functions[] =
+	/* The standard libraries of C++ and Rust */
+	"std::*|core::*|alloc::*|hashbrown::*|operator new*|"
+	/* The insides of C libraries, and of cgo */
+	"__*|_start|_start_c|_IO_*|_dl_*|_int_*|libc_start_*|start_thread|clone|clone3|"
+	"sysmalloc*|default_malloc|_cgo_*|x_cgo_*|"
+	/* Allocators */
+	"je_*|_rjem_*|tc_*|tcmalloc::*|mi_*|_mi_*|"
+	"malloc|calloc|realloc|reallocarray|aligned_alloc|memalign|posix_memalign|"
+	/* C functions that allocate, map or touch memory for their callers */
+	"strdup|strndup|asprintf|vasprintf|getdelim|getline|fopen|pthread_create|qsort*|raise|"
+	"mmap|mmap64|mremap|brk|sbrk|memset|memcpy|memmove";
 
 /* Thin wrappers: whoever calls one decides what becomes of the block. */
-static const char *const wrappers[] = {
-	"x[mc]alloc",	  "xrealloc",	"xstrdup",	  "z[mc]alloc*",      "zrealloc*",
-	"ztry*alloc*",	  "zstrdup",	"CRYPTO_*alloc*", "CRYPTO_strdup",    "jv_mem_*",
-	"sqlite3*alloc*", "uv__*alloc", "*PyMem_*",	  "*PyObject_*alloc",
-};
+static const char wrappers[] =
+	"x[mc]alloc|xrealloc|xstrdup|z[mc]alloc*|zrealloc*|ztry*alloc*|zstrdup|CRYPTO_*alloc*|"
+	"CRYPTO_strdup|jv_mem_*|sqlite3*alloc*|uv__*alloc|*PyMem_*|*PyObject_*alloc";
 
-static const char *const system_files[] = {
-	"/usr/include/*",
-	"*/include/c++/*",
-	"/rustc/*",
-	"/rust/deps/*",
-};
+static const char system_files[] = "/usr/include/*|*/include/c++/*|/rustc/*|/rust/deps/*";
 
-static const char *const system_generated[] = {
-	"Builtin:*",   "BytecodeHandler:*", "Stub:*",	  "Handler:*", "RegExp*",
-	"Interpreter", "StubRoutines*",	    "* java.*",	  "* jdk.*",   "* sun.*",
-	"*Blob",       "*_stub*",	    "*adapters*",
-};
-
-static bool matches(const char *text, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; text && i < count; i++)
-		if (fnmatch(patterns[i], text, 0) == 0)
-			return true;
-	return false;
-}
+static const char system_generated[] =
+	"Builtin:*|BytecodeHandler:*|Stub:*|Handler:*|RegExp*|"
+	"Interpreter|StubRoutines*|* java.*|* jdk.*|* sun.*|*Blob|*_stub*|*adapters*";
 
 struct output {
 	char text[MAX_NAME];
@@ -171,13 +106,13 @@ static const char *rust_subject(const char *name)
 
 bool frame_is_own(const struct frame *frame, struct module *module)
 {
-	if (MATCHES(module_name(module), system_modules))
+	if (text_matches(module_name(module), system_modules))
 		return false;
 	/* A module of Python's own library, unlike one that was installed. */
 	if (strstr(module->path, "/lib-dynload/"))
 		return false;
-	return !MATCHES(rust_subject(frame->function), system_functions) &&
-	       !MATCHES(frame->function, wrappers) && !MATCHES(frame->file, system_files);
+	return !text_matches(rust_subject(frame->function), system_functions) &&
+	       !text_matches(frame->function, wrappers) && !text_matches(frame->file, system_files);
 }
 
 /* Go's own packages have no dot in their first part; nor need a program's, so they are listed. */
@@ -234,13 +169,10 @@ static int name_script_frame(const char *name, struct frame *frame)
 
 int name_generated_frame(const char *name, struct frame *frame)
 {
-	static const char *const scripts[] = { "JS:",	  "LazyCompile:", "Function:",
-					       "Script:", "Eval:",	  "InterpretedFunction:" };
-
-	for (size_t i = 0; i < COUNT(scripts); i++)
-		if (text_starts_with(name, scripts[i]))
-			return name_script_frame(name + strlen(scripts[i]), frame);
+	if (text_matches(name,
+			 "JS:*|LazyCompile:*|Function:*|Script:*|Eval:*|InterpretedFunction:*"))
+		return name_script_frame(strchr(name, ':') + 1, frame);
 	frame->function = strdup(name);
-	frame->own = !MATCHES(name, system_generated);
+	frame->own = !text_matches(name, system_generated);
 	return frame->function ? 0 : -ENOMEM;
 }

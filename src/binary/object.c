@@ -110,8 +110,7 @@ int object_open(int fd, struct object **object)
 	if (opened->status.st_size == 0)
 		return -ENOEXEC;
 	result = view_map(&opened->view, fd, (size_t)opened->status.st_size);
-	if (result == 0)
-		result = parse(opened);
+	result = result ?: parse(opened);
 	if (result == 0)
 		*object = TAKE(opened);
 	return result;
@@ -167,21 +166,27 @@ void object_release_pages(const struct object *object)
 		view_release(&object->view, object->header.e_shoff ?: object->view.size);
 }
 
-Elf_Scn *object_section(const struct object *object, const char *name, Elf64_Shdr *header)
+const char *object_next_section(const struct object *object, Elf_Scn **section, Elf64_Shdr *header)
 {
+	const char *name = NULL;
 	size_t names;
 
 	if (elf_getshdrstrndx(object->elf, &names) < 0)
 		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(object->elf, section));) {
-		const char *found = gelf_getshdr(section, header)
-					    ? elf_strptr(object->elf, names, header->sh_name)
-					    : NULL;
+	while (!name && (*section = elf_nextscn(object->elf, *section)))
+		if (gelf_getshdr(*section, header))
+			name = elf_strptr(object->elf, names, header->sh_name);
+	return name;
+}
 
-		if (found && header->sh_type != SHT_NOBITS && strcmp(found, name) == 0)
-			return section;
-	}
-	return NULL;
+bool object_section(const struct object *object, const char *name, Elf64_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+
+	for (const char *found; (found = object_next_section(object, &section, header));)
+		if (header->sh_type != SHT_NOBITS && strcmp(found, name) == 0)
+			return true;
+	return false;
 }
 
 struct span object_contents(const struct object *object, const Elf64_Shdr *header)

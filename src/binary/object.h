@@ -30,7 +30,9 @@ DEFINE_CLEANUP(struct object *, object_free)
 bool object_is_intact(const struct object *object);
 void object_release_pages(const struct object *object);
 
-Elf_Scn *object_section(const struct object *object, const char *name, Elf64_Shdr *header);
+/* Moves on from `section`, which starts as NULL, and returns the name; NULL after the last. */
+const char *object_next_section(const struct object *object, Elf_Scn **section, Elf64_Shdr *header);
+bool object_section(const struct object *object, const char *name, Elf64_Shdr *header);
 static inline bool object_has_section(const struct object *object, const char *name)
 {
 	return object_section(object, name, &(Elf64_Shdr){ 0 });

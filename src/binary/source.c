@@ -32,17 +32,12 @@ static void index_units(struct source_map *source)
 			return;
 		for (ptrdiff_t at = 0;
 		     unit.addr && (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;) {
-			struct unit_range *range;
-
 			if (++visits > MAX_RANGES)
 				return;
 			/* The linker leaves the ranges of discarded code at 0. */
-			if (start <= 1)
-				continue;
-			range = ARRAY_APPEND(source->ranges, source->range_count);
-			if (!range)
+			if (start > 1 && ARRAY_PUSH(source->ranges, source->range_count,
+						    { start, end, dwarf_dieoffset(&unit) }) < 0)
 				return;
-			*range = (struct unit_range){ start, end, dwarf_dieoffset(&unit) };
 		}
 	}
 }
@@ -99,7 +94,7 @@ static const char *name_of(Dwarf_Die *function)
 		const char *name =
 			dwarf_formstring(dwarf_attr_integrate(function, names[i], &attribute));
 
-		if (name && (text_starts_with(name, "_Z") || text_starts_with(name, "_R")))
+		if (text_matches(name, "_[ZR]*"))
 			return name;
 	}
 	return dwarf_diename(function);

@@ -154,13 +154,6 @@ int symbols_find(struct symbols *symbols, const char *name, struct module_symbol
 	return cost == UINT64_MAX ? -ENOENT : 0;
 }
 
-static int compare_extents(const void *left, const void *right)
-{
-	const struct extent *a = left, *b = right;
-
-	return (a->address > b->address) - (a->address < b->address);
-}
-
 static int index_addresses(struct symbols *symbols)
 {
 	symbols->extents = malloc(symbols->count * sizeof(struct extent));
@@ -175,27 +168,20 @@ static int index_addresses(struct symbols *symbols)
 				(struct extent){ entry.st_value, MIN(entry.st_size, UINT32_MAX),
 						 index };
 	}
-	qsort(symbols->extents, symbols->extent_count, sizeof(struct extent), compare_extents);
+	qsort(symbols->extents, symbols->extent_count, sizeof(struct extent), compare_starts);
 	return 0;
 }
 
 int symbols_at(struct symbols *symbols, uint64_t address, struct module_symbol *symbol)
 {
 	uint64_t cost = UINT64_MAX;
-	size_t low = 0, high;
+	size_t low;
 
 	if (symbols->count == 0)
 		return -ENOENT;
 	if (!symbols->extents && index_addresses(symbols) < 0)
 		return -ENOMEM;
-	for (high = symbols->extent_count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->extents[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = first_above(symbols->extents, symbols->extent_count, sizeof(struct extent), address);
 	for (size_t back = 1; back <= MIN(low, MAX_OVERLAPS); back++) {
 		const struct extent *extent = &symbols->extents[low - back];
 

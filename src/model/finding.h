@@ -222,6 +222,3 @@ json_t *report_to_json(const struct report *report);
 int finding_from_json(const json_t *json, struct finding *finding, struct error *error);
 int report_from_json(const json_t *json, struct report *report, struct error *error);
 DEFINE_CLEANUP(json_t *, json_decref)
-
-/* For a struct on the stack: `CLEARED(report) struct report report = { 0 };`. */
-#define CLEARED(type) __attribute__((cleanup(type##_clear)))

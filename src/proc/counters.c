@@ -61,28 +61,24 @@ static uint64_t socket_bytes(const char *sockstat)
 void counters_parse_host(const char *meminfo, const char *sockstat, struct group_counters *host)
 {
 	uint64_t *parts = host->parts, swap_cached = bytes_field(meminfo, "SwapCached:");
-	uint64_t rest;
+	uint64_t cached = bytes_field(meminfo, "Cached:") + bytes_field(meminfo, "Buffers:"), rest;
 
 	host->limit = bytes_field(meminfo, "MemTotal:");
 	host->swap_limit = bytes_field(meminfo, "SwapTotal:");
 	host->total_limit = host->throttle = NO_LIMIT;
 	host->usage = less(host->limit, bytes_field(meminfo, "MemFree:"));
 	host->firm = less(host->limit, bytes_field(meminfo, "MemAvailable:"));
-	host->working_set =
-		less(bytes_field(meminfo, "AnonPages:") + bytes_field(meminfo, "Cached:") +
-			     bytes_field(meminfo, "Buffers:"),
-		     bytes_field(meminfo, "Inactive(file):"));
 	host->swap = less(host->swap_limit, bytes_field(meminfo, "SwapFree:") + swap_cached);
 	parts[PART_ANONYMOUS] = bytes_field(meminfo, "AnonPages:");
+	host->working_set =
+		less(parts[PART_ANONYMOUS] + cached, bytes_field(meminfo, "Inactive(file):"));
 	parts[PART_SHARED] = bytes_field(meminfo, "Shmem:");
 	parts[PART_SOCKETS] = socket_bytes(sockstat);
 	parts[PART_KERNEL] = bytes_field(meminfo, "SUnreclaim:") +
 			     bytes_field(meminfo, "KernelStack:") +
 			     bytes_field(meminfo, "PageTables:") + bytes_field(meminfo, "Percpu:");
 	parts[PART_SLAB_CACHE] = bytes_field(meminfo, "SReclaimable:");
-	parts[PART_PAGE_CACHE] =
-		less(bytes_field(meminfo, "Cached:") + bytes_field(meminfo, "Buffers:"),
-		     parts[PART_SHARED]);
+	parts[PART_PAGE_CACHE] = less(cached, parts[PART_SHARED]);
 	parts[PART_UNACCOUNTED] = 0;
 	rest = less(host->usage, swap_cached + bytes_field(meminfo, "Hugetlb:") +
 					 bytes_field(meminfo, "Balloon:") +
@@ -109,7 +105,7 @@ int counters_read_host(struct group_counters *host)
 
 void counters_parse_cgroup(int version, const char *stat, struct group_counters *group)
 {
-	uint64_t *parts = group->parts, evictable, kernel;
+	uint64_t *parts = group->parts, active, inactive, kernel;
 
 	if (version == 1) {
 		parts[PART_ANONYMOUS] = number_field(stat, "total_rss ");
@@ -117,8 +113,8 @@ void counters_parse_cgroup(int version, const char *stat, struct group_counters 
 		parts[PART_PAGE_CACHE] =
 			less(number_field(stat, "total_cache "), parts[PART_SHARED]);
 		group->swap = number_field(stat, "total_swap ");
-		evictable = number_field(stat, "total_active_file ") +
-			    number_field(stat, "total_inactive_file ");
+		active = number_field(stat, "total_active_file ");
+		inactive = number_field(stat, "total_inactive_file ");
 	} else {
 		parts[PART_ANONYMOUS] = number_field(stat, "anon ");
 		parts[PART_SHARED] = number_field(stat, "shmem ");
@@ -135,14 +131,12 @@ void counters_parse_cgroup(int version, const char *stat, struct group_counters 
 					     number_field(stat, "pagetables ") +
 					     number_field(stat, "percpu ");
 		group->swap = less(group->swap, number_field(stat, "swapcached "));
-		evictable =
-			number_field(stat, "active_file ") + number_field(stat, "inactive_file ");
+		active = number_field(stat, "active_file ");
+		inactive = number_field(stat, "inactive_file ");
 	}
-	group->working_set =
-		less(group->usage,
-		     number_field(stat, version == 1 ? "total_inactive_file " : "inactive_file "));
+	group->working_set = less(group->usage, inactive);
 	/* Pages given up with MADV_FREE are on the file lists too. */
-	group->firm = less(group->usage, evictable + parts[PART_SLAB_CACHE]);
+	group->firm = less(group->usage, active + inactive + parts[PART_SLAB_CACHE]);
 }
 
 static void read_limits(int version, const char *directory, struct group_counters *group)

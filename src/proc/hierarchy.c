@@ -151,8 +151,7 @@ int hierarchy_find(const char *directory, struct hierarchy *hierarchy)
 
 	*hierarchy = (struct hierarchy){ 0 };
 	result = consider_mounts(0, "", directory, &best, hierarchy);
-	if (result == 0)
-		result = consider_mounts(1, "/proc/1/root", NULL, &best, hierarchy);
+	result = result ?: consider_mounts(1, "/proc/1/root", NULL, &best, hierarchy);
 	if (result < 0)
 		hierarchy_clear(hierarchy);
 	else if (hierarchy->version && levels_up(hierarchy->mount_root) > 0)
@@ -170,7 +169,7 @@ void hierarchy_clear(struct hierarchy *hierarchy)
 
 static char *from_namespace(const struct hierarchy *hierarchy, const char *path)
 {
-	const char *root = hierarchy->namespace_root ? hierarchy->namespace_root : "";
+	const char *root = hierarchy->namespace_root ?: "";
 	size_t length = strlen(root);
 
 	for (; length > 0 && path_below(path, "/.."); path += strlen("/.."))
@@ -247,8 +246,7 @@ static int walk(const char *directory, int depth, int (*visit)(const char *, voi
 	for (const struct dirent *entry; result == 0 && entries && (entry = readdir(entries));) {
 		AUTO(free) char *child = NULL;
 
-		if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
-		    strcmp(entry->d_name, "..") == 0)
+		if (entry->d_type != DT_DIR || text_matches(entry->d_name, ".|.."))
 			continue;
 		child = text_format("%s/%s", directory, entry->d_name);
 		result = child ? walk(child, depth + 1, visit, context) : -ENOMEM;

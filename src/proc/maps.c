@@ -66,12 +66,8 @@ static bool read_line(FILE *file, char *line, size_t size)
 /* The kernel's own tmpfs is mounted nowhere, so its files are known by their names. */
 static bool is_in_memory(struct maps_reader *reader, const struct mapping *mapping)
 {
-	static const char *const names[] = { "/dev/zero", "/dev/shm/", "/memfd:", "/SYSV",
-					     "[anon_shmem:" };
-
-	for (size_t i = 0; i < COUNT(names); i++)
-		if (text_starts_with(mapping->path, names[i]))
-			return true;
+	if (text_matches(mapping->path, "/dev/zero*|/dev/shm/*|/memfd:*|/SYSV*|[[]anon_shmem:*"))
+		return true;
 	if (reader->thread > 0 && !reader->knows_tmpfs && major(mapping->device) == 0) {
 		mounts_find_tmpfs(reader->thread, &reader->tmpfs);
 		reader->knows_tmpfs = true;
@@ -128,7 +124,7 @@ static const char *keep_path(struct maps *maps, const char *path, size_t *kept_b
 
 int maps_read(struct maps_reader *reader, struct maps *maps)
 {
-	struct mapping mapping, *slot;
+	struct mapping mapping;
 	size_t kept_bytes = 0;
 	uint64_t end = 0;
 
@@ -148,27 +144,17 @@ int maps_read(struct maps_reader *reader, struct maps *maps)
 			continue;
 		}
 		mapping.path = keep_path(maps, mapping.path, &kept_bytes);
-		slot = mapping.path ? ARRAY_APPEND(maps->items, maps->count) : NULL;
-		if (!slot)
+		if (!mapping.path || ARRAY_PUSH(maps->items, maps->count, mapping) < 0)
 			return -ENOMEM;
-		*slot = mapping;
 	}
 	return ferror(reader->file) || maps->count == 0 ? -ESRCH : 0;
 }
 
-static int compare_address(const void *key, const void *item)
-{
-	const struct mapping *mapping = item;
-	uint64_t address = *(const uint64_t *)key;
-
-	return (address >= mapping->end) - (address < mapping->start);
-}
-
 struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-	if (maps->count == 0)
-		return NULL;
-	return bsearch(&address, maps->items, maps->count, sizeof(*maps->items), compare_address);
+	size_t next = first_above(maps->items, maps->count, sizeof(*maps->items), address);
+
+	return next && address < maps->items[next - 1].end ? &maps->items[next - 1] : NULL;
 }
 
 void maps_clear(struct maps *maps)

@@ -5,8 +5,6 @@
 
 #define MOUNTS_LIMIT (16 * MIB)
 
-enum { FIELD_DEVICE = 2, FIELD_ROOT, FIELD_POINT, LEADING_FIELDS };
-
 /* The kernel writes a space, tab, newline or backslash in a path as \ooo. */
 static char *unescape(char *path)
 {
@@ -24,26 +22,24 @@ static char *unescape(char *path)
 	return path;
 }
 
+/* ID PARENT MAJOR:MINOR ROOT POINT ... - TYPE SOURCE OPTIONS */
 static bool parse_line(char *line, struct mount *mount)
 {
-	char *rest = strstr(line, " - "), *fields[LEADING_FIELDS], *minor;
-	unsigned long major;
+	char *rest = strstr(line, " - ");
+	unsigned major, minor;
+	int root = 0;
 
 	if (!rest)
 		return false;
 	*rest = '\0';
 	rest += strlen(" - ");
-	for (size_t i = 0; i < LEADING_FIELDS; i++) {
-		fields[i] = strsep(&line, " ");
-		if (!fields[i])
-			return false;
-	}
-	major = strtoul(fields[FIELD_DEVICE], &minor, 10);
-	if (*minor != ':')
+	if (sscanf(line, "%*s %*s %u:%u %n", &major, &minor, &root) != 2 ||
+	    !strchr(line + root, ' '))
 		return false;
-	mount->device = makedev(major, strtoul(minor + 1, NULL, 10));
-	mount->root = unescape(fields[FIELD_ROOT]);
-	mount->point = unescape(fields[FIELD_POINT]);
+	line += root;
+	mount->device = makedev(major, minor);
+	mount->root = unescape(strsep(&line, " "));
+	mount->point = unescape(strsep(&line, " "));
 	mount->type = strsep(&rest, " ");
 	strsep(&rest, " "); /* the source */
 	mount->options = rest;

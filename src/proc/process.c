@@ -121,8 +121,7 @@ int process_read(pid_t pid, struct process_counters *counters)
 	struct process_counters read;
 	int result = process_read_stat(pid, &read);
 
-	if (result == 0)
-		result = process_read_sizes(&read);
+	result = result ?: process_read_sizes(&read);
 	if (result < 0)
 		return result == -ENOTSUP ? -ESRCH : result;
 	read.host_pid = process_own_pid_namespace() == 0 ? pid : 0;
@@ -143,14 +142,10 @@ static int list_numbers(int folder, size_t most, int **numbers, size_t *count)
 	}
 	for (const struct dirent *entry; found_count < most && (entry = readdir(entries));) {
 		uint64_t number;
-		int *slot;
 
-		if (parse_count(entry->d_name, &number) < 0)
-			continue;
-		slot = ARRAY_APPEND(found, found_count);
-		if (!slot)
+		if (parse_count(entry->d_name, &number) == 0 &&
+		    ARRAY_PUSH(found, found_count, (int)number) < 0)
 			return -ENOMEM;
-		*slot = (int)number;
 	}
 	*numbers = TAKE(found);
 	*count = found_count;

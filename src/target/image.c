@@ -4,7 +4,6 @@
 #include "target/perf_map.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 
 #define MOST_THREADS_ASKED 4
@@ -124,7 +123,7 @@ static bool is_repeated_too_often(struct image *image, struct table *repeats,
 
 static void attach_modules(struct image *image, pid_t thread, struct maps *maps)
 {
-	__attribute__((cleanup(table_clear))) struct table repeats;
+	CLEARED(table) struct table repeats;
 	size_t files = 0, symbols = 0;
 
 	table_init(&repeats, sizeof(size_t), MAX_MODULES);
@@ -183,7 +182,7 @@ enum compiler { COMPILER_OTHER, COMPILER_V8, COMPILER_JVM, COMPILER_DOTNET, COMP
 /* The runtimes that can be told to write a perf map. */
 static enum compiler find_compiler(const struct image *image)
 {
-	static const char *const names[] = { [COMPILER_V8] = "@(node|nodejs|libnode.so*)",
+	static const char *const names[] = { [COMPILER_V8] = "node|nodejs|libnode.so*",
 					     [COMPILER_JVM] = "libjvm.so",
 					     [COMPILER_DOTNET] = "libcoreclr.so",
 					     [COMPILER_ERLANG] = "beam.smp" };
@@ -192,7 +191,7 @@ static enum compiler find_compiler(const struct image *image)
 		const struct mapping *mapping = &image->maps.items[i];
 
 		for (size_t j = 1; mapping->executable && mapping->module && j < COUNT(names); j++)
-			if (fnmatch(names[j], module_name(mapping->module), FNM_EXTMATCH) == 0)
+			if (text_matches(module_name(mapping->module), names[j]))
 				return (enum compiler)j;
 	}
 	return COMPILER_OTHER;
@@ -222,8 +221,7 @@ static pid_t read_through_a_thread(struct image *image, pid_t thread, struct map
 		int result = maps_open(asked, "maps", &reader);
 
 		*maps = (struct maps){ .heartbeat = modules_heartbeat(image->modules) };
-		if (result == 0)
-			result = maps_read(&reader, maps);
+		result = result ?: maps_read(&reader, maps);
 		if (result == 0)
 			attach_modules(image, asked, maps);
 		thread = process_living_thread(image->pid);

@@ -84,14 +84,10 @@ void modules_free(struct modules *modules)
 
 static int add_origin(struct modules *modules, struct origin origin)
 {
-	struct origin *slot;
-
 	if (modules->origin_count >= MAX_ORIGINS)
 		return -EMFILE;
-	slot = ARRAY_APPEND(modules->origins, modules->origin_count);
-	if (!slot)
+	if (ARRAY_PUSH(modules->origins, modules->origin_count, origin) < 0)
 		return -ENOMEM;
-	*slot = origin;
 	return (int)modules->origin_count - 1 + FIRST_ORIGIN;
 }
 
@@ -108,8 +104,7 @@ static int add_module(struct modules *modules, uint64_t key, struct object *obje
 	int origin = module_new(object, path, &made);
 	struct module **slot;
 
-	if (origin == 0)
-		origin = add_origin(modules, (struct origin){ .module = made });
+	origin = origin ?: add_origin(modules, (struct origin){ .module = made });
 	if (origin < 0)
 		return origin;
 	made->origin = (uint64_t)origin;
@@ -190,8 +185,7 @@ int modules_open(struct modules *modules, pid_t thread, const struct mapping *ma
 	result = root_open_handle(handle);
 	if (result >= 0)
 		result = object_open(result, &object);
-	if (result == 0)
-		result = add_module(modules, key, object, path, module);
+	result = result ?: add_module(modules, key, object, path, module);
 	if (result < 0)
 		return result;
 	debug_find(&(*module)->debug, object, root, path);

@@ -57,8 +57,7 @@ int perf_map_new(pid_t pid, struct perf_map **map)
 	struct process_identity identity;
 	int result = root < 0 ? root : process_read_identity(pid, &identity);
 
-	if (result == 0)
-		result = perf_map_from_file(-1, map);
+	result = result ?: perf_map_from_file(-1, map);
 	if (result < 0)
 		return result;
 	(*map)->folder = root_find(root, "/tmp", 0);
@@ -153,7 +152,7 @@ static const char *read_entry(const struct perf_map *map, const struct entry *en
 
 static void add_line(struct perf_map *map, const char *line)
 {
-	struct entry entry = { .line_offset = (uint32_t)map->consumed }, *slot;
+	struct entry entry = { .line_offset = (uint32_t)map->consumed };
 
 	if (!parse_line(line, &entry))
 		return;
@@ -162,9 +161,7 @@ static void add_line(struct perf_map *map, const char *line)
 		memcpy(map->entries, map->entries + map->count, map->count * sizeof(entry));
 		map->cut = true;
 	}
-	slot = ARRAY_APPEND(map->entries, map->count);
-	if (slot)
-		*slot = entry;
+	ARRAY_PUSH(map->entries, map->count, entry);
 }
 
 /* Takes in the whole lines of the next chunk; a last line may still be being written. */

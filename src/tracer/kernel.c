@@ -41,7 +41,7 @@ struct keyed_stack {
 struct kernel_trace {
 	struct session session;
 	struct kernel_probe *probe;
-	struct kernel_symbols *symbols;
+	struct kernel_symbols symbols;
 	struct ledger *ledger;
 	struct table stack_by_key;
 	struct trace_evidence noted; /* its sizes */
@@ -54,7 +54,7 @@ static void kernel_trace_clear(struct kernel_trace *trace)
 {
 	kernel_probe_free(trace->probe);
 	session_clear(&trace->session);
-	kernel_symbols_free(trace->symbols);
+	kernel_symbols_clear(&trace->symbols);
 	ledger_free(trace->ledger);
 	table_clear(&trace->stack_by_key);
 	trace_evidence_clear(&trace->noted);
@@ -77,9 +77,10 @@ static void define_stack(struct kernel_trace *trace, const struct kernel_stack_e
 		struct frame frame;
 		const char *name;
 
-		kernel_symbols_find(trace->symbols, event->frames[i] - 1, &frame);
+		kernel_symbols_find(&trace->symbols, event->frames[i] - 1, &frame);
 		name = frame.function ? frame.function : "";
-		if (count == 0 && trace->symbols && (!name[0] || text_contains_any(name, tracing)))
+		if (count == 0 && trace->symbols.count &&
+		    (!name[0] || text_contains_any(name, tracing)))
 			continue;
 		keyed->feeds_allocator |= text_contains_any(name, feeding);
 		frame.own = !text_contains_any(name, allocating);
@@ -213,7 +214,7 @@ static int gather(struct kernel_trace *trace, struct trace_evidence *seen)
 		.method = strdup("tracepoints"),
 	};
 	REMARK(&seen->blind_spots, "kernel_bulk_unseen");
-	if (!trace->symbols)
+	if (!trace->symbols.count)
 		REMARK(&seen->blind_spots, "kernel_names_hidden");
 	return result ?: sites_gather(&from, seen);
 }
@@ -255,7 +256,7 @@ static int prepare(struct kernel_trace *trace, struct error *error)
 		return result;
 	trace_evidence_init(&trace->noted);
 	table_init(&trace->stack_by_key, sizeof(struct keyed_stack), MOST_KEYS);
-	kernel_symbols_new(&trace->symbols); /* without them, stacks are addresses */
+	kernel_symbols_read(&trace->symbols); /* without them, stacks are addresses */
 	trace->hit_seconds = time_hit();
 	session_begin(session);
 	pacer_init(&trace->pacer, session->began_at, session->options->budget, KERNEL_BURST_SECONDS,

@@ -23,7 +23,7 @@ void program_free(struct program *program)
 	plan_clear(&program->plan);
 	table_clear(&program->stack_by_key);
 	table_clear(&program->heap_regions);
-	ranges_free(program->ranges);
+	ranges_clear(&program->ranges);
 	for (int layer = 0; layer < LAYERS; layer++)
 		ledger_free(program->ledgers[layer]);
 	trace_evidence_clear(&program->noted);
@@ -65,7 +65,7 @@ int program_new(struct session *session, pid_t pid, volatile struct process_slot
 	for (int layer = 0; result == 0 && layer < LAYERS; layer++)
 		result = ledger_new(made->began_at, most_blocks[layer], layer != SOURCE_MALLOC,
 				    &made->ledgers[layer]);
-	result = result ?: ranges_new(made->ledgers[SOURCE_MMAP], &made->ranges);
+	made->ranges.ledger = made->ledgers[SOURCE_MMAP];
 	if (result < 0)
 		return result;
 	survey_read_memory_detail(pid, &made->noted.first_detail);

@@ -20,7 +20,7 @@ struct program {
 	struct table stack_by_key;
 	struct table heap_regions; /* for each MiB that small blocks were seen in, one's address */
 	struct ledger *ledgers[LAYERS];
-	struct ranges *ranges;
+	struct ranges ranges;
 	uint64_t program_break;
 	uint64_t snapshots;	     /* unwound by leakd, and not yet charged */
 	struct trace_evidence noted; /* its sizes, and what else is noted along the way */

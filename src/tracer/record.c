@@ -172,7 +172,7 @@ static void record_map(struct program *program, const void *data)
 	allocation.size = whole_pages(event->size);
 	if (event->head.flags & EVENT_THREAD_STACK)
 		allocation.marks = MARK_THREAD_STACK;
-	ranges_map(program->ranges, &allocation, whole_pages(event->old_size));
+	ranges_map(&program->ranges, &allocation, whole_pages(event->old_size));
 	ledger_move(program->ledgers[SOURCE_FAULT], event->old_address,
 		    MIN(event->old_size, event->size), event->address, getpagesize());
 }
@@ -181,7 +181,7 @@ static void record_unmap(struct program *program, const void *data)
 {
 	const struct block_event *event = data;
 
-	ranges_unmap(program->ranges, event->address, whole_pages(event->size));
+	ranges_unmap(&program->ranges, event->address, whole_pages(event->size));
 }
 
 static void record_break(struct program *program, const void *data)
@@ -191,13 +191,13 @@ static void record_break(struct program *program, const void *data)
 	uint64_t before = TAKE_AND_SET(program->program_break, now);
 
 	if (before > now) {
-		ranges_unmap(program->ranges, now, before - now);
+		ranges_unmap(&program->ranges, now, before - now);
 	} else if (before != 0 && before < now) {
 		allocation.address = before;
 		allocation.size = now - before;
 		if (program->plan.allocators.count == 0) /* most likely one that has no names */
 			allocation.marks |= MARK_POOL;
-		ranges_map(program->ranges, &allocation, 0);
+		ranges_map(&program->ranges, &allocation, 0);
 	}
 }
 

@@ -45,7 +45,7 @@ int session_open(struct session *session, struct error *error)
 	if ((result = catch_signals(session)) < 0 ||
 	    (result = modules_new(&session->modules)) < 0 ||
 	    (result = stacks_new(&session->stacks)) < 0 ||
-	    (result = dead_man_new(&session->dead_man)) < 0)
+	    (result = dead_man_init(&session->dead_man)) < 0)
 		return error_set(error, result, "cannot start a trace: %s", strerror(-result));
 	session->to_wall = clock_wall_seconds() - session_clock();
 	session->cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
@@ -58,7 +58,7 @@ void session_clear(struct session *session)
 	probe_free(session->probe);
 	stacks_free(session->stacks);
 	modules_free(session->modules);
-	dead_man_free(session->dead_man);
+	dead_man_clear(&session->dead_man);
 	close_cleanup(&session->signals);
 }
 
@@ -89,9 +89,9 @@ void session_stay_alive(struct session *session, double seconds)
 	double delay = session->finished ? 0 : seconds * session_slowness(session);
 	double dies_at = delay > 0 ? session_clock() + delay : 0;
 
-	if (!session->dead_man || fabs(dies_at - session->dies_at) < 0.5)
+	if (fabs(dies_at - session->dies_at) < 0.5)
 		return;
-	dead_man_push(session->dead_man, delay);
+	dead_man_push(&session->dead_man, delay);
 	session->dies_at = dies_at;
 }
 

@@ -5,7 +5,7 @@
 #include "tracer/ledger/ledger.h"
 #include "tracer/options.h"
 #include "tracer/probe/probe.h"
-#include "tracer/uprobe/dead_man.h"
+#include "tracer/uprobe/kernel.h"
 
 #define REPORT_PATIENCE 15 /* seconds for one long job, before the probes are killed */
 
@@ -14,7 +14,7 @@ struct session {
 	struct features features;
 	struct modules *modules;
 	struct stacks *stacks;
-	struct dead_man *dead_man;
+	struct dead_man dead_man;
 	/* Only where processes are traced. */
 	struct probe *probe;
 	struct retirees retirees;

@@ -50,30 +50,22 @@ static bool from_go(struct module *module, uint64_t address, struct recipe *reci
 	/* The scheduler's stack starts afresh at mcall and morestack. The functions that lend it to
 	 * a goroutine leave a frame pointer that leads back. */
 	static const struct {
-		const char *name;
+		const char *names; /* in the package runtime */
 		enum unwind_kind kind;
 	} special[] = {
-		{ "runtime.goexit", UNWIND_OUTERMOST },
-		{ "runtime.mstart", UNWIND_OUTERMOST },
-		{ "runtime.rt0_go", UNWIND_OUTERMOST },
-		{ "runtime.mcall", UNWIND_OUTERMOST },
-		{ "runtime.morestack", UNWIND_OUTERMOST },
-		{ "runtime.clone", UNWIND_OUTERMOST },
-		{ "runtime.systemstack", UNWIND_FROM_FP },
-		{ "runtime.asmcgocall", UNWIND_FROM_FP },
-		{ "runtime.nanotime1", UNWIND_FROM_FP },
-		{ "runtime.walltime", UNWIND_FROM_FP },
-		{ "runtime.callCgoMmap", UNWIND_FROM_FP },
-		{ "runtime.callCgoMunmap", UNWIND_FROM_FP },
-		{ "runtime.cgocallback", UNWIND_IMPOSSIBLE },
+		{ "goexit|mstart|rt0_go|mcall|morestack|clone", UNWIND_OUTERMOST },
+		{ "systemstack|asmcgocall|nanotime1|walltime|callCgoMmap|callCgoMunmap",
+		  UNWIND_FROM_FP },
+		{ "cgocallback", UNWIND_IMPOSSIBLE },
 	};
 	struct go_function function;
 	int size;
 
 	if (go_function_at(module_go_table(module), address, &function) < 0)
 		return false;
-	for (size_t i = 0; i < COUNT(special); i++) {
-		if (strcmp(function.symbol.name, special[i].name) != 0)
+	for (size_t i = 0; i < COUNT(special) && text_starts_with(function.symbol.name, "runtime.");
+	     i++) {
+		if (!text_matches(function.symbol.name + strlen("runtime."), special[i].names))
 			continue;
 		*recipe = special[i].kind == UNWIND_FROM_FP ? recipe_for_frame_pointer()
 							    : recipe_of_kind(special[i].kind);
@@ -98,7 +90,7 @@ static bool from_v8(struct module *module, uint64_t address, struct recipe *reci
 		return false;
 	/* Where V8 is linked with musl, the C library has no tables either. */
 	if (module_symbol_at(module, address, &symbol) == 0 &&
-	    !text_starts_with(symbol.name, "Builtins_") && !text_starts_with(symbol.name, "v8_"))
+	    !text_matches(symbol.name, "Builtins_*|v8_*"))
 		return false;
 	*recipe = recipe_for_frame_pointer();
 	return true;

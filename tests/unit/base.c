@@ -56,6 +56,13 @@ static bool is_even(uint64_t key, void *value, void *visits)
 	return key % 2 == 0;
 }
 
+Test(text, a_pattern_matches_the_whole_text)
+{
+	cr_expect(text_matches("malloc", "je_*|malloc") && text_matches("je_free", "je_*|malloc"));
+	cr_expect(!text_matches("xmalloc", "je_*|malloc") && !text_matches("", "je_*|malloc"));
+	cr_expect(!text_matches(NULL, "*"));
+}
+
 Test(table, agrees_with_an_array_under_random_use)
 {
 	CLEARED(table) struct table table;

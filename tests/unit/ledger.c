@@ -87,10 +87,9 @@ Test(ledger, too_many_sites_are_sampled_too)
 Test(ranges, agree_with_a_page_map_under_random_maps_and_unmaps)
 {
 	AUTO(ledger_free) struct ledger *ledger = open_ledger(1000);
-	AUTO(ranges_free) struct ranges *ranges = NULL;
+	CLEARED(ranges) struct ranges ranges = { ledger };
 	uint32_t owners[300] = { 0 };
 
-	cr_assert_eq(ranges_new(ledger, &ranges), 0);
 	for (uint64_t step = 0; step < 3000; step++) {
 		uint64_t first = 1 + hash_word(step) % 250, pages = 1 + hash_word(~step) % 40,
 			 owned = 0;
@@ -98,11 +97,11 @@ Test(ranges, agree_with_a_page_map_under_random_maps_and_unmaps)
 
 		if (stack)
 			ranges_map(
-				ranges,
+				&ranges,
 				&(struct allocation){ 1, first << 12, pages << 12, .stack = stack },
 				0);
 		else
-			ranges_unmap(ranges, first << 12, pages << 12);
+			ranges_unmap(&ranges, first << 12, pages << 12);
 		for (uint64_t page = 0; page < COUNT(owners); page++) {
 			owners[page] = page - first < pages ? stack : owners[page];
 			owned += owners[page] == 2;

@@ -1,7 +1,7 @@
 /* The parts of probing that need no privileges. */
 #include "support.h"
 #include "tracer/uprobe/attachment.h"
-#include "tracer/uprobe/dead_man.h"
+#include "tracer/uprobe/kernel.h"
 #include "tracer/uprobe/seccomp.h"
 
 #include <sched.h>
@@ -78,13 +78,13 @@ Test(features, target_files_are_really_opened)
 Test(dead_man, kills_an_owner_that_is_stopped, .timeout = 60)
 {
 	pid_t child = fork();
-	struct dead_man *dead_man;
+	struct dead_man dead_man;
 	int status;
 
 	cr_assert(child >= 0);
 	if (child == 0) {
-		if (dead_man_new(&dead_man) == 0) {
-			dead_man_push(dead_man, 0.05);
+		if (dead_man_init(&dead_man) == 0) {
+			dead_man_push(&dead_man, 0.05);
 			raise(SIGSTOP);
 		}
 		_exit(0);

@@ -20,28 +20,6 @@ struct census {
 	unsigned retries;
 };
 
-size_t first_above(const void *items, size_t count, size_t size, uint64_t address)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (*(const uint64_t *)((const char *)items + middle * size) <= address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
-int compare_starts(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
 const struct area *areas_at(const struct areas *areas, uint64_t address)
 {
 	size_t next = first_above(areas->items, areas->count, sizeof(*areas->items), address);
@@ -63,15 +41,7 @@ const struct mapping *globals_mapping(const struct image *image, uint64_t addres
 
 int areas_add(struct areas *areas, struct area area)
 {
-	struct area *added;
-
-	if (area.start >= area.end)
-		return 0;
-	added = ARRAY_APPEND(areas->items, areas->count);
-	if (!added)
-		return -ENOMEM;
-	*added = area;
-	return 0;
+	return area.start < area.end ? ARRAY_PUSH(areas->items, areas->count, area) : 0;
 }
 
 /* Its tables point to every large block, lost or not. */

@@ -29,8 +29,5 @@ int areas_find(const struct image *image, pid_t pid, struct reader *reader, stru
 int areas_add(struct areas *areas, struct area area);			  /* unless it is empty */
 const struct area *areas_at(const struct areas *areas, uint64_t address); /* or NULL */
 
-/* The index of the first item that starts above `address`. Each begins with its start. */
-size_t first_above(const void *items, size_t count, size_t size, uint64_t address);
-int compare_starts(const void *left, const void *right);
 /* The module whose data or bss holds `address`, as its first mapping; or NULL. */
 const struct mapping *globals_mapping(const struct image *image, uint64_t address);

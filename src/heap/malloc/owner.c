@@ -98,19 +98,14 @@ static int scan_twice(struct poll *poll)
 /* An allocator that is linked in has its tables among the program's own globals. */
 static bool is_allocator_root(const struct poll *poll, struct root root)
 {
-	static const char *const prefixes[] = { "je_",	"_rjem_",	"mi_",
-						"_mi_", "_ZN8tcmalloc", "__malloc_context" };
 	const struct mapping *mapping =
 		root.kind == ROOT_GLOBAL ? globals_mapping(poll->scan.target->image, root.value)
 					 : NULL;
 	struct module_symbol symbol;
 
-	if (!mapping || module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) < 0)
-		return false;
-	for (size_t i = 0; i < COUNT(prefixes); i++)
-		if (text_starts_with(symbol.name, prefixes[i]))
-			return true;
-	return false;
+	return mapping &&
+	       module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) == 0 &&
+	       text_matches(symbol.name, "je_*|_rjem_*|mi_*|_mi_*|_ZN8tcmalloc*|__malloc_context*");
 }
 
 /* A lost block is not added to, so one that leads to most of a site, old and new, is not lost. */

@@ -35,12 +35,8 @@ struct marker {
 
 static void add_lead(struct marker *marker, struct leads *leads, struct lead lead)
 {
-	struct lead *added =
-		leads->count < MOST_QUEUED ? ARRAY_APPEND(leads->items, leads->count) : NULL;
-
-	if (added)
-		*added = lead;
-	marker->overflowed |= !added;
+	marker->overflowed |=
+		leads->count >= MOST_QUEUED || ARRAY_PUSH(leads->items, leads->count, lead) < 0;
 }
 
 /* A sample is credited here, so that it is found even when the queue is full. */

@@ -12,12 +12,6 @@
 #define LEAST_BYTES 512 /* and by this much in all */
 #define ROUNDING 0.03	/* the most by which a told size exceeds the one asked for: a page in 32 */
 
-static int compare_doubles(const void *left, const void *right)
-{
-	return (*(const double *)left > *(const double *)right) -
-	       (*(const double *)left < *(const double *)right);
-}
-
 /* The median slope between points at least a third of the curve apart, which ignores spikes and
  * is not biased by a staircase's flat treads. */
 static double median_slope(const struct sample *curve, int count)
@@ -30,10 +24,7 @@ static double median_slope(const struct sample *curve, int count)
 		for (int j = i + apart; j < count; j++)
 			slopes[found++] =
 				(curve[j].bytes - curve[i].bytes) / (curve[j].time - curve[i].time);
-	if (found == 0)
-		return 0;
-	qsort(slopes, found, sizeof(slopes[0]), compare_doubles);
-	return slopes[found / 2];
+	return median_of(slopes, found);
 }
 
 static void conclude(struct site_evidence *site, enum course course, enum doubt doubt)

@@ -122,11 +122,13 @@ struct coverage {
 struct coverage ledger_coverage(const struct ledger *ledger);
 
 /* Mapped ranges, over a ledger that it does not own: cuts them as munmap and MAP_FIXED do. */
-struct ranges;
+struct ranges {
+	struct ledger *ledger;
+	void *tree; /* of ranges that do not overlap; it starts as NULL */
+	size_t count;
+};
 
-int ranges_new(struct ledger *ledger, struct ranges **ranges);
-void ranges_free(struct ranges *ranges);
-DEFINE_CLEANUP(struct ranges *, ranges_free)
+void ranges_clear(struct ranges *ranges);
 /* Sizes are whole pages. `old_size` bytes at the allocation's `old_address` go first. */
 void ranges_map(struct ranges *ranges, const struct allocation *allocation, uint64_t old_size);
 void ranges_unmap(struct ranges *ranges, uint64_t start, uint64_t size);

@@ -10,13 +10,6 @@ struct page_count {
 	double all, inside;
 };
 
-static int compare_extents(const void *left, const void *right)
-{
-	const struct extent *a = left, *b = right;
-
-	return (a->start >= b->end) - (a->end <= b->start);
-}
-
 /* Counts the pages of the stacks in `by_faulter`. */
 static int count_pages(const struct ledger *ranges, const struct table *mappers,
 		       const struct ledger *pages, struct table *by_faulter)
@@ -31,16 +24,16 @@ static int count_pages(const struct ledger *ranges, const struct table *mappers,
 		if (table_find(mappers, block.stack))
 			extents[count++] =
 				(struct extent){ block.address, block.address + block.size };
-	qsort(extents, count, sizeof(*extents), compare_extents);
+	qsort(extents, count, sizeof(*extents), compare_starts);
 	for (size_t cursor = 0; ledger_next(pages, &cursor, &block);) {
 		struct page_count *tally = table_find(by_faulter, block.stack);
-		const struct extent page = { block.address, block.address + 1 };
+		size_t next =
+			tally ? first_above(extents, count, sizeof(*extents), block.address) : 0;
 
 		if (!tally)
 			continue;
 		tally->all++;
-		tally->inside +=
-			!!bsearch(&page, extents, count, sizeof(*extents), compare_extents);
+		tally->inside += next && block.address < extents[next - 1].end;
 	}
 	return 0;
 }

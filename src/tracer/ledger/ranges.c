@@ -10,12 +10,6 @@ struct range {
 	uint64_t start, end;
 };
 
-struct ranges {
-	struct ledger *ledger;
-	void *tree; /* of ranges that do not overlap */
-	size_t count;
-};
-
 static int compare_ranges(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
@@ -23,22 +17,10 @@ static int compare_ranges(const void *left, const void *right)
 	return (a->start >= b->end) - (a->end <= b->start);
 }
 
-int ranges_new(struct ledger *ledger, struct ranges **ranges)
+void ranges_clear(struct ranges *ranges)
 {
-	struct ranges *made = calloc(1, sizeof(*made));
-
-	if (!made)
-		return -ENOMEM;
-	made->ledger = ledger;
-	*ranges = made;
-	return 0;
-}
-
-void ranges_free(struct ranges *ranges)
-{
-	if (ranges)
-		tdestroy(ranges->tree, free);
-	free(ranges);
+	tdestroy(TAKE(ranges->tree), free);
+	ranges->count = 0;
 }
 
 static void insert(struct ranges *ranges, uint64_t start, uint64_t end)
@@ -61,8 +43,7 @@ static void rebuild(struct ranges *ranges)
 {
 	struct outstanding block;
 
-	tdestroy(TAKE(ranges->tree), free);
-	ranges->count = 0;
+	ranges_clear(ranges);
 	for (size_t cursor = 0; ledger_next(ranges->ledger, &cursor, &block);)
 		insert(ranges, block.address, block.address + block.size);
 }

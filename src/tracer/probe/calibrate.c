@@ -41,17 +41,6 @@ __attribute__((noinline)) static uint64_t call_pair(void (*volatile release)(uin
 	return block;
 }
 
-static double thread_seconds(void)
-{
-	return clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-}
-
-static int compare_doubles(const void *left, const void *right)
-{
-	return (*(const double *)left > *(const double *)right) -
-	       (*(const double *)left < *(const double *)right);
-}
-
 /* The median cost of a pair of calls, without the stack walk, which BPF times for itself. */
 static double time_pair(volatile struct process_slot *slot, void (*release)(uint64_t))
 {
@@ -59,16 +48,15 @@ static double time_pair(volatile struct process_slot *slot, void (*release)(uint
 
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t walked = slot->heap_walk_time;
-		double began = thread_seconds(), spent;
+		double began = clock_seconds(CLOCK_THREAD_CPUTIME_ID), spent;
 
 		for (int call = 0; call < CALLS; call++)
 			call_pair(release);
-		spent = thread_seconds() - began;
+		spent = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - began;
 		rounds[round] =
 			fmax(spent - (double)(slot->heap_walk_time - walked) / SECOND, spent / 2);
 	}
-	qsort(rounds, ROUNDS, sizeof(rounds[0]), compare_doubles);
-	return rounds[ROUNDS / 2] / CALLS;
+	return median_of(rounds, ROUNDS) / CALLS;
 }
 
 static int place(const struct image *image, uintptr_t address, enum point_action action,
@@ -99,11 +87,10 @@ static int measure(struct probe *probe, int index, const struct uprobe *uprobes,
 	slot->image = slot->generation = slot->burst = probe_next_serial(probe);
 	probe_learn(probe, slot->generation, &caller, &outermost, 1);
 	result = probe_add_points(probe, slot->image, uprobes, count);
-	if (result == 0)
-		result = attachment_new(&probe->features, &programs, getpid(), uprobes, count,
-					&attachment, error);
-	if (result == 0)
-		result = attachment_start(attachment, error);
+	result = result
+			 ?: attachment_new(&probe->features, &programs, getpid(), uprobes, count,
+					   &attachment, error);
+	result = result ?: attachment_start(attachment, error);
 	if (result < 0)
 		return result;
 	pair = time_pair(slot, stand_in_free);
@@ -124,12 +111,9 @@ int probe_calibrate(struct probe *probe, struct modules *modules, struct hit_cos
 	int result = image_new(modules, getpid(), &image);
 	int slot;
 
-	if (result == 0)
-		result = place(image, (uintptr_t)stand_in_allocate, POINT_ALLOCATE, &uprobes[0]);
-	if (result == 0)
-		result = place(image, (uintptr_t)stand_in_free, POINT_FREE, &uprobes[1]);
-	if (result == 0)
-		result = place(image, (uintptr_t)stand_in_stepped_free, POINT_FREE, &uprobes[2]);
+	result = result ?: place(image, (uintptr_t)stand_in_allocate, POINT_ALLOCATE, &uprobes[0]);
+	result = result ?: place(image, (uintptr_t)stand_in_free, POINT_FREE, &uprobes[1]);
+	result = result ?: place(image, (uintptr_t)stand_in_stepped_free, POINT_FREE, &uprobes[2]);
 	slot = result < 0 ? result : probe_add_process(probe, getpid());
 	result = slot;
 	if (slot >= 0) {

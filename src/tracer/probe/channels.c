@@ -14,17 +14,11 @@
 
 static int keep_link(struct channel_links *channel, struct bpf_link *link)
 {
-	struct bpf_link **kept;
+	int result = link ? ARRAY_PUSH(channel->links, channel->count, link) : -errno;
 
-	if (!link)
-		return -errno;
-	kept = ARRAY_APPEND(channel->links, channel->count);
-	if (!kept) {
+	if (result < 0)
 		bpf_link__destroy(link);
-		return -ENOMEM;
-	}
-	*kept = link;
-	return 0;
+	return result;
 }
 
 static int attach_mapping_kprobes(struct probe *probe, struct channel_links *channel)
@@ -33,17 +27,14 @@ static int attach_mapping_kprobes(struct probe *probe, struct channel_links *cha
 						 SYSCALL_FUNCTION("mremap"),
 						 SYSCALL_FUNCTION("mmap"),
 						 SYSCALL_FUNCTION("brk") };
+	struct bpf_program *leave = probe->bpf->progs.mapping_by_kprobe;
+	struct bpf_program *enter = probe->bpf->progs.mapping_entry_by_kprobe;
 	int result = 0;
 
 	for (size_t i = 0; result == 0 && i < COUNT(functions); i++) {
-		result = keep_link(channel,
-				   bpf_program__attach_kprobe(probe->bpf->progs.mapping_by_kprobe,
-							      true, functions[i]));
-		result = result
-				 ?: keep_link(channel,
-					      bpf_program__attach_kprobe(
-						      probe->bpf->progs.mapping_entry_by_kprobe,
-						      false, functions[i]));
+		result = keep_link(channel, bpf_program__attach_kprobe(leave, true, functions[i]))
+				 ?: keep_link(channel, bpf_program__attach_kprobe(enter, false,
+										  functions[i]));
 	}
 	return result;
 }
@@ -97,14 +88,13 @@ static const struct {
 	[CHANNEL_FAULTS] = { attach_fault_kprobe, attach_fault_events, "perf events" },
 };
 
-static void *close_links(void *context)
+static void close_links(void *context)
 {
 	struct channel_links *channel = context;
 
 	while (channel->count > 0)
 		bpf_link__destroy(channel->links[--channel->count]);
 	free(TAKE(channel->links));
-	return NULL;
 }
 
 int probe_start_channel(struct probe *probe, enum channel which)
@@ -112,9 +102,8 @@ int probe_start_channel(struct probe *probe, enum channel which)
 	struct channel_links *channel = &probe->channels[which];
 	int result;
 
-	if (channel->closing && pthread_tryjoin_np(channel->closer, NULL) != 0)
+	if (channel->closer.running)
 		return -EBUSY;
-	channel->closing = false;
 	result = (probe->features.kprobes ? ways[which].by_kprobe : ways[which].otherwise)(probe,
 											   channel);
 	if (result < 0) {
@@ -131,18 +120,15 @@ void probe_stop_channel(struct probe *probe, enum channel which)
 	struct channel_links *channel = &probe->channels[which];
 
 	probe->bpf->bss->channel_on[which] = 0;
-	if (channel->closing || channel->count == 0)
-		return;
-	channel->closing = pthread_create(&channel->closer, NULL, close_links, channel) == 0;
-	if (!channel->closing)
+	if (!channel->closer.running && channel->count > 0 &&
+	    helper_start(&channel->closer, close_links, channel) < 0)
 		close_links(channel);
 }
 
 void probe_close_channels(struct probe *probe)
 {
 	for (int which = 0; which < CHANNELS; which++) {
-		if (TAKE_AND_SET(probe->channels[which].closing, false))
-			pthread_join(probe->channels[which].closer, NULL);
+		helper_join(&probe->channels[which].closer);
 		close_links(&probe->channels[which]);
 	}
 }

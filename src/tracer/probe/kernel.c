@@ -24,8 +24,7 @@ int kernel_probe_new(size_t ring_bytes, probe_handler handler, void *context,
 	made->bpf->rodata->cpus = MAX(1, libbpf_num_possible_cpus());
 	bpf_map__set_max_entries(made->bpf->maps.events, ring_bytes);
 	result = kernel_bpf__load(made->bpf);
-	if (result == 0)
-		result = reader_open(&made->reader, made->bpf->maps.events);
+	result = result ?: reader_open(&made->reader, made->bpf->maps.events);
 	if (result < 0)
 		return reader_explain_failure(result, error);
 	*probe = TAKE(made);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "tracer/probe/reader.h"
-
-#include <pthread.h>
+#include "tracer/uprobe/kernel.h"
 
 #include "trace.skel.h"
 
@@ -11,8 +10,7 @@ struct channel_links {
 	struct bpf_link **links;
 	size_t count;
 	uint32_t starts;
-	pthread_t closer;
-	bool closing;
+	struct helper closer;
 };
 
 struct probe {

@@ -51,8 +51,8 @@ static int load(struct probe *probe, size_t ring_bytes, bool scripts)
 	if (slots == MAP_FAILED)
 		return -errno;
 	probe->slots = slots;
-	result = reader_open(&probe->reader, probe->bpf->maps.events);
-	return result < 0 ? result : trace_bpf__attach(probe->bpf);
+	return reader_open(&probe->reader, probe->bpf->maps.events)
+		       ?: trace_bpf__attach(probe->bpf);
 }
 
 int probe_new(const struct features *features, size_t ring_bytes, bool scripts,

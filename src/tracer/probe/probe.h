@@ -78,11 +78,15 @@ bool kernel_probe_drain(struct kernel_probe *probe);
 struct kernel_counts kernel_probe_counts(const struct kernel_probe *probe);
 
 /* The kernel's function names, from /proc/kallsyms. */
-struct kernel_symbols;
+struct kernel_symbols {
+	char *text;
+	struct kernel_symbol *items;
+	size_t count;
+};
 
-/* -EPERM where their addresses are hidden. */
-int kernel_symbols_new(struct kernel_symbols **symbols);
-void kernel_symbols_free(struct kernel_symbols *symbols);
-/* Fills in the function and module, which stay the symbols' own. `symbols` may be NULL. */
+/* Fills an empty list, or leaves it so: -EPERM where their addresses are hidden. */
+int kernel_symbols_read(struct kernel_symbols *symbols);
+void kernel_symbols_clear(struct kernel_symbols *symbols);
+/* Fills in the function and module, which stay the symbols' own. */
 void kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 			 struct frame *frame);

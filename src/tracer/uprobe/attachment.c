@@ -21,7 +21,7 @@ struct attachment {
 	int thread_folder; /* in /proc: it stays bound to the thread when its id is reused */
 	struct batches batches;
 	struct opening *openings; /* one for each batch */
-	struct warmer *warmer;
+	struct warmer warmer;
 	struct helper shedder, dismantler;
 	bool on, may_warm, started_slowly;
 };
@@ -110,7 +110,7 @@ static void dismantle(void *argument)
 	struct attachment *attachment = argument;
 
 	wait_until_stopped(attachment);
-	warmer_free(TAKE(attachment->warmer));
+	warmer_clear(&attachment->warmer);
 	batches_clear(&attachment->batches);
 	close_cleanup(&attachment->thread_folder);
 	attachment->thread_folder = -1;
@@ -175,14 +175,6 @@ static void close_openings(struct attachment *attachment, size_t count)
 	}
 }
 
-/* Only an attachment that is used for bursts, on a kernel that is slow to switch, needs a warmer.
- */
-static void add_warmer(struct attachment *attachment)
-{
-	if (attachment->started_slowly && TAKE_AND_SET(attachment->may_warm, false))
-		warmer_new(attachment->batches.tracefs, &attachment->warmer);
-}
-
 int attachment_start(struct attachment *attachment, struct error *error)
 {
 	uint64_t began;
@@ -190,7 +182,9 @@ int attachment_start(struct attachment *attachment, struct error *error)
 	if (attachment->on)
 		return 0;
 	wait_until_stopped(attachment);
-	add_warmer(attachment);
+	/* Only bursts, on a kernel that is slow to switch, need a warmer. */
+	if (attachment->started_slowly && TAKE_AND_SET(attachment->may_warm, false))
+		warmer_init(&attachment->warmer, attachment->batches.tracefs);
 	if (attachment_is_blind(attachment))
 		return explain(error, attachment->pid, -ESRCH);
 	began = clock_now();
@@ -202,11 +196,11 @@ int attachment_start(struct attachment *attachment, struct error *error)
 			return explain(error, attachment->pid, fd);
 		}
 		attachment->openings[i].fd = fd;
-		attachment->openings[i].warmer = attachment->warmer;
+		attachment->openings[i].warmer = &attachment->warmer;
 	}
 	attachment->started_slowly = clock_now() - began > SLOW_START;
 	attachment->on = true;
-	warmer_start(attachment->warmer);
+	warmer_start(&attachment->warmer);
 	return 0;
 }
 
@@ -214,7 +208,7 @@ void attachment_stop(struct attachment *attachment)
 {
 	if (!TAKE_AND_SET(attachment->on, false))
 		return;
-	warmer_stop(attachment->warmer);
+	warmer_stop(&attachment->warmer);
 	close_openings(attachment, attachment->batches.count);
 }
 

@@ -21,9 +21,13 @@ static int open_link(const struct batches *batches, const struct batch *batch, p
 	for (size_t i = 0; i < batch->count; i++)
 		offsets[i] = batch->places[i].offset;
 	return kernel_link_uprobes(&(struct link_request){
-		session ? batches->programs.session_fd : batches->programs.multi_fd,
-		session ? ATTACH_TYPE_UPROBE_SESSION : ATTACH_TYPE_UPROBE_MULTI, path.text, offsets,
-		batch->count, batch->returns && !session, pid });
+		.program = session ? batches->programs.session_fd : batches->programs.multi_fd,
+		.attach_type = session ? ATTACH_TYPE_UPROBE_SESSION : ATTACH_TYPE_UPROBE_MULTI,
+		.path = path.text,
+		.offsets = offsets,
+		.count = (uint32_t)batch->count,
+		.returns = batch->returns && !session,
+		.pid = pid });
 }
 
 static int open_perf(const struct batches *batches, const struct batch *batch, pid_t thread)
@@ -49,7 +53,7 @@ static bool batch_has(const struct batch *batch, struct probe_place place)
 
 static int add_place(struct batches *batches, const struct uprobe *uprobe, bool returns)
 {
-	struct probe_place place = { module_fd(uprobe->module), uprobe->file_offset }, *added;
+	struct probe_place place = { module_fd(uprobe->module), uprobe->file_offset };
 	struct batch *batch = NULL;
 
 	for (size_t i = 0; i < batches->count; i++) {
@@ -65,14 +69,11 @@ static int add_place(struct batches *batches, const struct uprobe *uprobe, bool 
 		    (batches->method != UPROBE_PERF && other->places[0].file == place.file))
 			batch = other;
 	}
+	batch = batch ?: ARRAY_APPEND(batches->items, batches->count);
 	if (!batch)
-		batch = ARRAY_APPEND(batches->items, batches->count);
-	added = batch ? ARRAY_APPEND(batch->places, batch->count) : NULL;
-	if (!added)
 		return -ENOMEM;
 	batch->returns = returns;
-	*added = place;
-	return 0;
+	return ARRAY_PUSH(batch->places, batch->count, place);
 }
 
 int batches_make(struct batches *batches, enum uprobe_method method, struct tracefs tracefs,

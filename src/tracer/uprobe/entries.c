@@ -37,15 +37,10 @@ static int add_entry(struct entries *entries, const struct entry *found)
 {
 	struct entry *entry = entry_at(entries, found->address);
 
-	if (entry) {
-		entry->wanted |= found->wanted;
-		entry->safety = MAX(entry->safety, found->safety);
-		return 0;
-	}
-	entry = ARRAY_APPEND(entries->items, entries->count);
 	if (!entry)
-		return -ENOMEM;
-	*entry = *found;
+		return ARRAY_PUSH(entries->items, entries->count, *found);
+	entry->wanted |= found->wanted;
+	entry->safety = MAX(entry->safety, found->safety);
 	return 0;
 }
 
@@ -113,7 +108,6 @@ static int add_function(struct search *search, const struct instance *instance,
 	struct entry entry = { .point = function->point, .wanted = true };
 	struct module_symbol symbol;
 	char name[80];
-	int result;
 
 	snprintf(name, sizeof(name), "%s%.*s", instance->allocator->prefix, (int)strcspn(word, " "),
 		 word);
@@ -131,8 +125,7 @@ static int add_function(struct search *search, const struct instance *instance,
 		entry.safety = RETURN_PROBE_SAFE_IN_LEAF;
 	if (function->flags & FUNCTION_ON_DEMAND && instance->knows_references)
 		entry.wanted = table_find(&instance->references, linkage_name_hash(name));
-	result = add_entry(search->entries, &entry);
-	return result < 0 ? result : entry.wanted;
+	return add_entry(search->entries, &entry) ?: entry.wanted;
 }
 
 /* No probe sees a free that was inlined into a function of the program's own. */
@@ -291,7 +284,5 @@ int entries_find(const struct linkage *linkage, const struct plan_options *optio
 	if (search.other_layouts)
 		plan->layout = HEAP_OPAQUE;
 	skip_forwarders(linkage, entries);
-	if (!lacks_allocator(linkage, entries))
-		return 0;
-	return REMARK(&plan->blind_spots, "no_allocator");
+	return lacks_allocator(linkage, entries) ? REMARK(&plan->blind_spots, "no_allocator") : 0;
 }

@@ -78,7 +78,8 @@ static bool try_task_iterator(void)
 static bool try_link(unsigned attach_type)
 {
 	AUTO(close) int program = load_program(BPF_PROG_TYPE_KPROBE, attach_type, 0, false);
-	struct link_request request = { program, attach_type, "/", &(uint64_t){ 0 }, 1 };
+	struct link_request request = { program, .attach_type = attach_type, .path = "/",
+					.offsets = &(uint64_t){ 0 }, .count = 1 };
 
 	if (program < 0 || kernel_link_uprobes(&request) != -EBADF)
 		return false;

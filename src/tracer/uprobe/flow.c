@@ -41,29 +41,14 @@ static uint64_t destination_of(const struct code *code, const struct instruction
 
 static int add_return(struct flow *flow, const struct instruction *instruction, uint8_t block)
 {
-	struct spot *spot;
+	const struct point point = { POINT_RETURN, POINT_NO_ARGUMENT, POINT_NO_ARGUMENT, block };
 
 	if (instruction->refused || flow->return_count == MOST_RETURNS) {
 		flow->loses_returns = true;
 		return 0;
 	}
-	spot = ARRAY_APPEND(flow->returns, flow->return_count);
-	if (!spot)
-		return -ENOMEM;
-	*spot = (struct spot){ instruction->address,
-			       { POINT_RETURN, POINT_NO_ARGUMENT, POINT_NO_ARGUMENT, block },
-			       instruction->emulated };
-	return 0;
-}
-
-static int add_target(struct walk *walk, uint64_t address)
-{
-	uint64_t *target = ARRAY_APPEND(walk->targets, walk->target_count);
-
-	if (!target)
-		return -ENOMEM;
-	*target = address;
-	return 0;
+	return ARRAY_PUSH(flow->returns, flow->return_count,
+			  { instruction->address, point, instruction->emulated });
 }
 
 static int follow_jump(struct walk *walk, const struct instruction *jump)
@@ -74,7 +59,7 @@ static int follow_jump(struct walk *walk, const struct instruction *jump)
 	if (destination == CODE_RETURNS_ARGUMENT && jump->kind != INSTRUCTION_BRANCH)
 		return add_return(walk->flow, jump, 0);
 	if (destination && destination != CODE_RETURNS_ARGUMENT)
-		return add_target(walk, destination);
+		return ARRAY_PUSH(walk->targets, walk->target_count, destination);
 	walk->flow->loses_returns = true;
 	return 0;
 }
@@ -82,16 +67,13 @@ static int follow_jump(struct walk *walk, const struct instruction *jump)
 /* Returns 1 if the next instruction may run after this one. */
 static int visit(struct walk *walk, const struct instruction *instruction)
 {
-	int result;
-
 	walk->flow->signs_return_address |= instruction->signs_return_address;
 	switch (instruction->kind) {
 	case INSTRUCTION_CALL:
 		walk->flow->calls = true;
 		return 1;
 	case INSTRUCTION_BRANCH:
-		result = follow_jump(walk, instruction);
-		return result < 0 ? result : 1;
+		return follow_jump(walk, instruction) ?: 1;
 	case INSTRUCTION_JUMP:
 	case INSTRUCTION_JUMP_SLOT:
 		return follow_jump(walk, instruction);
@@ -215,8 +197,7 @@ int flow_follow(const struct code *code, uint64_t address, struct point point, s
 	result = walk_from(&walk, address);
 	for (size_t i = 0; result == 0 && i < walk.target_count; i++)
 		result = walk_from(&walk, walk.targets[i]);
-	if (result == 0)
-		result = choose_entry(&walk, address, point, &flow->entry);
+	result = result ?: choose_entry(&walk, address, point, &flow->entry);
 	table_clear(&walk.seen);
 	free(walk.targets);
 	if (result < 0)

@@ -9,25 +9,9 @@
 
 #define THREAD_STACK_SIZE (256 * KIB)
 
-/* BPF_LINK_CREATE's attributes for uprobe_multi, which Debian 12's headers predate. */
-struct link_attributes {
-	uint32_t program, target, attach_type, link_flags;
-	uint64_t path, offsets, reference_offsets, cookies;
-	uint32_t count, returns, pid, padding;
-};
-
 int kernel_link_uprobes(const struct link_request *request)
 {
-	struct link_attributes attributes = {
-		.program = (uint32_t)request->program,
-		.attach_type = request->attach_type,
-		.path = (uintptr_t)request->path,
-		.offsets = (uintptr_t)request->offsets,
-		.count = (uint32_t)request->count,
-		.returns = request->returns,
-		.pid = (uint32_t)request->pid,
-	};
-	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, request, sizeof(*request));
 
 	return fd < 0 ? -errno : (int)fd;
 }
@@ -83,6 +67,30 @@ void kernel_reap_zombie(pid_t zombie)
 {
 	if (zombie > 0)
 		waitpid(zombie, NULL, __WCLONE);
+}
+
+int dead_man_init(struct dead_man *dead_man)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+
+	dead_man->exists = timer_create(CLOCK_MONOTONIC, &event, &dead_man->timer) == 0;
+	return dead_man->exists ? 0 : -errno;
+}
+
+void dead_man_clear(struct dead_man *dead_man)
+{
+	if (TAKE_AND_SET(dead_man->exists, false))
+		timer_delete(dead_man->timer);
+}
+
+void dead_man_push(struct dead_man *dead_man, double seconds)
+{
+	uint64_t delay = seconds > 0 ? (uint64_t)(seconds * SECOND) + 1 : 0;
+	struct itimerspec due = { .it_value = { (time_t)(delay / SECOND),
+						(long)(delay % SECOND) } };
+
+	if (dead_man->exists)
+		timer_settime(dead_man->timer, 0, &due, NULL);
 }
 
 static void *run_helper(void *argument)

@@ -7,14 +7,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* BPF_LINK_CREATE's attributes for uprobe_multi, which Debian 12's headers predate. */
 struct link_request {
-	int program;
-	unsigned attach_type;
+	int program, target;
+	uint32_t attach_type, link_flags;
 	const char *path;
-	const uint64_t *offsets;
-	size_t count;
-	bool returns;
-	pid_t pid;
+	const uint64_t *offsets, *reference_offsets, *cookies;
+	uint32_t count, returns;
+	pid_t pid, padding;
 };
 
 int kernel_link_uprobes(const struct link_request *request);
@@ -29,6 +29,18 @@ int kernel_set_program(int event, int program);
  * signals blocked. */
 pid_t kernel_make_zombie(void);
 void kernel_reap_zombie(pid_t zombie);
+
+/* Kills its owner, and so its probes, unless it is pushed back in time. It is a timer that sends
+ * SIGKILL, which the kernel delivers even when the owner is stopped, stuck or frozen. Zeroed, it
+ * does nothing. */
+struct dead_man {
+	timer_t timer;
+	bool exists;
+};
+
+int dead_man_init(struct dead_man *dead_man);
+void dead_man_clear(struct dead_man *dead_man);
+void dead_man_push(struct dead_man *dead_man, double seconds); /* 0 disarms it */
 
 /* A thread that takes no signals, for calls that wait on the kernel. Zeroed, it is idle. */
 struct helper {

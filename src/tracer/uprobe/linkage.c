@@ -97,31 +97,28 @@ const struct loaded *linkage_provider(const struct linkage *linkage, const struc
 	return NULL;
 }
 
-static bool loaded_at(const struct linkage *linkage, uint64_t address, struct loaded *loaded)
+/* Its module is NULL if none is there. */
+static struct loaded loaded_at(const struct linkage *linkage, uint64_t address)
 {
 	const struct mapping *mapping = image_mapping_at(linkage->image, address);
 
-	if (!mapping || !mapping->module)
-		return false;
-	*loaded = (struct loaded){ mapping->module, mapping->bias };
-	return true;
+	return mapping ? (struct loaded){ mapping->module, mapping->bias } : (struct loaded){ 0 };
 }
 
 static struct span code_bytes(void *linkage, uint64_t address)
 {
-	struct loaded loaded;
+	struct loaded loaded = loaded_at(linkage, address);
 
-	if (!loaded_at(linkage, address, &loaded))
+	if (!loaded.module)
 		return (struct span){ 0 };
 	return object_bytes_at(loaded.module->object, address - loaded.bias);
 }
 
 static bool code_starts_function(void *linkage, uint64_t address)
 {
-	struct loaded loaded;
+	struct loaded loaded = loaded_at(linkage, address);
 
-	return !loaded_at(linkage, address, &loaded) ||
-	       machine_starts_function(loaded.module, address - loaded.bias);
+	return !loaded.module || machine_starts_function(loaded.module, address - loaded.bias);
 }
 
 static bool returns_its_argument(const struct loaded *loaded, uint64_t address)
@@ -170,9 +167,9 @@ static uint64_t resolve_slot(struct linkage *linkage, const struct loaded *user,
 
 static uint64_t code_resolve(void *linkage, uint64_t address, bool is_slot)
 {
-	struct loaded loaded;
+	struct loaded loaded = loaded_at(linkage, address);
 
-	if (!loaded_at(linkage, address, &loaded))
+	if (!loaded.module)
 		return 0;
 	if (is_slot)
 		return resolve_slot(linkage, &loaded, address);
@@ -183,17 +180,11 @@ static uint64_t code_resolve(void *linkage, uint64_t address, bool is_slot)
 
 static int add_module(struct linkage *linkage, const struct mapping *mapping)
 {
-	struct loaded *loaded;
-
 	for (size_t i = 0; i < linkage->count; i++)
 		if (linkage->modules[i].module == mapping->module &&
 		    linkage->modules[i].bias == mapping->bias)
 			return 0;
-	loaded = ARRAY_APPEND(linkage->modules, linkage->count);
-	if (!loaded)
-		return -ENOMEM;
-	*loaded = (struct loaded){ mapping->module, mapping->bias };
-	return 0;
+	return ARRAY_PUSH(linkage->modules, linkage->count, { mapping->module, mapping->bias });
 }
 
 int linkage_open(struct linkage *linkage, struct image *image, pid_t pid)

@@ -23,7 +23,6 @@ static int add_uprobe(struct planner *planner, const struct spot *spot, const ch
 {
 	const struct mapping *mapping = probeable_mapping(planner, spot->address);
 	struct plan *plan = planner->plan;
-	struct uprobe *uprobe;
 	uint64_t offset;
 
 	if (!mapping ||
@@ -32,12 +31,9 @@ static int add_uprobe(struct planner *planner, const struct spot *spot, const ch
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->uprobes[i].address == spot->address)
 			return 0;
-	uprobe = ARRAY_APPEND(plan->uprobes, plan->count);
-	if (!uprobe)
-		return -ENOMEM;
-	*uprobe = (struct uprobe){ mapping->module, offset,	  spot->address, spot->point,
-				   spot->emulated,  return_probe, function };
-	return 0;
+	return ARRAY_PUSH(plan->uprobes, plan->count,
+			  { mapping->module, offset, spot->address, spot->point, spot->emulated,
+			    return_probe, function });
 }
 
 static bool takes_return_probe(const struct planner *planner, const struct entry *entry,
@@ -58,8 +54,7 @@ static int add_allocating(struct planner *planner, const struct entry *entry,
 
 	for (size_t i = 0; result == 0 && !return_probe && i < flow->return_count; i++)
 		result = add_uprobe(planner, &flow->returns[i], entry->name, false);
-	if (result == 0)
-		result = add_uprobe(planner, &flow->entry, entry->name, return_probe);
+	result = result ?: add_uprobe(planner, &flow->entry, entry->name, return_probe);
 	if (result < 0 || return_probe || !flow->loses_returns)
 		return result;
 	return REMARK(&planner->plan->blind_spots, "returns_not_probed", entry->name);
@@ -67,7 +62,7 @@ static int add_allocating(struct planner *planner, const struct entry *entry,
 
 static int add_entry(struct planner *planner, const struct entry *entry)
 {
-	__attribute__((cleanup(flow_clear))) struct flow flow = {};
+	CLEARED(flow) struct flow flow = {};
 	int result = flow_follow(&planner->linkage.code, entry->address, entry->point, &flow);
 
 	if (result < 0)
@@ -123,25 +118,19 @@ static int add_loader(struct planner *planner)
 
 int plan_make(struct image *image, const struct plan_options *options, struct plan *plan)
 {
-	struct plan made = {};
+	CLEARED(plan) struct plan made = {};
 	struct planner planner = { .options = options, .plan = &made };
 	struct entries entries = {};
 	int result = linkage_open(&planner.linkage, image, options->pid);
 
-	if (result >= 0)
-		result = entries_find(&planner.linkage, options, &entries, &made);
-	if (result >= 0)
-		result = add_entries(&planner, &entries);
-	if (result >= 0)
-		result = add_loader(&planner);
+	result = result ?: entries_find(&planner.linkage, options, &entries, &made);
+	result = result ?: add_entries(&planner, &entries);
+	result = result ?: add_loader(&planner);
 	free(entries.items);
 	linkage_close(&planner.linkage);
-	if (result < 0) {
-		plan_clear(&made);
-		return result;
-	}
-	*plan = made;
-	return 0;
+	if (result == 0)
+		*plan = TAKE_AND_SET(made, (struct plan){});
+	return result;
 }
 
 void plan_clear(struct plan *plan)

@@ -104,10 +104,8 @@ static int keep(struct tracefs tracefs, struct tracefs_event *event, int program
 		return result;
 	event->id = strtoull(id, NULL, 10);
 	result = helper_start(&helper, open_keeper, &keeping);
-	if (result < 0)
-		return result;
 	helper_join(&helper);
-	return MIN(event->keeper, 0);
+	return result ?: MIN(event->keeper, 0);
 }
 
 /* Another tracer's sweep can take a definition before it has its keeper. */
@@ -139,10 +137,8 @@ static int define_once(struct tracefs tracefs, const struct probe_place *places,
 			 returns ? 'r' : 'p', event->name, places[i].file, places[i].offset);
 		result = command(tracefs, line);
 	}
-	if (result == 0)
-		result = keep(tracefs, event, program);
-	if (result == 0)
-		result = check_whole(tracefs, event, count);
+	result = result ?: keep(tracefs, event, program);
+	result = result ?: check_whole(tracefs, event, count);
 	if (result < 0)
 		tracefs_remove(tracefs, event);
 	return result;
@@ -162,8 +158,7 @@ void tracefs_remove(struct tracefs tracefs, struct tracefs_event *event)
 {
 	if (!event->name[0])
 		return;
-	if (event->keeper >= 0)
-		close(event->keeper);
+	close_cleanup(&event->keeper);
 	undefine(tracefs, event->name);
 	*event = (struct tracefs_event){ .keeper = -1 };
 }

@@ -1,54 +1,30 @@
 #include "tracer/uprobe/warmer.h"
 
-#include "tracer/uprobe/kernel.h"
-
-#include <stdatomic.h>
 #include <sys/mman.h>
 
 #define INTERVAL_MICROSECONDS 4000
 #define MOST_TOUCHES 25
 
-struct warmer {
-	struct tracefs tracefs;
-	struct tracefs_event event;
-	struct helper helper;
-	atomic_bool wanted;
-};
-
-DEFINE_CLEANUP(struct warmer *, warmer_free)
-
-int warmer_new(struct tracefs tracefs, struct warmer **warmer)
+int warmer_init(struct warmer *warmer, struct tracefs tracefs)
 {
-	AUTO(warmer_free) struct warmer *made = calloc(1, sizeof(*made));
-	AUTO(close) int file = -1;
-	int result;
+	AUTO(close) int file = memfd_create("leakd-warmer", MFD_CLOEXEC);
 
-	if (!made)
-		return -ENOMEM;
-	made->tracefs = tracefs;
-	file = memfd_create("leakd-warmer", MFD_CLOEXEC);
 	if (file < 0 || ftruncate(file, getpagesize()) < 0)
 		return -errno;
-	result = tracefs_define(made->tracefs, &(struct probe_place){ file }, 1, false, -1,
-				&made->event);
-	if (result == 0)
-		*warmer = TAKE(made);
-	return result;
+	warmer->tracefs = tracefs;
+	return tracefs_define(tracefs, &(struct probe_place){ file }, 1, false, -1, &warmer->event);
 }
 
-void warmer_free(struct warmer *warmer)
+void warmer_clear(struct warmer *warmer)
 {
-	if (!warmer)
-		return;
 	warmer_stop(warmer);
 	helper_join(&warmer->helper);
 	tracefs_remove(warmer->tracefs, &warmer->event);
-	free(warmer);
 }
 
 void warmer_touch(const struct warmer *warmer)
 {
-	int event = warmer ? tracefs_switch_on(&warmer->event, 0) : -1;
+	int event = warmer->event.name[0] ? tracefs_switch_on(&warmer->event, 0) : -1;
 
 	close_cleanup(&event);
 }
@@ -67,7 +43,7 @@ static void keep_warm(void *argument)
 
 void warmer_start(struct warmer *warmer)
 {
-	if (!warmer)
+	if (!warmer->event.name[0])
 		return;
 	helper_join(&warmer->helper);
 	warmer->wanted = true;
@@ -76,6 +52,5 @@ void warmer_start(struct warmer *warmer)
 
 void warmer_stop(struct warmer *warmer)
 {
-	if (warmer)
-		warmer->wanted = false;
+	warmer->wanted = false;
 }

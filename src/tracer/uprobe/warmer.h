@@ -6,12 +6,19 @@
  * lock, by switching a probe on a file that nobody maps. */
 #pragma once
 
+#include "tracer/uprobe/kernel.h"
 #include "tracer/uprobe/tracefs.h"
 
-struct warmer; /* NULL does nothing */
+/* Starts zeroed, and does nothing until warmer_init() has succeeded. */
+struct warmer {
+	struct tracefs tracefs;
+	struct tracefs_event event;
+	struct helper helper;
+	atomic_bool wanted;
+};
 
-int warmer_new(struct tracefs tracefs, struct warmer **warmer);
-void warmer_free(struct warmer *warmer);
+int warmer_init(struct warmer *warmer, struct tracefs tracefs);
+void warmer_clear(struct warmer *warmer);
 /* Keeps the lock warm from a thread, until warmer_stop() or for as long as a burst may last. */
 void warmer_start(struct warmer *warmer);
 void warmer_stop(struct warmer *warmer);
