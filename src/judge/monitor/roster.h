@@ -32,8 +32,8 @@ struct monitor {
 };
 
 #define FOR_EACH(name, roll)                                                                       \
-	for (struct watched **name##_at = (roll).items, *name;                                     \
-	     name##_at && name##_at < (roll).items + (roll).count && (name = *name##_at);          \
+	for (struct watched **name##_at = (roll).items, *(name);                                   \
+	     name##_at && name##_at < (roll).items + (roll).count && ((name) = *name##_at);        \
 	     name##_at++)
 
 static inline int roll_add(struct roll *roll, struct watched *watched)
