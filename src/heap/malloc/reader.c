@@ -76,20 +76,20 @@ void reader_wait(struct reader *reader, double seconds)
 		take_break(reader, now, SLICE);
 }
 
-void reader_sweep(struct reader *reader, uint64_t start, uint64_t end, reader_visit visit,
-		  void *context)
+bool reader_sweep(struct reader *reader, struct sweep *sweep)
 {
-	uint64_t address = (start + 7) / 8 * 8;
+	uint64_t address = (sweep->address + 7) / 8 * 8 + 8 * sweep->count,
+		 end = sweep->end / 8 * 8;
 
-	end -= end % 8;
 	while (address < end && reader_step(reader)) {
 		size_t size = MIN(PAGE_BYTES - address % PAGE_BYTES, end - address);
-		const uint64_t *words = pages_borrow(reader->pages, address, size);
 
-		if (words && !visit(words, size / 8, address, context))
-			return;
+		*sweep = (struct sweep){ address, end, pages_borrow(reader->pages, address, size),
+					 size / 8 };
 		reader->steps += size / 256;
-		address =
-			MAX(address + size, words ? 0 : pages_skip_absent(reader->pages, address));
+		if (sweep->words)
+			return true;
+		address = MAX(address + size, pages_skip_absent(reader->pages, address));
 	}
+	return false;
 }

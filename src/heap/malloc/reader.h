@@ -43,8 +43,12 @@ static inline uint64_t reader_word(struct reader *reader, uint64_t address)
 	return pages_read_word(reader->pages, address);
 }
 
-/* `words` lie at `address`, and last until the next read. False ends the sweep. */
-typedef bool (*reader_visit)(const uint64_t *words, size_t count, uint64_t address, void *context);
-/* Visits the aligned words of a range, page by page, passing over pages that are not resident. */
-void reader_sweep(struct reader *reader, uint64_t start, uint64_t end, reader_visit visit,
-		  void *context);
+/* Goes through the aligned words of a range, page by page. It starts as { start, end }. */
+struct sweep {
+	uint64_t address, end;
+	const uint64_t *words; /* they lie at `address`, and last until the next read */
+	size_t count;
+};
+
+/* Moves on to the next words that are resident. False at the end, or when out of time. */
+bool reader_sweep(struct reader *reader, struct sweep *sweep);

@@ -29,7 +29,6 @@ struct marker {
 	size_t sample_count, wanted;
 	struct leads next, guesses;
 	struct root root; /* of what is being read */
-	uint64_t guess_start, guess_next;
 	bool is_guessing, overflowed;
 };
 
@@ -61,43 +60,35 @@ static void follow(struct marker *marker, uint64_t address)
 		add_lead(marker, &marker->next, (struct lead){ address, 0, marker->root });
 }
 
-static bool visit_words(const uint64_t *words, size_t count, uint64_t address, void *context)
+/* Among globals, each word is a root of its own. */
+static void follow_range(struct marker *marker, struct sweep sweep, bool globals)
 {
-	struct marker *marker = context;
-
-	(void)address;
-	for (size_t i = 0; i < count; i++)
-		follow(marker, words[i]);
-	return marker->wanted > 0;
+	while (marker->wanted && reader_sweep(marker->heap.reader, &sweep)) {
+		for (size_t i = 0; i < sweep.count; i++) {
+			if (globals)
+				marker->root.value = sweep.address + 8 * i;
+			follow(marker, sweep.words[i]);
+		}
+	}
 }
 
-static bool visit_globals(const uint64_t *words, size_t count, uint64_t address, void *context)
+/* A guessed block ends at the first page that is absent. */
+static void follow_guess(struct marker *marker, uint64_t start, uint64_t end)
 {
-	struct marker *marker = context;
+	struct sweep sweep = { start, end };
 
-	for (size_t i = 0; i < count; i++) {
-		marker->root.value = address + 8 * i;
-		follow(marker, words[i]);
+	for (uint64_t address = start;
+	     reader_sweep(marker->heap.reader, &sweep) && sweep.address == address;) {
+		for (size_t i = 0; i < sweep.count; i++, address += 8) {
+			if (address - start >= GUESSED_SIZE && sweep.words[i] &&
+			    !areas_at(&marker->heap.areas, sweep.words[i]))
+				return;
+			if (address % GRANULE == 0 &&
+			    !heap_mark(&marker->heap, MARK_SCANNED, address))
+				return;
+			follow(marker, sweep.words[i]);
+		}
 	}
-	return true;
-}
-
-static bool visit_guess(const uint64_t *words, size_t count, uint64_t address, void *context)
-{
-	struct marker *marker = context;
-
-	if (address != marker->guess_next)
-		return false;
-	marker->guess_next += 8 * count;
-	for (size_t i = 0; i < count; i++, address += 8) {
-		if (address - marker->guess_start >= GUESSED_SIZE && words[i] &&
-		    !areas_at(&marker->heap.areas, words[i]))
-			return false;
-		if (address % GRANULE == 0 && !heap_mark(&marker->heap, MARK_SCANNED, address))
-			return false;
-		follow(marker, words[i]);
-	}
-	return true;
 }
 
 static uint64_t next_block(const struct heap *heap, uint64_t address,
@@ -113,7 +104,7 @@ static void read_block(struct marker *marker, uint64_t start, uint64_t end)
 {
 	uint64_t stop = MIN(end, start + MOST_PER_ROUND);
 
-	reader_sweep(marker->heap.reader, start, stop, visit_words, marker);
+	follow_range(marker, (struct sweep){ start, stop }, false);
 	if (stop < end)
 		add_lead(marker, &marker->next, (struct lead){ stop, end, marker->root });
 }
@@ -136,10 +127,8 @@ static void read_unknown(struct marker *marker, struct lead lead, struct extent 
 		add_lead(marker, &marker->guesses, lead);
 	} else {
 		marker->root.guessed = true;
-		marker->guess_next = marker->guess_start = extent.start - extent.start % GRANULE;
-		reader_sweep(marker->heap.reader, marker->guess_start,
-			     MIN(extent.end, next_block(&marker->heap, extent.start, &block)),
-			     visit_guess, marker);
+		follow_guess(marker, extent.start - extent.start % GRANULE,
+			     MIN(extent.end, next_block(&marker->heap, extent.start, &block)));
 	}
 }
 
@@ -188,8 +177,8 @@ static void start_from(struct marker *marker, enum area_kind kind, enum root_kin
 
 		marker->root = (struct root){ root, .value = (uint64_t)area->thread };
 		if (area->kind == kind)
-			reader_sweep(marker->heap.reader, area->start, area->end,
-				     kind == AREA_GLOBALS ? visit_globals : visit_words, marker);
+			follow_range(marker, (struct sweep){ area->start, area->end },
+				     kind == AREA_GLOBALS);
 	}
 	spread(marker);
 }
@@ -199,8 +188,8 @@ static void sweep_unknown(struct marker *marker, uint64_t start, uint64_t end)
 	for (; start < end && marker->wanted && reader_step(marker->heap.reader);
 	     start += UNKNOWN_PORTION) {
 		marker->root = (struct root){ ROOT_UNKNOWN_MEMORY };
-		reader_sweep(marker->heap.reader, start, MIN(end, start + UNKNOWN_PORTION),
-			     visit_words, marker);
+		follow_range(marker, (struct sweep){ start, MIN(end, start + UNKNOWN_PORTION) },
+			     false);
 		if (marker->next.count > MOST_QUEUED / 8)
 			spread(marker);
 	}
