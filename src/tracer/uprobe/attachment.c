@@ -1,8 +1,6 @@
 /* A burst opens an fd for each batch of probes. Its end closes each on a thread of its own, because
  * the kernel removes a batch's traps at once but then waits out a grace period. */
 #include "tracer/uprobe/batch.h"
-#include "tracer/uprobe/kernel.h"
-#include "tracer/uprobe/warmer.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -10,17 +8,10 @@
 /* A start that takes longer than this has probably waited for a grace period. */
 #define SLOW_START (4 * MILLISECOND)
 
-struct opening {
-	int fd; /* while its batch is on */
-	const struct warmer *warmer;
-	struct helper closer;
-};
-
 struct attachment {
 	pid_t pid, thread;
 	int thread_folder; /* in /proc: it stays bound to the thread when its id is reused */
 	struct batches batches;
-	struct opening *openings; /* one for each batch */
 	struct warmer warmer;
 	struct helper shedder, dismantler;
 	bool on, may_warm, started_slowly;
@@ -92,17 +83,14 @@ int attachment_new(const struct features *features, const struct uprobe_programs
 	result = choose_method(made, features, programs, uprobes, count);
 	if (result < 0)
 		return explain(error, pid, result);
-	made->openings = calloc(made->batches.count + 1, sizeof(*made->openings));
-	if (!made->openings)
-		return explain(error, pid, -ENOMEM);
 	*attachment = TAKE(made);
 	return 0;
 }
 
 static void wait_until_stopped(struct attachment *attachment)
 {
-	for (size_t i = 0; attachment->openings && i < attachment->batches.count; i++)
-		helper_join(&attachment->openings[i].closer);
+	for (size_t i = 0; i < attachment->batches.count; i++)
+		helper_join(&attachment->batches.items[i].closer);
 }
 
 static void dismantle(void *argument)
@@ -124,7 +112,6 @@ void attachment_free(struct attachment *attachment)
 	attachment_stop(attachment);
 	helper_join(&attachment->shedder);
 	dismantle(attachment);
-	free(attachment->openings);
 	free(attachment);
 }
 
@@ -156,22 +143,22 @@ bool attachment_is_blind(const struct attachment *attachment)
 	return sizes < 0 || read(sizes, &first, 1) != 1 || first == '0';
 }
 
-static void close_opening(void *argument)
+static void close_batch(void *argument)
 {
-	struct opening *opening = argument;
+	struct batch *batch = argument;
 
 	/* If the lock is cold, wait for it here, where no probe's own lock is held. */
-	warmer_touch(opening->warmer);
-	close(opening->fd);
+	warmer_touch(batch->warmer);
+	close(batch->fd);
 }
 
-static void close_openings(struct attachment *attachment, size_t count)
+static void close_batches(struct attachment *attachment, size_t count)
 {
 	while (count-- > 0) {
-		struct opening *opening = &attachment->openings[count];
+		struct batch *batch = &attachment->batches.items[count];
 
-		if (helper_start(&opening->closer, close_opening, opening) < 0)
-			close_opening(opening);
+		if (helper_start(&batch->closer, close_batch, batch) < 0)
+			close_batch(batch);
 	}
 }
 
@@ -192,11 +179,11 @@ int attachment_start(struct attachment *attachment, struct error *error)
 		int fd = batches_open(&attachment->batches, i, attachment->thread);
 
 		if (fd < 0) {
-			close_openings(attachment, i);
+			close_batches(attachment, i);
 			return explain(error, attachment->pid, fd);
 		}
-		attachment->openings[i].fd = fd;
-		attachment->openings[i].warmer = &attachment->warmer;
+		attachment->batches.items[i].fd = fd;
+		attachment->batches.items[i].warmer = &attachment->warmer;
 	}
 	attachment->started_slowly = clock_now() - began > SLOW_START;
 	attachment->on = true;
@@ -209,13 +196,13 @@ void attachment_stop(struct attachment *attachment)
 	if (!TAKE_AND_SET(attachment->on, false))
 		return;
 	warmer_stop(&attachment->warmer);
-	close_openings(attachment, attachment->batches.count);
+	close_batches(attachment, attachment->batches.count);
 }
 
 bool attachment_is_stopping(const struct attachment *attachment)
 {
 	for (size_t i = 0; i < attachment->batches.count; i++)
-		if (attachment->openings[i].closer.running)
+		if (attachment->batches.items[i].closer.running)
 			return true;
 	return false;
 }

@@ -1,7 +1,5 @@
 #include "tracer/uprobe/batch.h"
 
-#include "tracer/uprobe/kernel.h"
-
 static struct label path_of(const struct batch *batch)
 {
 	struct label path;

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "tracer/uprobe/attachment.h"
+#include "tracer/uprobe/warmer.h"
 
 struct batch {
 	struct probe_place *places;
 	size_t count;
 	bool returns; /* its probes are return probes, or sessions, which see the entry too */
 	struct tracefs_event event;
+	int fd;			     /* while it is on */
+	const struct warmer *warmer; /* which its closer touches */
+	struct helper closer;
 };
 
 /* Returns come first, so that no call is seen to start whose end would be missed. */
