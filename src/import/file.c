@@ -146,7 +146,6 @@ static int add_sample(struct reading *reading, const struct row *row, const char
 {
 	const struct sheet *sheet = &reading->layout->sheet;
 	struct unit unit = series->unit;
-	struct file_sample *sample;
 	double size;
 
 	if (!cell_unit(reading->options->unit ?: sheet->format->unit ?: "", &unit))
@@ -166,12 +165,9 @@ static int add_sample(struct reading *reading, const struct row *row, const char
 	series->largest = fmax(series->largest, size);
 	if (size > 0 && strstr(cell, " / "))
 		series->limit = read_number(reading, strstr(cell, " / ") + 3, row->line, &unit);
-	sample = ARRAY_APPEND(series->samples, series->count);
-	if (!sample)
+	time += reading->options->interval * (double)series->count;
+	if (ARRAY_PUSH(series->samples, series->count, { time, size, row->line }) < 0)
 		return error_set(reading->error, -ENOMEM, "out of memory");
-	*sample = (struct file_sample){
-		time + reading->options->interval * (double)(series->count - 1), size, row->line
-	};
 	return 0;
 }
 

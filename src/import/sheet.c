@@ -98,12 +98,9 @@ static char *keep_text(struct splitter *splitter, const char *text, size_t size)
 
 static void put_cell(struct splitter *splitter, char *text)
 {
-	char **cell = ARRAY_APPEND(splitter->sheet->cells, splitter->sheet->cell_count);
-
-	splitter->failed |= !cell;
-	if (cell)
-		*cell = text;
-	if (cell && *text)
+	if (ARRAY_PUSH(splitter->sheet->cells, splitter->sheet->cell_count, text) < 0)
+		splitter->failed = true;
+	else if (*text)
 		splitter->row.count = (uint32_t)splitter->sheet->cell_count - splitter->row.first;
 }
 
@@ -131,13 +128,10 @@ static void end_row(int letter, void *context)
 {
 	struct splitter *splitter = context;
 	struct sheet *sheet = splitter->sheet;
-	struct row *row = splitter->row.count > 1 ? ARRAY_APPEND(sheet->rows, sheet->row_count)
-						  : &splitter->row;
 
 	splitter->is_open = letter != '\n';
-	splitter->failed |= !row;
-	if (row)
-		*row = splitter->row;
+	if (splitter->row.count > 1)
+		splitter->failed |= ARRAY_PUSH(sheet->rows, sheet->row_count, splitter->row) < 0;
 }
 
 /* The length of the time that a line begins with. Only where blanks part cells can more follow. */

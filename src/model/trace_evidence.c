@@ -125,7 +125,6 @@ int trace_evidence_sample(struct trace_evidence *trace, enum measure measure, do
 			  struct sample sample)
 {
 	struct size_record *record = NULL;
-	struct sample *added;
 
 	for (size_t i = 0; i < trace->size_count; i++)
 		record = trace->sizes[i].measure == measure ? &trace->sizes[i] : record;
@@ -138,10 +137,7 @@ int trace_evidence_sample(struct trace_evidence *trace, enum measure measure, do
 		for (size_t i = 0; i < record->count; i++)
 			record->samples[i] = record->samples[2 * i];
 	}
-	added = ARRAY_APPEND(record->samples, record->count);
-	if (added)
-		*added = sample;
-	return added ? 0 : -ENOMEM;
+	return ARRAY_PUSH(record->samples, record->count, sample);
 }
 
 void site_evidence_clear(struct site_evidence *site)

@@ -139,7 +139,6 @@ static bool read_followed(uint64_t key, void *value, void *context)
 	struct groups *groups = reading->groups;
 	bool thorough = !followed->read || reading->killed ||
 			(key / 2 + groups->round) % THOROUGH_EVERY == 0;
-	struct group_counters *listed;
 	int result;
 
 	if (!followed->counters.in_scope && followed->kept_for != groups->round)
@@ -149,10 +148,7 @@ static bool read_followed(uint64_t key, void *value, void *context)
 	if (result == -ENOENT || result == -ENODEV || (result < 0 && !followed->read))
 		return forget(key, value, NULL);
 	followed->read = true;
-	listed = ARRAY_APPEND(groups->list, groups->count);
-	if (listed)
-		*listed = followed->counters;
-	else
+	if (ARRAY_PUSH(groups->list, groups->count, followed->counters) < 0)
 		reading->result = -ENOMEM;
 	return true;
 }

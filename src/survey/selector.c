@@ -51,15 +51,9 @@ static int consider(const struct selector *selector, const struct hierarchy *hie
 	if (pid <= 0 || pid == getpid() || process_read(pid, &process) < 0)
 		return 0;
 	result = name_fully(hierarchy, pid, &subject);
-	if (result == 0 && selector_fits(selector, &subject)) {
-		struct match *match = ARRAY_APPEND(matches->items, matches->count);
-
-		if (match)
-			*match = (struct match){ pid, process.parent,
-						 cgroup_meant(selector, &subject) };
-		else
-			result = -ENOMEM;
-	}
+	if (result == 0 && selector_fits(selector, &subject))
+		result = ARRAY_PUSH(matches->items, matches->count,
+				    { pid, process.parent, cgroup_meant(selector, &subject) });
 	subject_clear(&subject);
 	return result == -ENOMEM ? result : 0;
 }

@@ -89,11 +89,8 @@ void meter_stop(struct meter *meter, const struct pacer *pacer, double now)
 
 void meter_note_fork(struct meter *meter, pid_t child)
 {
-	pid_t *heir = meter->heir_count < MOST_HEIRS ? ARRAY_APPEND(meter->heirs, meter->heir_count)
-						     : NULL;
-
-	if (heir)
-		*heir = child;
+	if (meter->heir_count < MOST_HEIRS)
+		ARRAY_PUSH(meter->heirs, meter->heir_count, child);
 	if (meter->heir_count == 1)
 		meter->forked_at = session_clock();
 }

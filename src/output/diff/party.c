@@ -77,11 +77,8 @@ static struct party *find_party(struct diff *diff, struct table *places, int sid
 
 static int join(struct party *party, const struct finding *finding)
 {
-	const struct finding **member = ARRAY_APPEND(party->members, party->member_count);
-
-	if (!member)
+	if (ARRAY_PUSH(party->members, party->member_count, finding) < 0)
 		return -ENOMEM;
-	*member = finding;
 	party->bytes += (double)finding->bytes;
 	if (isnan(party->bytes_per_second))
 		party->bytes_per_second = finding->growth_bytes_per_second;
