@@ -87,9 +87,9 @@ struct site {
 	double bytes_per_second;
 	double bytes_per_second_error; /* half of a 95% interval, when estimated */
 	double oldest_seconds;
-	struct remarks note;  /* why this role, or what these blocks are */
-	char *held_by;	      /* the root that leads to its blocks */
-	struct frame *frames; /* innermost first */
+	struct remarks note;	/* why this role, or what these blocks are */
+	struct remarks held_by; /* the root that leads to its blocks */
+	struct frame *frames;	/* innermost first */
 	size_t frame_count;
 	struct block *blocks; /* listed on request, oldest first */
 	size_t block_count;
@@ -240,6 +240,3 @@ json_t *report_to_json(const struct report *report);
 int finding_from_json(const json_t *json, struct finding *finding, struct error *error);
 int report_from_json(const json_t *json, struct report *report, struct error *error);
 DEFINE_CLEANUP(json_t *, json_decref)
-
-/* For a struct on the stack: `CLEARED(report) struct report report = { 0 };`. */
-#define CLEARED(type) __attribute__((cleanup(type##_clear)))

@@ -98,19 +98,14 @@ static int scan_twice(struct poll *poll)
 /* An allocator that is linked in has its tables among the program's own globals. */
 static bool is_allocator_root(const struct poll *poll, struct root root)
 {
-	static const char *const prefixes[] = { "je_",	"_rjem_",	"mi_",
-						"_mi_", "_ZN8tcmalloc", "__malloc_context" };
 	const struct mapping *mapping =
 		root.kind == ROOT_GLOBAL ? globals_mapping(poll->scan.target->image, root.value)
 					 : NULL;
 	struct module_symbol symbol;
 
-	if (!mapping || module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) < 0)
-		return false;
-	for (size_t i = 0; i < COUNT(prefixes); i++)
-		if (text_starts_with(symbol.name, prefixes[i]))
-			return true;
-	return false;
+	return mapping &&
+	       module_symbol_at(mapping->module, root.value - mapping->bias, &symbol) == 0 &&
+	       text_matches(symbol.name, "je_*|_rjem_*|mi_*|_mi_*|_ZN8tcmalloc*|__malloc_context*");
 }
 
 /* A lost block is not added to, so one that leads to most of a site, old and new, is not lost. */
@@ -221,10 +216,9 @@ static int credit_parties(struct party *parties, size_t count, size_t votes,
 			  struct site_evidence *site)
 {
 	qsort(parties, count, sizeof(*parties), compare_parties);
-	site->held_by = text_format(
-		"%s%s%s", parties->name,
-		4 * parties->votes < 3 * votes && count > 1 ? ", among others" : "",
-		is_guess(parties) ? " (probably: the path crosses memory of unknown layout)" : "");
+	if (REMARK(&site->held_by, "root", parties->name,
+		   4 * parties->votes < 3 * votes && count > 1, is_guess(parties)) < 0)
+		return -ENOMEM;
 	for (struct party *party = parties;
 	     party < parties + count && (party == parties || 8 * party->votes >= votes); party++) {
 		struct holding *holding;
@@ -244,7 +238,7 @@ static int credit_parties(struct party *parties, size_t count, size_t votes,
 		if (!holding->type)
 			return -ENOMEM;
 	}
-	return site->held_by ? 0 : -ENOMEM;
+	return 0;
 }
 
 static int poll_site(const struct poll *poll, size_t index, struct trace_evidence *evidence)
