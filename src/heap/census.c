@@ -67,7 +67,13 @@ static int attempt(struct heap_reader *reader, const struct census_options *opti
 	if (result < 0)
 		return result;
 	census->time = (started + clock_wall_seconds()) / 2;
-	return describe(reader, &graph, census);
+	result = describe(reader, &graph, census);
+	if (result < 0 || !reader->methods->has_lost_names ||
+	    !reader->methods->has_lost_names(reader))
+		return result;
+	census_clear(census);
+	census_init(census);
+	return -EAGAIN;
 }
 
 int census_take(struct heap_reader *reader, const struct census_options *options,

@@ -8,6 +8,9 @@
 
 #define CACHE_BYTES (8 * MIB)
 #define FRESH_BYTES MIB
+#define UNCOUNTED_BYTES (1.0 * MIB) /* held only by tables of V8's that are not read */
+#define CLOSE_AGREEMENT 0.02
+#define ROUGH_AGREEMENT 0.2 /* V8 also counts what was made while it marked */
 #define LARGEST_FRAME_WORDS 1024
 
 struct v8_reader {
@@ -185,18 +188,36 @@ static int visit(struct heap_reader *base, struct heap_walk *walk, struct heap_o
 	return v8_visit(&((struct v8_reader *)base)->visitor, walk, object);
 }
 
-/* A full collection leaves most old objects in place. It spoils a census if it took one away. */
+static bool was_collected(const struct v8_isolates *isolates, size_t index)
+{
+	return v8_isolate_counts(isolates, index).full != isolates->items[index].at_start.full ||
+	       v8_isolate_is_compacting(isolates, index);
+}
+
+static bool agrees_with_collector(const struct v8_reader *reader, size_t index, double tolerance)
+{
+	double theirs = (double)v8_isolate_level(&reader->isolates, index).live_bytes;
+	double ours = (double)reader->visitor.old_bytes[index];
+	double slack = tolerance * theirs + UNCOUNTED_BYTES;
+
+	return !v8_isolate_is_compacting(&reader->isolates, index) && ours <= theirs + slack &&
+	       ours + (double)reader->visitor.young_bytes >= theirs - slack;
+}
+
+/* A full collection leaves most old objects in place, but one that it moves may be the only way to
+ * much else. It also counts what is alive, so the census stands if it comes to the same. */
 static bool v8_is_spoiled(struct heap_reader *base, const struct heap_tally *tally)
 {
 	struct v8_reader *reader = (struct v8_reader *)base;
-	const struct v8_isolates *isolates = &reader->isolates;
+	bool has_gaps = tally->refused + reader->visitor.strays > 0;
 
-	if (tally->refused + reader->visitor.strays == 0)
+	if (!heap_keep_going(reader->walk)) /* it is partial, and says so */
 		return false;
-	for (size_t i = 0; i < isolates->count; i++)
-		if (v8_isolate_counts(isolates, i).full != isolates->items[i].at_start.full)
+	for (size_t i = 0; i < reader->isolates.count; i++)
+		if (was_collected(&reader->isolates, i) &&
+		    !agrees_with_collector(reader, i, has_gaps ? CLOSE_AGREEMENT : ROUGH_AGREEMENT))
 			return true;
-	return reader->v8.pages->met_swap;
+	return has_gaps && reader->v8.pages->met_swap;
 }
 
 static struct v8_names *names_of(struct heap_reader *base)
@@ -225,6 +246,17 @@ static void name_edge(struct heap_reader *base, const struct heap_step *step,
 	v8_name_edge(names_of(base), step, name);
 }
 
+/* Without a full collection, what is missing would be missing the next time too. */
+static bool v8_has_lost_names(struct heap_reader *base)
+{
+	struct v8_reader *reader = (struct v8_reader *)base;
+
+	for (size_t i = 0; reader->names.misses > 0 && i < reader->isolates.count; i++)
+		if (was_collected(&reader->isolates, i))
+			return true;
+	return false;
+}
+
 static const struct heap_methods methods = {
 	.runtime = "v8",
 	.close = v8_close,
@@ -237,6 +269,7 @@ static const struct heap_methods methods = {
 	.describe_type = v8_describe_type,
 	.name_root = name_root,
 	.name_edge = name_edge,
+	.has_lost_names = v8_has_lost_names,
 };
 
 int v8_heap_open(struct presence *presence, struct heap_reader **opened, struct error *error)

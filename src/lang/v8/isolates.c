@@ -118,9 +118,10 @@ bool v8_isolate_is_compacting(const struct v8_isolates *isolates, size_t index)
 
 /* The limit is believed if the one for the heap and its embedder together follows, at twice that.
  */
-static struct heap_level read_level(const struct v8_isolates *isolates, uint64_t heap)
+struct heap_level v8_isolate_level(const struct v8_isolates *isolates, size_t index)
 {
 	const struct v8_version *version = isolates->version;
+	uint64_t heap = isolates->items[index].heap;
 	uint64_t holder =
 		version->heap.limits ? read_word(isolates, heap + version->heap.limits) : heap;
 	uint64_t limit = read_word(isolates, holder + version->heap.limit);
@@ -139,7 +140,7 @@ int v8_isolates_signals(const struct v8_isolates *isolates, struct heap_signals 
 
 	for (size_t i = 0; i < isolates->count; i++) {
 		const struct v8_isolate *isolate = &isolates->items[i];
-		struct heap_level level = read_level(isolates, isolate->heap);
+		struct heap_level level = v8_isolate_level(isolates, i);
 		struct v8_counts counts = v8_isolate_counts(isolates, i);
 
 		if (read_word(isolates, isolate->heap + isolates->version->heap.isolate) !=

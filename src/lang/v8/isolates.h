@@ -37,9 +37,11 @@ bool v8_page_read(const struct v8_version *version, struct pages *pages, uint64_
 /* Replaces the list, by what the pages at the starts of the mappings lead to. */
 void v8_isolates_find(struct v8_isolates *isolates, struct pages *pages,
 		      const struct mapping *mappings, size_t mapping_count);
-/* These three read past any cache. */
+/* These four read past any cache. */
 struct v8_counts v8_isolate_counts(const struct v8_isolates *isolates, size_t index);
 bool v8_isolate_is_compacting(const struct v8_isolates *isolates, size_t index);
+/* The old generation after the last full collection, and its limit; zeros if they are not known. */
+struct heap_level v8_isolate_level(const struct v8_isolates *isolates, size_t index);
 /* -ENOENT if there is no isolate, or one has ended. */
 int v8_isolates_signals(const struct v8_isolates *isolates, struct heap_signals *signals);
 

@@ -4,8 +4,14 @@
 #include "lang/v8/properties.h"
 
 #define DEEPEST_NESTING 1024
+#define MANY_OBJECTS 16 /* the name of a type with fewer is not worth another census */
 #define KEYS_SHOWN 3
 #define SYMBOL_DESCRIPTION 16
+
+static void set_text(struct heap_name *name, const char *text)
+{
+	snprintf(name->text, sizeof(name->text), "%s", text);
+}
 
 static bool name_key(struct v8_names *names, uint64_t key, char *text, size_t size)
 {
@@ -27,7 +33,7 @@ static void name_literal(struct v8_names *names, uint64_t map, struct heap_name 
 		snprintf(keys + strlen(keys), sizeof(keys) - strlen(keys), "%s%s",
 			 shown ? ", " : "", key);
 	if (shown == 0)
-		strcpy(name->text, "Object");
+		set_text(name, "Object");
 	else
 		snprintf(name->text, sizeof(name->text), "{%s%s}", keys,
 			 shown < count ? ", …" : "");
@@ -58,14 +64,14 @@ static void name_object(struct v8_names *names, const struct v8_shape *shape,
 	uint64_t constructor = v8_constructor_of(v8, shape->map);
 
 	if (shape->type == v8->layout.types.proxy)
-		strcpy(name->text, "Proxy");
+		set_text(name, "Proxy");
 	else if (shape->type == v8->layout.types.bound_function)
-		strcpy(name->text, "(bound function)");
+		set_text(name, "(bound function)");
 	else if (!v8_function_name(v8, constructor, name->text, sizeof(name->text)) ||
 		 strcmp(name->text, "Object") == 0)
 		name_literal(names, shape->map, name);
 	else if (shape->type == v8->layout.types.typed_array && !strcmp(name->text, "FastBuffer"))
-		strcpy(name->text, "Buffer");
+		set_text(name, "Buffer");
 	else
 		name_place(v8, v8_function_script(v8, constructor), name);
 }
@@ -99,7 +105,7 @@ static unsigned describe_context(struct v8 *v8, const struct v8_shape *shape,
 
 	if (shape->count == 1 && is_placed && (is_top || !(shape->first & V8_COPIED)))
 		return HEAP_SCOPE | (name_place(v8, shape->script, name) ? 0 : HEAP_LIBRARY);
-	strcpy(name->text, "(closure's variables)");
+	set_text(name, "(closure's variables)");
 	return HEAP_INTERNAL;
 }
 
@@ -132,17 +138,17 @@ static const char *name_of_runtime(const struct v8_types *types, unsigned type)
 	return "(V8's own)";
 }
 
-unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *name)
+static unsigned name_type(struct v8_names *names, uint32_t type, struct heap_name *name)
 {
 	const struct v8_shape *shape = &names->shapes->items[type];
 	const struct v8_types *types = &names->v8->layout.types;
 
 	switch (shape->kind) {
 	case V8_KIND_STRING:
-		strcpy(name->text, "string");
+		set_text(name, "string");
 		return 0;
 	case V8_KIND_VALUE:
-		strcpy(name->text, shape->type == V8_SYMBOL   ? "symbol"
+		set_text(name, shape->type == V8_SYMBOL   ? "symbol"
 				   : shape->type == V8_NUMBER ? "number"
 							      : "bigint");
 		return 0;
@@ -151,7 +157,7 @@ unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *n
 		name_object(names, shape, name);
 		return 0;
 	case V8_KIND_GLOBAL: /* most of its variables are Node's */
-		strcpy(name->text, "globalThis");
+		set_text(name, "globalThis");
 		return v8_is_main_global(names->v8, shape->first) ? HEAP_SCOPE | HEAP_LIBRARY : 0;
 	case V8_KIND_CLOSURE:
 		name_function(names->v8, shape->source, "", name);
@@ -166,12 +172,40 @@ unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *n
 	case V8_KIND_PART:
 	case V8_KIND_PROPERTIES:
 	case V8_KIND_WEAK_TABLE:
-		strcpy(name->text, name_of_part(types, shape->type));
+		set_text(name, name_of_part(types, shape->type));
 		return HEAP_INTERNAL;
 	default:
-		strcpy(name->text, name_of_runtime(types, shape->type));
+		set_text(name, name_of_runtime(types, shape->type));
 		return HEAP_RUNTIME;
 	}
+}
+
+/* An address that now holds something else counts as a miss. */
+static void expect_type(struct v8 *v8, uint64_t object, unsigned type)
+{
+	v8->misses += object && v8_type(v8, object) != type;
+}
+
+static void expect_shape(struct v8 *v8, const struct v8_shape *shape)
+{
+	const struct v8_types *types = &v8->layout.types;
+
+	expect_type(v8, shape->map, types->map);
+	expect_type(v8, shape->script, types->script);
+	expect_type(v8, shape->source, shape->kind == V8_KIND_CONTEXT ? types->scope : types->shared);
+}
+
+unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *name)
+{
+	const struct v8_shape *shape = &names->shapes->items[type];
+	uint64_t before = names->v8->misses;
+	unsigned traits = name_type(names, type, name);
+
+	if (!(traits & (HEAP_INTERNAL | HEAP_RUNTIME)))
+		expect_shape(names->v8, shape);
+	if (shape->count >= MANY_OBJECTS || shape->kind == V8_KIND_CONTEXT)
+		names->misses += names->v8->misses - before;
+	return traits;
 }
 
 void v8_name_root(struct v8_names *names, uint64_t label, struct heap_name *name)
@@ -179,7 +213,7 @@ void v8_name_root(struct v8_names *names, uint64_t label, struct heap_name *name
 	if (label)
 		name_function(names->v8, label, "a local of ", name);
 	else
-		strcpy(name->text, "a local");
+		set_text(name, "a local");
 }
 
 uint64_t v8_variable_table(struct v8 *v8, const struct v8_shape *shape, uint64_t object)
@@ -225,7 +259,7 @@ static const char *name_of_field(const struct v8_types *types, unsigned type, un
 	return "";
 }
 
-void v8_name_edge(struct v8_names *names, const struct heap_step *step, struct heap_name *name)
+static void name_edge(struct v8_names *names, const struct heap_step *step, struct heap_name *name)
 {
 	struct v8 *v8 = names->v8;
 	const struct v8_shape *from = &names->shapes->items[step->from_type];
@@ -248,7 +282,17 @@ void v8_name_edge(struct v8_names *names, const struct heap_step *step, struct h
 		}
 	}
 	if (in_object)
-		strcpy(name->text, name_of_field(&v8->layout.types, owner->type, step->slot));
+		set_text(name, name_of_field(&v8->layout.types, owner->type, step->slot));
+}
+
+void v8_name_edge(struct v8_names *names, const struct heap_step *step, struct heap_name *name)
+{
+	uint64_t before = names->v8->misses;
+
+	expect_shape(names->v8, &names->shapes->items[step->from_type]);
+	expect_shape(names->v8, &names->shapes->items[step->owner_type]);
+	name_edge(names, step, name);
+	names->misses += names->v8->misses - before;
 }
 
 /* A scope does not know its script, but the functions made in it do. */
@@ -303,8 +347,10 @@ void v8_names_prepare(struct v8_names *names, const uint64_t *scripts, size_t sc
 	struct v8_shapes *shapes = names->shapes;
 	struct v8 *v8 = names->v8;
 
+	v8->misses = 0;
 	for (size_t i = 0; i < script_count; i++)
 		v8_vocabulary_add(&names->vocabulary, v8, scripts[i]);
+	names->misses = v8->misses;
 	for (size_t i = 0; i < shapes->count; i++) {
 		const struct v8_shape shape = shapes->items[i];
 		size_t context = shape.kind == V8_KIND_CLOSURE ? v8->layout.offsets.function_context

@@ -13,6 +13,7 @@ struct v8_names {
 	struct v8 *v8;
 	struct v8_shapes *shapes;
 	struct v8_vocabulary vocabulary; /* kept from one census to the next */
+	uint64_t misses; /* as struct v8 counts them, in names that matter to this census */
 };
 
 /* The table of variables that a global object or a module's context has; or 0. */

@@ -11,6 +11,8 @@ uint64_t v8_number(struct v8 *v8, uint64_t object, size_t offset, size_t size)
 
 	if (bytes)
 		memcpy(&number, bytes, size);
+	else if (v8_is_object(object))
+		v8->misses++;
 	return number;
 }
 
@@ -34,10 +36,14 @@ uint32_t v8_length(struct v8 *v8, uint64_t array)
 unsigned v8_type(struct v8 *v8, uint64_t object)
 {
 	uint64_t map = v8_field(v8, object, 0);
+	unsigned type = v8_number(v8, map, V8_MAP_TYPE, 2);
 
-	if (v8_number(v8, v8_field(v8, map, 0), V8_MAP_TYPE, 2) != v8->layout.types.map)
-		return V8_NO_TYPE;
-	return v8_number(v8, map, V8_MAP_TYPE, 2);
+	/* Fillers come just before free space. */
+	if (v8_number(v8, v8_field(v8, map, 0), V8_MAP_TYPE, 2) == v8->layout.types.map &&
+	    v8->layout.types.free_space - type >= 2)
+		return type;
+	v8->misses += v8_is_object(object);
+	return V8_NO_TYPE;
 }
 
 uint64_t v8_typed_field(struct v8 *v8, uint64_t object, size_t offset, unsigned type)

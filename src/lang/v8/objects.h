@@ -16,6 +16,7 @@ struct v8 {
 	struct pages *pages;
 	uint64_t *copies;
 	size_t copied_bytes;
+	uint64_t misses; /* how often a word that is tagged as an object led to none */
 };
 
 static inline bool v8_is_object(uint64_t word)

@@ -15,7 +15,8 @@ void v8_visitor_clear(struct v8_visitor *visitor)
 	table_clear(&visitor->stores);
 	table_init(&visitor->stores, sizeof(bool), MOST_STORES);
 	free(TAKE(visitor->scripts));
-	visitor->script_count = visitor->strays = 0;
+	visitor->script_count = visitor->strays = visitor->young_bytes = 0;
+	memset(visitor->old_bytes, 0, sizeof(visitor->old_bytes));
 }
 
 static uint64_t follow_field(struct v8_visitor *visitor, uint64_t object, size_t offset)
@@ -57,7 +58,7 @@ static void add_edges(struct v8_visitor *visitor, const struct v8_shape *shape, 
 				heap_edge(visitor->walk, target, role,
 					  has_slots ? MIN(at + i, V8_TABLE_SLOTS - 1)
 						    : HEAP_ELEMENT);
-			else if (shape->kind == V8_KIND_PART || shape->type == V8_PLAIN_OBJECT)
+			else if (shape->kind != V8_KIND_RUNTIME && words[i] > UINT32_MAX)
 				visitor->strays +=
 					v8_page_of(visitor->pointers, words[i])->is_unreadable;
 		}
@@ -195,6 +196,10 @@ int v8_visit(struct v8_visitor *visitor, struct heap_walk *walk, struct heap_obj
 	if (!number || !fits_page(visitor, object->address, object->bytes))
 		return visitor->v8->pages->ended ? -ESRCH : -EFAULT;
 	visitor->walk = walk;
+	if (object->address & V8_COPIED)
+		visitor->young_bytes += object->bytes;
+	else
+		visitor->old_bytes[v8_page_of(visitor->pointers, tagged)->isolate] += object->bytes;
 	if (visitor->shapes->items[number].count++ == 0)
 		visitor->shapes->items[number].first = tagged;
 	shape = visitor->shapes->items[number];

@@ -13,6 +13,7 @@ struct v8_visitor {
 	/* What the census has met so far. */
 	uint64_t *scripts;
 	size_t script_count;
+	uint64_t old_bytes[V8_MOST_ISOLATES], young_bytes;
 	uint64_t strays; /* pointers into memory that is gone */
 };
 
