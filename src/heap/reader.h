@@ -140,7 +140,8 @@ struct heap_methods {
 			  struct heap_name *name);
 	/* Optional. The function that allocated, and as its place, its file and line. */
 	void (*name_origin)(struct heap_reader *reader, uint64_t label, struct heap_name *name);
-	/* Optional. Asked last: whether a collection took away what the names were to be read from. */
+	/* Optional. Asked last: whether a collection took away what the names were to be read from.
+	 */
 	bool (*has_lost_names)(struct heap_reader *reader);
 };
 

@@ -1,6 +1,6 @@
 /* Node's heap and frames, as tests/targets/node_heap.js and node_frames.js make them.
  * LEAKD_TEST_NODE names another Node. */
-#include "heap/reader.h"
+#include "heap/census.h"
 #include "heaps.h"
 #include "lang/runtime.h"
 #include "model/holders.h"
@@ -149,20 +149,73 @@ Test(node_heap, damage_is_survived)
 	expect_survives_damage(&target, 10);
 }
 
+struct opened {
+	struct modules *modules;
+	struct image *image;
+	struct runtime *runtime;
+	struct heap_reader *reader;
+};
+
+static struct opened open_heap(const struct child *target)
+{
+	struct opened opened = { 0 };
+	const char *name;
+
+	cr_assert(modules_new(&opened.modules) == 0 &&
+		  image_new(opened.modules, target->pid, &opened.image) == 0 &&
+		  runtime_new(opened.modules, opened.image, target->pid, &opened.runtime) == 0 &&
+		  runtime_open_heap(opened.runtime, &opened.reader, &name, NULL) == 0);
+	return opened;
+}
+
+static void opened_clear(struct opened *opened)
+{
+	heap_reader_close(opened->reader);
+	runtime_free(opened->runtime);
+	image_free(opened->image);
+	modules_free(opened->modules);
+}
+
+struct interrupter {
+	struct heap_methods methods;
+	const struct heap_methods *real;
+	const struct child *target;
+};
+
+static int end_callback_first(struct heap_reader *reader, struct heap_walk *walk)
+{
+	const struct interrupter *interrupter = (const struct interrupter *)reader->methods;
+
+	scratch_file("release", "");
+	WAIT_FOR(child_printed(interrupter->target->out, "resting"));
+	return interrupter->real->more_roots(reader, walk);
+}
+
+Test(node_heap, variables_are_found_behind_a_timer_that_ran_during_the_walk)
+{
+	AUTO(free) char *release = text_format("%s/release", scratch_folder());
+	struct child target = child_start_ready(
+		WORDS(node(), "--expose-gc", "tests/targets/node_timer.js", release));
+	CLEARED(opened) struct opened opened = open_heap(&target);
+	struct interrupter interrupter = { *opened.reader->methods, opened.reader->methods,
+					   &target };
+	CLEARED(census) struct census census = { 0 };
+
+	interrupter.methods.more_roots = end_callback_first;
+	opened.reader->methods = &interrupter.methods;
+	WAIT_FOR(census_take(opened.reader, &(struct census_options){ 0 }, &census, NULL) == 0);
+	opened.reader->methods = interrupter.real;
+	expect_path(&census, "InScript", "kept[…]");
+}
+
 Test(node_heap, signals_need_no_walk)
 {
 	struct child target = start_heap("still", "--expose-gc");
-	AUTO(modules_free) struct modules *modules = NULL;
-	AUTO(image_free) struct image *image = NULL;
-	AUTO(runtime_free) struct runtime *runtime = NULL;
-	AUTO(heap_reader_close) struct heap_reader *reader = NULL;
+	CLEARED(opened) struct opened opened = open_heap(&target);
+	struct heap_reader *reader = opened.reader;
 	struct heap_signals signals = { 0 };
 	double live = printed_live_bytes(&target);
-	const char *name;
 
-	cr_assert(modules_new(&modules) == 0 && image_new(modules, target.pid, &image) == 0 &&
-		  runtime_new(modules, image, target.pid, &runtime) == 0 &&
-		  runtime_open_heap(runtime, &reader, &name, NULL) == 0);
 	cr_assert_eq(reader->methods->signals(reader, &signals), 0);
 	cr_expect_float_eq((double)signals.pools[HEAP_POOL_OBJECTS].live_bytes, live, 0.1 * live);
 	cr_expect_gt((double)signals.pools[HEAP_POOL_OBJECTS].limit_bytes, live);

@@ -4,6 +4,7 @@
 
 #include "lang/v8/functions.h"
 #include "lang/v8/names.h"
+#include "lang/v8/second_look.h"
 #include "lang/v8/visit.h"
 
 #define CACHE_BYTES (8 * MIB)
@@ -177,9 +178,12 @@ static int v8_more_roots(struct heap_reader *base, struct heap_walk *walk)
 	if (TAKE_AND_SET(reader->has_stacks, true))
 		return 0;
 	reader->walk = walk;
-	pages_forget(reader->v8.pages);
-	for (size_t i = 0; i < reader->isolates.count; i++)
+	for (size_t i = 0; i < reader->isolates.count && heap_keep_going(walk); i++) {
+		if (v8_look_again(&reader->pointers, i, walk) < 0)
+			return -ENOMEM;
+		pages_forget(reader->v8.pages);
 		v8_isolate_stack(&reader->isolates, i, reader->v8.pages, add_local, reader);
+	}
 	return 0;
 }
 

@@ -2,9 +2,10 @@
  * only if it points to the one that led to it. */
 #include "lang/v8/isolates.h"
 
-#define PAGE_YOUNG 0x18			/* FROM_PAGE and TO_PAGE */
-#define LONGEST_PAGE_HEADER (192 * KIB) /* a page of code has a guard of the machine's page size   \
-					 */
+#define PAGE_YOUNG 0x18 /* FROM_PAGE and TO_PAGE */
+#define LONGEST_PAGE_HEADER                                                                        \
+	(192 * KIB) /* a page of code has a guard of the machine's page size                       \
+		     */
 #define LARGEST_PAGE (16 * GIB)
 #define LARGEST_ISOLATE (128 * KIB) /* before its heap, and again after */
 #define MARK_COMPACT 2		    /* as the state of a heap */
@@ -165,15 +166,12 @@ int v8_isolates_signals(const struct v8_isolates *isolates, struct heap_signals 
 	return 0;
 }
 
-void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct pages *pages,
-		      v8_root_found *found, void *context)
+void v8_isolate_handles(const struct v8_isolates *isolates, size_t index, struct pages *pages,
+			v8_root_found *found, void *context)
 {
 	const struct v8_isolate *isolate = &isolates->items[index];
 	uint64_t block = pages_read_word(pages, isolate->handles + V8_WORD);
 
-	/* Its tables of roots and built-ins lie before the heap. The heap's own lists are weak. */
-	for (uint64_t slot = isolate->address; slot < isolate->heap; slot += V8_WORD)
-		found(context, slot);
 	for (int i = 0;
 	     i < MOST_BLOCKS && pages_read_word(pages, block + BLOCK_SPACE) == isolate->handles;
 	     i++) {
@@ -183,6 +181,17 @@ void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct p
 				found(context, node);
 		block = pages_read_word(pages, block + BLOCK_NEXT);
 	}
+}
+
+/* Its tables of roots and built-ins lie before the heap. The heap's own lists are weak. */
+void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct pages *pages,
+		      v8_root_found *found, void *context)
+{
+	const struct v8_isolate *isolate = &isolates->items[index];
+
+	for (uint64_t slot = isolate->address; slot < isolate->heap; slot += V8_WORD)
+		found(context, slot);
+	v8_isolate_handles(isolates, index, pages, found, context);
 }
 
 /* V8 notes where the outermost frame starts, and the innermost only while it calls C++. Otherwise

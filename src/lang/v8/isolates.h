@@ -49,6 +49,9 @@ int v8_isolates_signals(const struct v8_isolates *isolates, struct heap_signals 
 typedef void v8_root_found(void *context, uint64_t slot);
 void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct pages *pages,
 		      v8_root_found *found, void *context);
+/* Of those, the strong handles that C++ code holds. */
+void v8_isolate_handles(const struct v8_isolates *isolates, size_t index, struct pages *pages,
+			v8_root_found *found, void *context);
 /* The words of the JavaScript frames that are running, among which stale ones may lie. */
 void v8_isolate_stack(const struct v8_isolates *isolates, size_t index, struct pages *pages,
 		      v8_root_found *found, void *context);

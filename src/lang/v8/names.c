@@ -148,9 +148,9 @@ static unsigned name_type(struct v8_names *names, uint32_t type, struct heap_nam
 		set_text(name, "string");
 		return 0;
 	case V8_KIND_VALUE:
-		set_text(name, shape->type == V8_SYMBOL   ? "symbol"
-				   : shape->type == V8_NUMBER ? "number"
-							      : "bigint");
+		set_text(name, shape->type == V8_SYMBOL	  ? "symbol"
+			       : shape->type == V8_NUMBER ? "number"
+							  : "bigint");
 		return 0;
 	case V8_KIND_OBJECT:
 	case V8_KIND_BUFFER:
@@ -192,7 +192,8 @@ static void expect_shape(struct v8 *v8, const struct v8_shape *shape)
 
 	expect_type(v8, shape->map, types->map);
 	expect_type(v8, shape->script, types->script);
-	expect_type(v8, shape->source, shape->kind == V8_KIND_CONTEXT ? types->scope : types->shared);
+	expect_type(v8, shape->source,
+		    shape->kind == V8_KIND_CONTEXT ? types->scope : types->shared);
 }
 
 unsigned v8_name_type(struct v8_names *names, uint32_t type, struct heap_name *name)
