@@ -2,9 +2,10 @@
  * only if it points to the one that led to it. */
 #include "lang/v8/isolates.h"
 
-#define PAGE_YOUNG 0x18			/* FROM_PAGE and TO_PAGE */
-#define LONGEST_PAGE_HEADER (192 * KIB) /* a page of code has a guard of the machine's page size   \
-					 */
+#define PAGE_YOUNG 0x18 /* FROM_PAGE and TO_PAGE */
+#define LONGEST_PAGE_HEADER                                                                        \
+	(192 * KIB) /* a page of code has a guard of the machine's page size                       \
+		     */
 #define LARGEST_PAGE (16 * GIB)
 #define LARGEST_ISOLATE (128 * KIB) /* before its heap, and again after */
 #define MARK_COMPACT 2		    /* as the state of a heap */
@@ -118,9 +119,10 @@ bool v8_isolate_is_compacting(const struct v8_isolates *isolates, size_t index)
 
 /* The limit is believed if the one for the heap and its embedder together follows, at twice that.
  */
-static struct heap_level read_level(const struct v8_isolates *isolates, uint64_t heap)
+struct heap_level v8_isolate_level(const struct v8_isolates *isolates, size_t index)
 {
 	const struct v8_version *version = isolates->version;
+	uint64_t heap = isolates->items[index].heap;
 	uint64_t holder =
 		version->heap.limits ? read_word(isolates, heap + version->heap.limits) : heap;
 	uint64_t limit = read_word(isolates, holder + version->heap.limit);
@@ -139,7 +141,7 @@ int v8_isolates_signals(const struct v8_isolates *isolates, struct heap_signals 
 
 	for (size_t i = 0; i < isolates->count; i++) {
 		const struct v8_isolate *isolate = &isolates->items[i];
-		struct heap_level level = read_level(isolates, isolate->heap);
+		struct heap_level level = v8_isolate_level(isolates, i);
 		struct v8_counts counts = v8_isolate_counts(isolates, i);
 
 		if (read_word(isolates, isolate->heap + isolates->version->heap.isolate) !=
@@ -164,15 +166,12 @@ int v8_isolates_signals(const struct v8_isolates *isolates, struct heap_signals 
 	return 0;
 }
 
-void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct pages *pages,
-		      v8_root_found *found, void *context)
+void v8_isolate_handles(const struct v8_isolates *isolates, size_t index, struct pages *pages,
+			v8_root_found *found, void *context)
 {
 	const struct v8_isolate *isolate = &isolates->items[index];
 	uint64_t block = pages_read_word(pages, isolate->handles + V8_WORD);
 
-	/* Its tables of roots and built-ins lie before the heap. The heap's own lists are weak. */
-	for (uint64_t slot = isolate->address; slot < isolate->heap; slot += V8_WORD)
-		found(context, slot);
 	for (int i = 0;
 	     i < MOST_BLOCKS && pages_read_word(pages, block + BLOCK_SPACE) == isolate->handles;
 	     i++) {
@@ -182,6 +181,17 @@ void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct p
 				found(context, node);
 		block = pages_read_word(pages, block + BLOCK_NEXT);
 	}
+}
+
+/* Its tables of roots and built-ins lie before the heap. The heap's own lists are weak. */
+void v8_isolate_roots(const struct v8_isolates *isolates, size_t index, struct pages *pages,
+		      v8_root_found *found, void *context)
+{
+	const struct v8_isolate *isolate = &isolates->items[index];
+
+	for (uint64_t slot = isolate->address; slot < isolate->heap; slot += V8_WORD)
+		found(context, slot);
+	v8_isolate_handles(isolates, index, pages, found, context);
 }
 
 /* V8 notes where the outermost frame starts, and the innermost only while it calls C++. Otherwise
