@@ -54,7 +54,7 @@ static void print_site(FILE *out, const struct finding *finding, size_t index)
 	fprintf(out, "<details class=%s%s>", role_name(site->role),
 		site->role != ROLE_BOUNDED && is_open ? " open" : "");
 	print_between(out, "<summary><code class=own>",
-		      best ? phrase_fit(phrase_function(best).text, 80).text : "(no stack)",
+		      best ? phrase_short_function(best, 80).text : "(no stack)",
 		      "</code> &ndash; ");
 	print_between(out, "", phrase_site(finding, site).text, "</summary>\n");
 	print_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");

@@ -1,4 +1,5 @@
 /* The words for a site, its frames and what holds its blocks. */
+#include "base/go_names.h"
 #include "output/phrase.h"
 
 #include <inttypes.h>
@@ -144,6 +145,16 @@ struct phrase phrase_function(const struct frame *frame)
 	return phrase;
 }
 
+struct phrase phrase_short_function(const struct frame *frame, size_t width)
+{
+	struct phrase phrase;
+
+	if (!frame->function || !text_ends_with(frame->file ?: "", ".go"))
+		return phrase_fit(phrase_function(frame).text, width);
+	go_shorten(frame->function, phrase.text, sizeof(phrase.text));
+	return phrase_fit(phrase.text, sizeof(phrase.text));
+}
+
 /* Some names say nothing without their folder. */
 static const char *short_path(const char *path)
 {
@@ -189,20 +200,20 @@ struct phrase phrase_site_name(const struct site *site)
 
 	if (!best)
 		return (struct phrase){ "(no stack)" };
-	phrase = phrase_fit(phrase_function(best).text, 60);
+	phrase = phrase_short_function(best, 60);
 	frame = (struct frame){ .file = best->file, .line = best->line };
 	if (frame.file)
 		phrase_add(&phrase, " at %s", phrase_place(&frame).text);
 	/* Sites deep inside a library differ in where they end, not in who called. */
 	for (const struct frame *inner = site->frames; inner + DEEP_INSIDE < best; inner++) {
 		if (inner->function) {
-			phrase_add(&phrase, ", down in %s", phrase_fit(inner->function, 40).text);
+			phrase_add(&phrase, ", down in %s", phrase_short_function(inner, 40).text);
 			return phrase;
 		}
 	}
 	for (caller = best + 1; caller < site->frames + site->frame_count; caller++) {
 		if (caller->function) {
-			phrase_add(&phrase, ", from %s", phrase_fit(caller->function, 40).text);
+			phrase_add(&phrase, ", from %s", phrase_short_function(caller, 40).text);
 			break;
 		}
 	}
@@ -246,10 +257,10 @@ struct phrase phrase_common_caller(const struct finding *finding)
 		if (first->frame_count - i <= START_FRAMES || strcmp(frame->function, "main") == 0)
 			break;
 		phrase_add(&phrase, "%s leaking sites are under %s (%s)", format_count(count).text,
-			   phrase_fit(frame->function, 100).text, phrase_place(frame).text);
+			   phrase_short_function(frame, 100).text, phrase_place(frame).text);
 		if (own && frame < own)
 			phrase_add(&phrase, ", reached by %s (%s)",
-				   phrase_fit(phrase_function(own).text, 100).text,
+				   phrase_short_function(own, 100).text,
 				   phrase_place(own).text);
 		phrase_add(&phrase, ". They may be parts of one object that is never freed.");
 		break;

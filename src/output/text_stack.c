@@ -117,7 +117,7 @@ static void print_frame(const struct page *page, const struct stack *stack, size
 			size_t repeats)
 {
 	struct frame frame = stack->site->frames[index];
-	struct phrase name = phrase_fit(phrase_function(&frame).text, LONGEST_NAME), place;
+	struct phrase name = phrase_short_function(&frame, LONGEST_NAME), place;
 	size_t gap = stack->width - MIN(stack->width, phrase_width(name.text));
 	bool marked = &stack->site->frames[index] == stack->own;
 
@@ -161,7 +161,7 @@ void text_stack(const struct page *page, const struct site *site, const struct s
 
 	stack.count = frames_before_shared(&stack);
 	for (size_t i = 0; i < stack.count; i++) {
-		size_t width = phrase_width(phrase_function(&site->frames[i]).text);
+		size_t width = phrase_width(phrase_short_function(&site->frames[i], LONGEST_NAME).text);
 
 		if (width <= WIDEST_COLUMN && is_worth_a_line(&stack, i))
 			stack.width = MAX(stack.width, width);
