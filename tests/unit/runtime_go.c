@@ -1,5 +1,7 @@
 /* Go's heap profile, played by this process: buckets in its own memory, and a clock of its own. */
+#include "base/go_names.h"
 #include "lang/go/go.h"
+#include "output/phrase.h"
 #include "runtimes.h"
 
 #include <elf.h>
@@ -41,6 +43,7 @@ static void set_up(void)
 		hash += hash << 3;
 		world.buckets[i] = (struct fake_bucket){ 0, world.list, 1, hash ^ hash >> 11, BLOCK,
 							 1, { place } };
+		world.buckets[i].future[0] = (struct cycle){ 1, 1, BLOCK, BLOCK }; /* its first sample */
 		world.list = (uintptr_t)&world.buckets[i];
 	}
 	world.other_list = (uintptr_t)&world;
@@ -196,6 +199,66 @@ Test(go_heap, counts_in_another_form_are_refused)
 	cr_expect(texts_mention(&world.evidence.blind_spots, "as leakd expects"));
 }
 
+/* Without their bytes, cycles are half as long. Young counts would then pass for zeros. */
+Test(go_heap, a_shorter_record_is_refused)
+{
+	world.list = (uintptr_t)&world.buckets[0];
+	for (int second = 0; second < 10; second++) {
+		world.buckets[0].published.allocated_bytes += 3;
+		look(second);
+	}
+	cr_expect_eq(conclude(), NULL);
+	cr_expect(texts_mention(&world.evidence.blind_spots, "as leakd expects"));
+}
+
+Test(go_heap, a_record_that_has_moved_is_not_read_as_empty)
+{
+	for (size_t i = 0; i < BUCKETS; i++)
+		world.buckets[i].future[0] = (struct cycle){ 0 };
+	look(0);
+	cr_expect_eq(conclude(), NULL);
+	cr_expect(texts_mention(&world.evidence.blind_spots, "as leakd expects"));
+}
+
+Test(go_heap, a_bucket_with_another_header_is_refused)
+{
+	for (size_t i = 0; i < BUCKETS; i++) {
+		allocate(i, 5, 0);
+		world.buckets[i].size = TAKE_AND_SET(world.buckets[i].hash, BLOCK);
+	}
+	look(0);
+	cr_expect_eq(conclude(), NULL);
+	cr_expect(texts_mention(&world.evidence.blind_spots, "as leakd expects"));
+}
+
+Test(go_heap, a_profile_with_no_sample_yet_is_no_blind_spot)
+{
+	world.list = world.other_list = 0;
+	look(0);
+	conclude();
+	cr_expect(!texts_mention(&world.evidence.blind_spots, "as leakd expects"));
+}
+
+Test(go_names, lose_their_import_paths_and_nothing_else)
+{
+	static const char *const names[][2] = {
+		{ "example.com/a/state.(*Store).Upsert.func1", "state.(*Store).Upsert.func1" },
+		{ "map[net/url.URL][]*example.com/x-y/z.T", "map[url.URL][]*z.T" },
+		{ "example.com/radix/v2.(*Txn[go.shape.[]int]).Put", "radix/v2.(*Txn[...]).Put" },
+		{ "sync/atomic.Pointer[example.com/v1beta.T]", "atomic.Pointer[v1beta.T]" },
+		{ "main.f[go.shape.int", "main.f[..." },
+	};
+	char shortened[64];
+
+	for (size_t i = 0; i < COUNT(names); i++) {
+		for (size_t size = 1; size <= sizeof(shortened); size++) {
+			go_shorten(names[i][0], shortened, size);
+			cr_assert(strlen(shortened) < size && text_starts_with(names[i][1], shortened));
+		}
+		cr_expect_str_eq(shortened, names[i][1]);
+	}
+}
+
 Test(go_heap, garbage_gives_a_bounded_answer)
 {
 	uint64_t *words = (uint64_t *)world.buckets, seed = 1;
@@ -264,4 +327,13 @@ Test(variables, are_found_in_both_instruction_sets)
 	machine_find_variables(EM_AARCH64, (const uint8_t *)arm64, sizeof(arm64), 0x20010, &found);
 	cr_assert_eq(found.count, 4);
 	cr_expect_arr_eq(found.addresses, ((uint64_t[]){ 0x11000, 0x12000, 0x21010, 0x1f008 }), 32);
+}
+
+Test(go_names, are_never_cut_in_a_report)
+{
+	const struct frame frame = { "example.com/shop/state.(*StateStore).nestedUpsertEvaluation",
+				     .file = "state.go" };
+
+	cr_expect_str_eq(phrase_short_function(&frame, 20).text,
+			 "state.(*StateStore).nestedUpsertEvaluation");
 }

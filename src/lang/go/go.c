@@ -38,6 +38,7 @@ static int go_detect(struct process *process, struct presence **presence)
 	go_build_read(module, &go->build);
 	go->presence = (struct presence){ NULL, process, module, go->build.name };
 	go_heap_init(&go->heap);
+	go->heap.build = &go->build;
 	goroutines_init(&go->goroutines);
 	go_find_variables(&go->presence, "runtime.stkbucket", &go->heap.list_candidates);
 	go_find_variables(&go->presence, "runtime.profilealloc", &go->heap.rate_candidates);

@@ -4,11 +4,14 @@
  * published ones describe the heap as it was one collection before the last. */
 #include "lang/go/go.h"
 
+#include "binary/contents.h"
+
 #include <math.h>
 #include <string.h>
 
 #define MOST_FOLLOWED 131072
 #define MOST_SITES 4096
+#define CALLER_FRAMES 12 /* that tell one of the application's calls from another */
 #define DEEPEST 1026
 #define MEMORY_PROFILE 1 /* the type of bucket */
 
@@ -22,7 +25,8 @@ struct bucket_cycle {
 
 struct go_bucket {
 	uint64_t address, size, stack_key;
-	uint32_t depth;
+	uint32_t depth, caller;
+	bool joined; /* its site's frames allow for its stack */
 	bool allocated; /* since the reading before */
 	uint64_t published_allocations, published_frees, allocations, frees;
 };
@@ -71,13 +75,21 @@ static uint64_t bucket_hash(const uint64_t *stack, size_t depth, uint64_t size)
 	return hash ^ hash >> 11;
 }
 
+/* Of any profile. */
+static bool read_header(struct pages *pages, uint64_t address, struct bucket_header *header,
+			uint64_t stack[DEEPEST])
+{
+	return pages_read(pages, address, header, sizeof(*header)) == 0 && header->type != 0 &&
+	       header->depth <= DEEPEST &&
+	       pages_read(pages, address + sizeof(*header), stack, 8 * header->depth) == 0 &&
+	       header->hash == bucket_hash(stack, header->depth, header->size);
+}
+
 static bool read_bucket(struct pages *pages, uint64_t address, struct bucket_header *header,
 			uint64_t stack[DEEPEST])
 {
-	return pages_read(pages, address, header, sizeof(*header)) == 0 &&
-	       header->type == MEMORY_PROFILE && header->depth <= DEEPEST && header->size > 0 &&
-	       pages_read(pages, address + sizeof(*header), stack, 8 * header->depth) == 0 &&
-	       header->hash == bucket_hash(stack, header->depth, header->size);
+	return read_header(pages, address, header, stack) && header->type == MEMORY_PROFILE &&
+	       header->size > 0;
 }
 
 size_t go_bucket_stack(struct pages *pages, uint64_t bucket, uint64_t stack[GO_MOST_FRAMES])
@@ -91,15 +103,22 @@ size_t go_bucket_stack(struct pages *pages, uint64_t bucket, uint64_t stack[GO_M
 	return depth;
 }
 
-static void find_list(struct go_heap *heap, struct pages *pages)
+/* The lists are empty until the first sample. False if some lead somewhere, and none to a bucket. */
+static bool find_list(struct go_heap *heap, struct pages *pages)
 {
+	bool has_pointer = false, has_bucket = heap->list != 0;
 	struct bucket_header header;
 	uint64_t stack[DEEPEST];
 
-	for (size_t i = 0; heap->list == 0 && i < heap->list_candidates.count; i++)
-		if (read_bucket(pages, pages_read_word(pages, heap->list_candidates.addresses[i]),
-				&header, stack))
+	for (size_t i = 0; heap->list == 0 && i < heap->list_candidates.count; i++) {
+		uint64_t first = pages_read_word(pages, heap->list_candidates.addresses[i]);
+
+		has_pointer |= pages_borrow(pages, first, sizeof(header)) != NULL;
+		has_bucket |= read_header(pages, first, &header, stack);
+		if (read_bucket(pages, first, &header, stack))
 			heap->list = heap->list_candidates.addresses[i];
+	}
+	return has_bucket || !has_pointer;
 }
 
 /* The only other variable that the sampler uses is a pointer, and nil once the program runs. */
@@ -118,8 +137,31 @@ static int read_rate(const struct go_heap *heap, struct pages *pages, uint64_t *
 	return 0;
 }
 
+/* One call into a decoder allocates by dozens of stacks, each with too few samples to show growth.
+ * So they are one site, known by the application's frames. */
+static void find_caller(const struct go_heap *heap, const struct process *process,
+			const uint64_t *stack, struct go_bucket *bucket)
+{
+	size_t length = bucket->depth;
+
+	for (size_t i = 0; heap->build && i < MIN(bucket->depth, GO_MOST_FRAMES); i++) {
+		uint64_t address;
+		struct module *module = modules_resolve(
+			process->modules, image_locate(process->image, stack[i] - 1), &address);
+		struct go_function function;
+
+		if (module && go_function_at(module_go_table(module), address, &function) == 0 &&
+		    go_build_declares(heap->build, function.symbol.name)) {
+			bucket->caller = (uint32_t)i;
+			length = MIN(bucket->depth - i, CALLER_FRAMES);
+			break;
+		}
+	}
+	bucket->stack_key = hash_bytes(0, stack + bucket->caller, 8 * length) | 1;
+}
+
 /* New buckets are put first. */
-static void add_new_buckets(struct go_heap *heap, struct pages *pages)
+static void add_new_buckets(struct go_heap *heap, const struct process *process, struct pages *pages)
 {
 	uint64_t head = pages_read_word(pages, heap->list), address = head, stack[DEEPEST];
 	struct bucket_header header;
@@ -134,9 +176,8 @@ static void add_new_buckets(struct go_heap *heap, struct pages *pages)
 		    !read_bucket(pages, address, &header, stack) ||
 		    !(bucket = ARRAY_APPEND(heap->buckets, heap->bucket_count)))
 			break;
-		*bucket = (struct go_bucket){ address, header.size,
-					      hash_bytes(0, stack, 8 * header.depth) | 1,
-					      (uint32_t)header.depth };
+		*bucket = (struct go_bucket){ address, header.size, .depth = (uint32_t)header.depth };
+		find_caller(heap, process, stack, bucket);
 	}
 	/* A head that is newer than the copy of its page will be whole at the next reading. */
 	if (heap->bucket_count > known) {
@@ -146,7 +187,8 @@ static void add_new_buckets(struct go_heap *heap, struct pages *pages)
 	table_clear(&seen);
 }
 
-/* Keeps the old counts if these are torn or are garbage. */
+/* Keeps the old counts if these are torn, or are not laid out as expected. A bucket is made for an
+ * allocation, so zeros, which would fit any layout, are refused too. */
 static bool read_counts(struct pages *pages, struct go_bucket *bucket)
 {
 	uint64_t address = bucket->address + sizeof(struct bucket_header) + 8ULL * bucket->depth;
@@ -163,7 +205,7 @@ static bool read_counts(struct pages *pages, struct go_bucket *bucket)
 		allocations += cycles[i].allocations;
 		frees += cycles[i].frees;
 	}
-	if (cycles[0].frees > cycles[0].allocations || frees > allocations)
+	if (allocations == 0 || cycles[0].frees > cycles[0].allocations || frees > allocations)
 		return false;
 	bucket->allocated = allocations > bucket->allocations;
 	bucket->published_allocations = cycles[0].allocations;
@@ -206,20 +248,48 @@ static void tally(struct go_site *site, const struct go_bucket *bucket, uint64_t
 		site->last_allocated_at = seconds;
 }
 
-static bool add_site(struct go_heap *heap, struct image *image, struct pages *pages,
-		     const struct go_bucket *bucket)
+static void keep_shared_frames(struct go_site *site, const location_t *other, size_t depth,
+			       size_t caller)
 {
-	struct bucket_header header;
-	uint64_t stack[DEEPEST];
-	struct go_site *site = read_bucket(pages, bucket->address, &header, stack)
-				       ? table_insert(&heap->sites, bucket->stack_key)
-				       : NULL;
+	size_t inner = 0, outer = 0;
 
+	while (inner < MIN(site->caller, caller) &&
+	       site->locations[site->caller - inner - 1] == other[caller - inner - 1])
+		inner++;
+	while (outer < MIN(site->depth - site->caller, depth - caller) &&
+	       site->locations[site->caller + outer] == other[caller + outer])
+		outer++;
+	site->truncated |= site->caller + outer < site->depth;
+	memmove(site->locations, site->locations + site->caller - inner,
+		(inner + outer) * sizeof(*other));
+	site->caller = inner;
+	site->depth = inner + outer;
+}
+
+static bool join_site(struct go_heap *heap, struct image *image, struct pages *pages,
+		      struct go_bucket *bucket)
+{
+	struct go_site *site = table_find(&heap->sites, bucket->stack_key);
+	uint64_t stack[GO_MOST_FRAMES];
+	size_t depth = go_bucket_stack(pages, bucket->address, stack);
+
+	if (depth <= bucket->caller)
+		return false;
+	for (size_t i = 0; i < depth; i++)
+		stack[i] = image_locate(image, stack[i] - 1);
+	bucket->joined = true;
+	if (site) {
+		keep_shared_frames(site, stack, depth, bucket->caller);
+		return true;
+	}
+	site = table_insert(&heap->sites, bucket->stack_key);
 	if (!site)
 		return false;
-	site->depth = MIN(header.depth, COUNT(site->locations));
-	for (size_t i = 0; i < site->depth; i++)
-		site->locations[i] = image_locate(image, stack[i] - 1);
+	memcpy(site->locations, stack, depth * sizeof(*stack));
+	site->depth = depth;
+	site->caller = bucket->caller;
+	/* Until 1.23 Go kept 32 frames, and since then 128. */
+	site->truncated = depth == 32 || depth == GO_MOST_FRAMES;
 	site->last_allocated_at = heap->last_read_at;
 	if (!heap->incomplete) /* it held nothing until now, unless it was overlooked */
 		population_backdate(&site->collected, &heap->total.collected);
@@ -245,12 +315,12 @@ static void add_new_sites(struct go_heap *heap, struct image *image, struct page
 	if (heap->sites.count > MOST_SITES * 3 / 4)
 		table_filter(&heap->sites, keep_if_live, NULL);
 	for (size_t i = 0; i < heap->bucket_count; i++) {
-		const struct go_bucket *bucket = &heap->buckets[i];
+		struct go_bucket *bucket = &heap->buckets[i];
 
 		if ((collected && bucket->published_allocations == bucket->published_frees) ||
-		    table_find(&heap->sites, bucket->stack_key))
+		    (bucket->joined && table_find(&heap->sites, bucket->stack_key)))
 			continue;
-		heap->incomplete |= !add_site(heap, image, pages, bucket) && !pages->ended;
+		heap->incomplete |= !join_site(heap, image, pages, bucket) && !pages->ended;
 	}
 }
 
@@ -309,7 +379,7 @@ static void follow(struct go_heap *heap, struct image *image, struct pages *page
 	}
 	if (pages->ended)
 		return;
-	heap->unrecognised = refused > 1 && refused > heap->bucket_count / 2;
+	heap->unrecognised = refused > heap->bucket_count / 2 && (refused > 1 || samples == 0);
 	if (heap->readings == 0)
 		heap->first_read_at = seconds;
 	heap->last_read_at = seconds;
@@ -337,10 +407,12 @@ void go_heap_read(struct go_heap *heap, const struct process *process, double se
 		forget_sites(heap);
 	heap->rate = rate;
 	heap->rate_known = true;
-	if (rate == 0)
+	if (rate == 0 || heap->list_candidates.count == 0)
 		return;
-	find_list(heap, pages);
+	heap->unrecognised = !find_list(heap, pages);
+	if (heap->unrecognised)
+		return;
 	if (heap->list != 0)
-		add_new_buckets(heap, pages);
+		add_new_buckets(heap, process, pages);
 	follow(heap, process->image, pages, seconds);
 }

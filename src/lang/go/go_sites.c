@@ -100,9 +100,7 @@ static int add_frames(struct modules *modules, const struct go_site *from,
 		if (!frame)
 			return result < 0 ? result : -ENOMEM;
 	}
-	/* Until 1.23 Go kept 32 frames, and since then 128. */
-	site->truncated =
-		(from->depth == 32 || from->depth == GO_MOST_FRAMES) &&
+	site->truncated = from->truncated && from->depth > 0 &&
 		!text_starts_with(site->frames[from->depth - 1].function ?: "", "runtime.goexit");
 	return 0;
 }
