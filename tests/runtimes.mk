@@ -2,6 +2,6 @@
 # installation in that folder: any FOLDER/*/bin/python3, go, node or java.
 .PHONY: test-runtimes
 test-runtimes: $(addprefix $(BUILD)/tests/e2e/runtime_,python python2 go heaps) \
-	$(BUILD)/tests/e2e/heap_python $(BUILD)/leakd targets \
+	$(BUILD)/tests/e2e/heap_python $(BUILD)/tests/e2e/heap_go $(BUILD)/leakd targets \
 	$(BUILD)/tests/e2e/owner_python $(BUILD)/tests/e2e/heap_node $(BUILD)/tests/e2e/heap_java
 	@BUILD=$(BUILD) MAKE='$(MAKE)' tests/runtimes/run '$(RUNTIMES)' | tests/count

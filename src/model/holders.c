@@ -248,7 +248,8 @@ static int set_trail(const struct choice *choice, const struct branch *branch,
 		if (next->step == STEP_ELEMENT)
 			fputs("[…] → ", out);
 		else
-			fprintf(out, "%s.%s → ", branch->type ?: "?", next->name ?: "?");
+			fprintf(out, "%s%s%s → ", branch->type ?: "?",
+				next->name && next->name[0] == '[' ? "" : ".", next->name ?: "?");
 		branch = next;
 		next = heaviest_child(choice, branch);
 	}

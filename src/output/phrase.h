@@ -50,8 +50,8 @@ struct phrase phrase_holder(const struct holder *holder); /* all but its path */
 struct phrase phrase_function(const struct frame *frame); /* strdup, or libc.so.6+0x9a3c4 */
 /* The same within `width`. A Go function loses its import path instead, and is never cut. */
 struct phrase phrase_short_function(const struct frame *frame, size_t width);
-struct phrase phrase_place(const struct frame *frame);	  /* service.c:46 (inlined) */
-struct phrase phrase_site_name(const struct site *site);  /* keep at service.c:46, from serve */
+struct phrase phrase_place(const struct frame *frame);	 /* service.c:46 (inlined) */
+struct phrase phrase_site_name(const struct site *site); /* keep at service.c:46, from serve */
 /* For a leak scattered over many sites, the innermost call that most of it is under; or empty. */
 struct phrase phrase_common_caller(const struct finding *finding);
 

@@ -260,8 +260,7 @@ struct phrase phrase_common_caller(const struct finding *finding)
 			   phrase_short_function(frame, 100).text, phrase_place(frame).text);
 		if (own && frame < own)
 			phrase_add(&phrase, ", reached by %s (%s)",
-				   phrase_short_function(own, 100).text,
-				   phrase_place(own).text);
+				   phrase_short_function(own, 100).text, phrase_place(own).text);
 		phrase_add(&phrase, ". They may be parts of one object that is never freed.");
 		break;
 	}

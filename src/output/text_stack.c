@@ -161,7 +161,8 @@ void text_stack(const struct page *page, const struct site *site, const struct s
 
 	stack.count = frames_before_shared(&stack);
 	for (size_t i = 0; i < stack.count; i++) {
-		size_t width = phrase_width(phrase_short_function(&site->frames[i], LONGEST_NAME).text);
+		size_t width =
+			phrase_width(phrase_short_function(&site->frames[i], LONGEST_NAME).text);
 
 		if (width <= WIDEST_COLUMN && is_worth_a_line(&stack, i))
 			stack.width = MAX(stack.width, width);

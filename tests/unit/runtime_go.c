@@ -43,7 +43,8 @@ static void set_up(void)
 		hash += hash << 3;
 		world.buckets[i] = (struct fake_bucket){ 0, world.list, 1, hash ^ hash >> 11, BLOCK,
 							 1, { place } };
-		world.buckets[i].future[0] = (struct cycle){ 1, 1, BLOCK, BLOCK }; /* its first sample */
+		world.buckets[i].future[0] =
+			(struct cycle){ 1, 1, BLOCK, BLOCK }; /* its first sample */
 		world.list = (uintptr_t)&world.buckets[i];
 	}
 	world.other_list = (uintptr_t)&world;
@@ -253,7 +254,8 @@ Test(go_names, lose_their_import_paths_and_nothing_else)
 	for (size_t i = 0; i < COUNT(names); i++) {
 		for (size_t size = 1; size <= sizeof(shortened); size++) {
 			go_shorten(names[i][0], shortened, size);
-			cr_assert(strlen(shortened) < size && text_starts_with(names[i][1], shortened));
+			cr_assert(strlen(shortened) < size &&
+				  text_starts_with(names[i][1], shortened));
 		}
 		cr_expect_str_eq(shortened, names[i][1]);
 	}

@@ -31,7 +31,8 @@ void go_find_variables(const struct presence *go, const char *function, struct v
 struct go_site {
 	location_t locations[GO_MOST_FRAMES]; /* one for each frame, inlined or not */
 	size_t depth;
-	size_t caller; /* the application's innermost frame; only the frames that all share are kept */
+	size_t caller; /* the application's innermost frame; only the frames that all share are kept
+			*/
 	bool truncated;
 	struct go_tally {
 		struct headcount collected; /* live, as of the last published collection */
@@ -46,8 +47,8 @@ struct go_site {
 struct go_heap {
 	struct variables list_candidates, rate_candidates;
 	const struct go_build *build; /* NULL keeps all stacks apart */
-	uint64_t list, head; /* runtime.mbuckets, and its value as last followed */
-	uint64_t rate;	     /* runtime.MemProfileRate */
+	uint64_t list, head;	      /* runtime.mbuckets, and its value as last followed */
+	uint64_t rate;		      /* runtime.MemProfileRate */
 	struct go_bucket *buckets;
 	size_t bucket_count;
 	struct table sites;    /* of struct go_site, by the application's call */

@@ -1,6 +1,7 @@
 /* What a Go binary says of how it was built. */
 #include "lang/go/go.h"
 
+#include <ctype.h>
 #include <gelf.h>
 #include <string.h>
 
@@ -43,7 +44,7 @@ void go_build_parse(const uint8_t *bytes, size_t size, struct go_build *build)
 	text = next_string(&bytes, end, &length);
 	memcpy(version, text, MIN(length, sizeof(version) - 1));
 	minor = strstr(version, "go1.");
-	if (minor) {
+	if (minor && isdigit((unsigned char)minor[4])) {
 		build->minor = (unsigned)strtoul(minor + 4, NULL, 10);
 		snprintf(build->name.text, sizeof(build->name.text), "Go 1.%u", build->minor);
 	}

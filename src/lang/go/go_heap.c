@@ -26,7 +26,7 @@ struct bucket_cycle {
 struct go_bucket {
 	uint64_t address, size, stack_key;
 	uint32_t depth, caller;
-	bool joined; /* its site's frames allow for its stack */
+	bool joined;	/* its site's frames allow for its stack */
 	bool allocated; /* since the reading before */
 	uint64_t published_allocations, published_frees, allocations, frees;
 };
@@ -103,7 +103,8 @@ size_t go_bucket_stack(struct pages *pages, uint64_t bucket, uint64_t stack[GO_M
 	return depth;
 }
 
-/* The lists are empty until the first sample. False if some lead somewhere, and none to a bucket. */
+/* The lists are empty until the first sample. False if some lead somewhere, and none to a bucket.
+ */
 static bool find_list(struct go_heap *heap, struct pages *pages)
 {
 	bool has_pointer = false, has_bucket = heap->list != 0;
@@ -161,7 +162,8 @@ static void find_caller(const struct go_heap *heap, const struct process *proces
 }
 
 /* New buckets are put first. */
-static void add_new_buckets(struct go_heap *heap, const struct process *process, struct pages *pages)
+static void add_new_buckets(struct go_heap *heap, const struct process *process,
+			    struct pages *pages)
 {
 	uint64_t head = pages_read_word(pages, heap->list), address = head, stack[DEEPEST];
 	struct bucket_header header;
@@ -176,7 +178,8 @@ static void add_new_buckets(struct go_heap *heap, const struct process *process,
 		    !read_bucket(pages, address, &header, stack) ||
 		    !(bucket = ARRAY_APPEND(heap->buckets, heap->bucket_count)))
 			break;
-		*bucket = (struct go_bucket){ address, header.size, .depth = (uint32_t)header.depth };
+		*bucket =
+			(struct go_bucket){ address, header.size, .depth = (uint32_t)header.depth };
 		find_caller(heap, process, stack, bucket);
 	}
 	/* A head that is newer than the copy of its page will be whole at the next reading. */

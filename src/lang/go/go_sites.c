@@ -100,7 +100,8 @@ static int add_frames(struct modules *modules, const struct go_site *from,
 		if (!frame)
 			return result < 0 ? result : -ENOMEM;
 	}
-	site->truncated = from->truncated && from->depth > 0 &&
+	site->truncated =
+		from->truncated && from->depth > 0 &&
 		!text_starts_with(site->frames[from->depth - 1].function ?: "", "runtime.goexit");
 	return 0;
 }

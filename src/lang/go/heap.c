@@ -4,8 +4,8 @@
 #include "lang/go/roots.h"
 #include "lang/go/signals.h"
 
-#define CONTENTS_CACHE (32 * MIB)
-#define SPANS_CACHE (8 * MIB)
+#define CONTENTS_CACHE (8 * MIB)
+#define SPANS_CACHE (4 * MIB)
 #define MOST_DYNAMIC_TYPES (1 << 18)
 #define MOST_GLOBALS_BYTES (4 * GIB)
 #define EARLIEST_VERSION 19
@@ -22,7 +22,7 @@ struct go_reader {
 	uint64_t swapped_bytes;
 	uint64_t collections; /* when the census began */
 	bool is_whole;	      /* the walk was not cut short */
-	bool is_doubted;      /* the last one was dropped for finding too little */
+	bool is_doubted;      /* the last one was dropped for a collection */
 	struct go_program program;
 };
 
@@ -33,7 +33,7 @@ static void go_close(struct heap_reader *reader)
 	go_roots_clear(&go->roots);
 	go_types_clear(&go->program.types);
 	table_clear(&go->program.dynamic_types);
-	table_clear(&go->program.goroutines);
+	table_clear(&go->program.set_apart);
 	free(go->program.contents);
 	free(go->program.spans.pages);
 	free(go);
@@ -61,7 +61,7 @@ static int prepare(struct go_reader *go, struct error *error)
 				 program->build.name.text);
 	if (module_find_symbol(program->module, "runtime.types", &types) == 0)
 		program->first_type = program->bias + types.address;
-	program->spans.has_marks = module_has_symbol(program->module, "runtime.scanSpan");
+	program->spans.has_marks = module_has_symbol(program->module, "runtime.scanObjectsSmall");
 	return go_types_init(&program->types, program->module);
 }
 
@@ -122,10 +122,10 @@ static struct pattern pattern_of(const struct go_types *types, uint32_t number)
 				 type->form == GO_OPAQUE ? GO_UNTYPED_INNER : GO_UNTYPED };
 }
 
-static void follow(struct go_program *program, struct heap_walk *walk,
-		   const struct pattern *pattern, uint64_t object, uint64_t offset,
-		   const struct go_value *value)
+static void follow(struct go_reader *go, struct heap_walk *walk, const struct pattern *pattern,
+		   uint64_t object, uint64_t offset, const struct go_value *value)
 {
+	struct go_program *program = &go->program;
 	struct go_word word =
 		go_type_word(&program->types, pattern->type,
 			     pattern->stride ? offset % pattern->stride : offset - pattern->offset);
@@ -135,7 +135,9 @@ static void follow(struct go_program *program, struct heap_walk *walk,
 	if (!go_refer(program, value->word, go_target(program, word, value), &to) ||
 	    to.object == object)
 		return;
-	if (to.leaf_bytes)
+	if (to.is_suspect)
+		go_roots_add_unheld(&go->roots, to.object);
+	else if (to.leaf_bytes)
 		heap_leaf(walk, to.object, to.type, to.leaf_bytes);
 	else if (to.is_vague)
 		heap_vague_edge(walk, to.object, to.type == GO_UNTYPED ? pattern->untyped : to.type,
@@ -171,7 +173,7 @@ static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap
 			else if (done + part < size)
 				value.after =
 					pages_read_word(program->spans.pages, start + done + part);
-			follow(program, walk, &pattern, object->address, done + 8 * i, &value);
+			follow(go, walk, &pattern, object->address, done + 8 * i, &value);
 		}
 	}
 }
@@ -292,9 +294,10 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 	return 0;
 }
 
-/* Go never moves an object. But one that was freed before its turn takes with it all that its
- * successor holds, as with the root of a tree that is copied on each write. The collector's figure
- * includes what died while it worked, so a shortfall earns only one more try. */
+/* Go never moves an object, but a collection lets it reuse one that a pointer already read leads
+ * to. That can make a false path, or lose a tree whose root is copied on each write. A second walk
+ * starts soon after a collection, and so has the best chance; where they come faster, it is worth
+ * trying only if much is missing. */
 static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
 {
 	struct go_reader *go = (struct go_reader *)reader;
@@ -302,7 +305,8 @@ static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *t
 
 	go_signals(reader, &now);
 	go->is_doubted = !go->is_doubted && go->is_whole && now.collections != go->collections &&
-			 tally->bytes < now.pools[HEAP_POOL_OBJECTS].live_bytes / 10 * 8;
+			 (now.collections == go->collections + 1 ||
+			  tally->bytes < now.pools[HEAP_POOL_OBJECTS].live_bytes / 10 * 8);
 	return go->is_doubted || go->swapped_bytes > tally->bytes / 50;
 }
 

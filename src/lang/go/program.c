@@ -1,5 +1,9 @@
 #include "lang/go/program.h"
 
+#define TYPE_KIND_AT 23 /* in the runtime's description of a type */
+#define TYPE_ELEMENT_AT 48
+#define KIND_MASK 31
+#define KIND_POINTER 22
 #define LARGEST_LEAF 256
 #define TINY_BLOCK 16 /* which small values without pointers share */
 
@@ -16,24 +20,40 @@ uint32_t go_runtime_type(struct go_program *program, uint64_t address)
 	return entry ? go_type_of(&program->types, *entry) : GO_UNTYPED;
 }
 
+/* DWARF often lacks the type of a pointer that only interfaces hold. */
+static uint32_t pointee_of(struct go_program *program, uint64_t type)
+{
+	struct pages *pages = program->spans.pages;
+
+	if ((pages_read_number(pages, type + TYPE_KIND_AT, 1) & KIND_MASK) != KIND_POINTER)
+		return GO_UNTYPED;
+	return go_runtime_type(program, pages_read_word(pages, type + TYPE_ELEMENT_AT));
+}
+
+static uint32_t boxed_target(struct go_program *program, uint64_t address)
+{
+	uint32_t type = go_runtime_type(program, address);
+	struct go_word word = go_type_word(&program->types, type, 0);
+
+	if (type == GO_UNTYPED)
+		return pointee_of(program, address);
+	return program->types.items[type].size == 8 && word.form == GO_POINTER ? word.target : type;
+}
+
 /* The first word is a type, or a table of methods whose second word is. A value that is only a
  * pointer is kept in the interface itself. */
 static uint32_t dynamic_target(struct go_program *program, uint64_t first)
 {
 	uint32_t *known, type;
-	struct go_word word;
+	uint64_t second;
 
-	if (first < program->code.start || first % 8 != 0)
+	if (!program->first_type || first < program->code.start || first % 8 != 0)
 		return GO_UNTYPED;
 	known = table_find(&program->dynamic_types, first);
 	if (known)
 		return *known;
-	type = go_runtime_type(program, first);
-	if (type == GO_UNTYPED)
-		type = go_runtime_type(program, pages_read_word(program->spans.pages, first + 8));
-	word = go_type_word(&program->types, type, 0);
-	if (program->types.items[type].size == 8 && word.form == GO_POINTER)
-		type = word.target;
+	second = pages_read_word(program->spans.pages, first + 8);
+	type = boxed_target(program, second > program->first_type ? second : first);
 	known = table_insert(&program->dynamic_types, first);
 	if (known)
 		*known = type;
@@ -68,8 +88,9 @@ static void settle_type(struct go_program *program, const struct go_span *span, 
 	const struct go_type *element = &program->types.items[type->element];
 
 	if (type->form == GO_MANY) {
-		if (span->has_pointers &&
-		    (reference->type == GO_TEXT || element->form == GO_SCALAR))
+		reference->is_suspect = span->has_pointers &&
+					(reference->type == GO_TEXT || element->form == GO_SCALAR);
+		if (reference->is_suspect)
 			reference->type = GO_UNTYPED;
 		else if (offset == 0 || !span->has_pointers)
 			reference->is_vague = offset != 0 && span->object_size > TINY_BLOCK;
@@ -77,9 +98,10 @@ static void settle_type(struct go_program *program, const struct go_span *span, 
 			reference->type = go_type_part(&program->types, type->element, offset);
 		return;
 	}
+	reference->is_suspect = span->has_pointers && type->size + offset > span->object_size;
 	/* A channel's buffer follows it if there are no pointers in it. */
-	if ((offset == 0 &&
-	     (type->carried || go_size_fits(type->size, span->object_size - span->header))) ||
+	if ((offset == 0 && (type->carried || reference->type == GO_POOLED ||
+			     go_size_fits(type->size, span->object_size - span->header))) ||
 	    (!span->has_pointers && span->object_size == TINY_BLOCK))
 		reference->is_vague = false;
 	else
@@ -102,8 +124,9 @@ bool go_refer(struct go_program *program, uint64_t address, uint32_t target,
 		       program->types.items[reference->type].size >= 8;
 	}
 	*reference = (struct go_reference){ go_span_object(span, address), target, true };
-	if (span->object_size == program->goroutine_size &&
-	    table_find(&program->goroutines, reference->object))
+	if ((span->object_size == program->goroutine_size ||
+	     span->object_size == program->processor_size) &&
+	    table_find(&program->set_apart, reference->object))
 		return false;
 	if (target != GO_UNTYPED)
 		settle_type(program, span, address - reference->object - span->header, reference);

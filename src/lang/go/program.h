@@ -24,8 +24,8 @@ struct go_program {
 	struct pages *contents;		  /* of objects; the spans have a cache of their own */
 	struct go_types types;
 	struct table dynamic_types; /* by an interface's first word */
-	struct table goroutines;    /* the living, which only their own roots lead to */
-	uint64_t goroutine_size;
+	struct table set_apart; /* goroutines and processors, which only their own roots lead to */
+	uint64_t goroutine_size, processor_size;
 	struct go_spans spans;
 };
 
@@ -37,7 +37,8 @@ struct go_value {
 struct go_reference {
 	uint64_t object;
 	uint32_t type;
-	bool is_vague;	     /* another may know its type better */
+	bool is_vague;	 /* another may know its type better */
+	bool is_suspect; /* it is unlike its type: the pointer may have outlived another object */
 	uint64_t leaf_bytes; /* its size, if it is small, and has no pointers and no name */
 };
 

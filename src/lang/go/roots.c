@@ -6,7 +6,9 @@
 #include <inttypes.h>
 
 #define MOST_GOROUTINES (1 << 23)
+#define MOST_UNHELD (1 << 20)
 #define MOST_PROCESSORS 4096
+#define LEAST_PROCESSOR_BYTES (8 * KIB)
 
 /* Any other label is the address of a global, in the module's terms. */
 #define LABEL_FRAME (1ULL << 63) /* with the number of a name */
@@ -25,8 +27,9 @@ void go_roots_init(struct go_roots *roots, struct go_program *program,
 	*roots = (struct go_roots){ program };
 	goroutines_init(&roots->goroutines);
 	goroutines_locate(&roots->goroutines, presence);
+	go_find_variables(presence, "runtime.procresize", &roots->processor_candidates);
 	go_frames_init(&roots->frames, program);
-	table_init(&program->goroutines, 1, MOST_GOROUTINES);
+	table_init(&program->set_apart, 1, MOST_GOROUTINES);
 }
 
 void go_roots_clear(struct go_roots *roots)
@@ -54,6 +57,16 @@ static int add_root(struct go_roots *roots, struct heap_walk *walk, struct go_la
 	if (late)
 		*late = root;
 	return late ? 0 : -ENOMEM;
+}
+
+void go_roots_add_unheld(struct go_roots *roots, uint64_t object)
+{
+	struct go_late_root *late = roots->late_count < MOST_UNHELD
+					    ? ARRAY_APPEND(roots->late, roots->late_count)
+					    : NULL;
+
+	if (late)
+		*late = (struct go_late_root){ object, 0, GO_UNTYPED, HEAP_ROOT_RUNTIME, true };
 }
 
 int go_roots_add_late(struct go_roots *roots, struct heap_walk *walk)
@@ -115,6 +128,11 @@ static int add_global(struct go_roots *roots, struct heap_walk *walk, uint64_t a
 	word = go_type_word(&program->types, global.type, address - program->bias - global.start);
 	root.label = global.start + 8ULL * word.slot;
 	root.type = go_target(program, word, &value);
+	/* A root's own path would always be taken, so the pool stands in between. */
+	if (root.type == GO_POOLED) {
+		root.object = address;
+		root.type = GO_POOL;
+	}
 	if (!global.name)
 		root.is_last_resort = program->types.index.variable_count > 0;
 	else if (text_starts_with(global.name, "runtime."))
@@ -136,35 +154,62 @@ static int add_globals(struct go_roots *roots, struct heap_walk *walk, struct go
 	return result;
 }
 
-/* Each processor has a heap of them: a slice, which from 1.23 is inside a struct. */
-static int add_timers(struct go_roots *roots, struct heap_walk *walk)
+/* Each has a heap of timers: a slice, which from 1.23 is inside a struct. */
+static int add_timers(struct go_roots *roots, struct heap_walk *walk, uint64_t processor,
+		      uint32_t type)
+{
+	struct go_types *types = &roots->program->types;
+
+	type = go_type_field(types, type, "timers", &processor);
+	if (types->items[type].form == GO_STRUCT)
+		type = go_type_field(types, type, "heap", &processor);
+	type = go_type_word(types, type, 0).target;
+	if (type == GO_UNTYPED)
+		return 0;
+	return add_root(roots, walk,
+			(struct go_late_root){ pages_read_word(roots->program->contents, processor),
+					       LABEL_TIMERS, type, HEAP_ROOT_STACK });
+}
+
+/* A processor keeps recent pointers as numbers, so no path may go through it. The list is known by
+ * its members: large objects that start with their own index. */
+static int add_processors(struct go_roots *roots, struct heap_walk *walk, uint64_t address)
 {
 	struct go_program *program = roots->program;
 	struct go_types *types = &program->types;
-	uint64_t processors[2], offset = 0;
-	struct module_symbol list;
+	uint64_t list[3];
 	uint32_t type;
 	int result = 0;
 
-	if (module_find_symbol(program->module, "runtime.allp", &list) < 0 ||
-	    pages_read(program->contents, program->bias + list.address, processors, 16) < 0)
+	if (pages_read(program->contents, address, list, sizeof(list)) < 0 || list[1] > list[2] ||
+	    list[2] > MOST_PROCESSORS || !go_span_at(&program->spans, list[0]))
 		return 0;
-	type = go_type_word(types, global_at(program, list.address).type, 0).target;
+	type = go_type_word(types, global_at(program, address - program->bias).type, 0).target;
 	type = go_type_word(types, types->items[type].element, 0).target;
-	type = go_type_field(types, type, "timers", &offset);
-	if (types->items[type].form == GO_STRUCT)
-		type = go_type_field(types, type, "heap", &offset);
-	type = go_type_word(types, type, 0).target;
-	for (uint64_t i = 0;
-	     type != GO_UNTYPED && result == 0 && i < MIN(processors[1], MOST_PROCESSORS); i++) {
-		uint64_t processor = pages_read_word(program->contents, processors[0] + 8 * i);
+	for (uint64_t i = 0; result == 0 && i < list[1]; i++) {
+		uint64_t processor = pages_read_word(program->contents, list[0] + 8 * i);
+		const struct go_span *span = go_span_at(&program->spans, processor);
 
-		result = add_root(roots, walk,
-				  (struct go_late_root){
-					  pages_read_word(program->contents, processor + offset),
-					  LABEL_TIMERS, type, HEAP_ROOT_STACK });
+		if (!span || span->object_size < LEAST_PROCESSOR_BYTES ||
+		    pages_read_number(program->contents, processor, 4) != i)
+			break;
+		program->processor_size = span->object_size;
+		if (!table_insert(&program->set_apart, go_span_object(span, processor)))
+			return -ENOMEM;
+		heap_root(walk, go_span_object(span, processor), type, HEAP_ROOT_RUNTIME, 0);
+		result = add_timers(roots, walk, processor, type);
 	}
 	return result;
+}
+
+/* Many programs keep their state in locals of the main goroutine. Those last as globals do, so a
+ * path from one is the same in each census, where other goroutines come and go. */
+static enum heap_root_kind kind_of(const struct go_roots *roots, const struct goroutine *goroutine,
+				   const struct go_stack *stack)
+{
+	if (goroutine->start == roots->goroutines.main_function)
+		return HEAP_ROOT_LIBRARY;
+	return stack->is_runtimes ? HEAP_ROOT_RUNTIME : HEAP_ROOT_STACK;
 }
 
 static int add_goroutine(struct go_roots *roots, struct heap_walk *walk, uint64_t address)
@@ -180,7 +225,7 @@ static int add_goroutine(struct go_roots *roots, struct heap_walk *walk, uint64_
 		return 0;
 	object = go_span_object(span, address);
 	program->goroutine_size = span->object_size;
-	if (!table_insert(&program->goroutines, object))
+	if (!table_insert(&program->set_apart, object))
 		return -ENOMEM;
 	result = go_stack_read(&roots->frames, &goroutine, &stack);
 	heap_root(walk, object, GO_GOROUTINE,
@@ -188,11 +233,10 @@ static int add_goroutine(struct go_roots *roots, struct heap_walk *walk, uint64_
 		  LABEL_FRAME | stack.name);
 	for (const struct go_local *local = stack.locals;
 	     result == 0 && local < stack.locals + stack.local_count; local++)
-		result =
-			add_root(roots, walk,
-				 (struct go_late_root){
-					 local->address, LABEL_FRAME | local->name, local->target,
-					 stack.is_runtimes ? HEAP_ROOT_RUNTIME : HEAP_ROOT_STACK });
+		result = add_root(roots, walk,
+				  (struct go_late_root){ local->address, LABEL_FRAME | local->name,
+							 local->target,
+							 kind_of(roots, &goroutine, &stack) });
 	return result;
 }
 
@@ -204,7 +248,7 @@ int go_roots_add(struct go_roots *roots, struct heap_walk *walk)
 
 	free(TAKE(roots->late));
 	roots->late_count = 0;
-	table_clear(&program->goroutines);
+	table_clear(&program->set_apart);
 	if (!goroutines_list(&roots->goroutines, program->contents, list))
 		return -EAGAIN;
 	for (uint64_t i = 0; result == 0 && i < MIN(list[1], MOST_GOROUTINES); i++) {
@@ -213,9 +257,11 @@ int go_roots_add(struct go_roots *roots, struct heap_walk *walk)
 		result = add_goroutine(roots, walk,
 				       pages_read_word(program->contents, list[0] + 8 * i));
 	}
+	for (size_t i = 0; result == 0 && i < roots->processor_candidates.count; i++)
+		result = add_processors(roots, walk, roots->processor_candidates.addresses[i]);
 	for (size_t i = 0; result == 0 && i < COUNT(program->globals); i++)
 		result = add_globals(roots, walk, program->globals[i]);
-	return result ?: add_timers(roots, walk);
+	return result;
 }
 
 void go_roots_name(struct go_roots *roots, uint64_t label, struct heap_name *name)

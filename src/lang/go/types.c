@@ -34,6 +34,7 @@ static const struct role {
 	{ "[]*runtime.bmap", HEAP_INTERNAL, true },
 	{ "noalg.struct { key ", 0, true },
 	{ "sync/atomic.", 0, true },
+	{ "sync.Pool", 0, true },
 	{ "runtime.timerWhen", 0, true },
 	{ "runtime.time" },
 	{ "*runtime.timer" },
@@ -88,14 +89,21 @@ static char *short_name(const char *before, const char *text, const char *after)
 
 int go_types_init(struct go_types *types, struct module *module)
 {
-	static const char *const fixed[] = { "", "", "", "string", "goroutine" };
+	static const struct go_type fixed[GO_FIXED_TYPES] = {
+		[GO_TEXT] = { "string", GO_MANY, .element = GO_UNTYPED },
+		[GO_GOROUTINE] = { "goroutine" },
+		[GO_POOL] = { "sync.Pool", GO_POINTER, .size = 8, .element = GO_POOLED },
+		[GO_POOLED] = { "(sync.Pool storage)", GO_OPAQUE, HEAP_RUNTIME },
+	};
 	int result = go_index_build(&types->index, module);
 
 	table_init(&types->known, sizeof(uint32_t), MOST_TYPES);
-	for (size_t i = 0; result == 0 && i < COUNT(fixed); i++)
-		add(types, key_of(KEY_MADE, i),
-		    (struct go_type){ strdup(fixed[i]), i == GO_TEXT ? GO_MANY : GO_OPAQUE,
-				      .element = GO_UNTYPED });
+	for (size_t i = 0; result == 0 && i < COUNT(fixed); i++) {
+		struct go_type type = fixed[i];
+
+		type.name = strdup(type.name ?: "");
+		add(types, key_of(KEY_MADE, i), type);
+	}
 	if (result == 0 && types->count < COUNT(fixed))
 		result = -ENOMEM;
 	if (result < 0)
@@ -253,8 +261,7 @@ uint32_t go_type_closure(struct go_types *types, const struct module_symbol *fun
 	if (type)
 		return type;
 	type = add(types, key,
-		   (struct go_type){ short_name("func ", function->name, ""), GO_STRUCT,
-				     .is_closure = true });
+		   (struct go_type){ short_name("func ", function->name, ""), GO_STRUCT });
 	if (type == GO_UNTYPED || !go_index_function(&types->index, function->address, &entry))
 		return type;
 	for (int end = dwarf_child(&entry, &entry); !end; end = dwarf_siblingof(&entry, &entry)) {
@@ -340,6 +347,9 @@ static void read_members(struct go_types *types, uint32_t type, Dwarf_Die *entry
 			pointer = go_type_of(types, go_entry_link(&array, DW_AT_type));
 		if (pointer && strcmp(name, "v") == 0)
 			member = pointer;
+		if (strcmp(owner, "sync.Pool") == 0 &&
+		    (strcmp(name, "local") == 0 || strcmp(name, "victim") == 0))
+			member = GO_POOL;
 		if (carried && strcmp(name, "buf") == 0)
 			member = made_pointer(types, GO_POINTER,
 					      many_of(types, KEY_BUFFER, carried));

@@ -12,6 +12,9 @@ enum {
 	GO_UNTYPED_INNER, /* and reached from an object that has no type either */
 	GO_TEXT,	  /* a string's bytes */
 	GO_GOROUTINE,
+	GO_POOL,   /* a sync.Pool's pointer to what it keeps */
+	GO_POOLED, /* which is soon dropped, and so is a holder only if there is no other */
+	GO_FIXED_TYPES,
 };
 
 enum go_form {
@@ -46,7 +49,7 @@ struct go_type {
 	unsigned traits;
 	uint64_t size, offset;
 	uint32_t element;
-	bool hides_fields, is_closure;
+	bool hides_fields;
 	Dwarf_Off unread; /* the entry that has its element or members, until they are read */
 	uint32_t carried; /* by a channel */
 	struct go_member *members;
