@@ -357,7 +357,7 @@ static int finish(const struct layout *layout, struct trend_file *file, struct e
 		largest = fmax(largest, series->largest);
 		largest_bare = fmax(largest_bare, series->dimension ? 0 : series->largest);
 	}
-	if (largest == 0)
+	if (largest == 0 && file->count != 1)
 		return error_set(
 			error, -EINVAL,
 			"no row has a size above 0, or the whole cell that --series names");

@@ -32,7 +32,7 @@ static int judge_series(const struct file_series *read, const struct trend_file_
 
 	/* A size of zero means that nothing was running. */
 	for (size_t i = 0; result == 0 && i < read->count; i++) {
-		if (read->samples[i].size > 0)
+		if (read->samples[i].size > 0 || read->largest == 0)
 			result = series_add(sizes, read->samples[i].time,
 					    fmin(read->samples[i].size * scale, 0x1p62));
 		else if (sizes->count)
@@ -82,7 +82,7 @@ int trend_file_judge(const struct trend_file *file, const char *file_name,
 		struct finding *finding;
 
 		/* Kernel threads have no size. */
-		if (read->largest == 0)
+		if (read->largest == 0 && file->count > 1)
 			continue;
 		finding = name ? report_add_finding(report) : NULL;
 		if (!finding)

@@ -34,6 +34,14 @@ Test(trend, reads_a_pipe)
 	cr_expect(strstr(outcome.out, "STABLE"), "%s", outcome.out);
 }
 
+Test(trend, a_machine_that_was_idle_throughout_is_stable)
+{
+	struct outcome outcome =
+		leakd_run("trend", scratch_file("idle.csv", "time,bytes\n0,0\n600,0\n1200,0\n"));
+
+	cr_expect(outcome.status == 0 && strstr(outcome.out, "STABLE"), "%s", outcome.err);
+}
+
 Test(trend, says_what_is_wrong_in_one_line)
 {
 	const struct {
