@@ -181,7 +181,7 @@ def node():
 
 
 def snapshot():
-    """A census of Node's heap, beside v8.writeHeapSnapshot. SESSIONS=10000 makes 35 MiB."""
+    """A census of Node's heap, beside v8.writeHeapSnapshot. SESSIONS=10000 makes 26 MiB."""
     sessions = os.environ.get("SESSIONS", "10000")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         with started("node", "--expose-gc", "tests/bench/sessions.js", sessions, folder) as target:
