@@ -48,6 +48,7 @@ static void expect_everything(const struct finding *finding)
 					      ?: holder_named(finding, "__main__.second_owner");
 
 	expect_sound_census(finding);
+	cr_expect(!type_named(finding, "re.Match") && finding->heap.live_bytes < 32 * MIB);
 	for (size_t i = 0; i < COUNT(holders); i++)
 		expect_holder(finding, holders[i][0], holders[i][1]);
 	cr_expect(text && text->bytes / 100 == 6 * ITEMS);

@@ -3,6 +3,7 @@ import collections
 import ctypes
 import gc
 import os
+import re
 import sys
 import threading
 import time
@@ -75,6 +76,7 @@ def use_every_name():
 
 
 gc.disable()
+pattern = re.compile("a")  # the state of its module starts with two types, and so looks like an object
 in_list = make("InList")
 in_tuple = tuple(make("InTuple"))
 in_dict = dict(("hunter_key_%d" % number, item) for number, item in enumerate(make("InDict")))

@@ -5,6 +5,9 @@
 #define MOST_MEMBERS 256
 #define LARGEST_INSTANCE MIB
 
+#define MOST_REFERENCES (1U << 22) /* a program's lowest address */
+#define IMMORTAL (1U << 31)
+
 #define TYPE_SIZE 32
 #define TYPE_ITEM_SIZE 40
 #define TYPE_FLAGS 168
@@ -69,8 +72,8 @@ void classes_init(struct classes *classes, struct pages *pages, const struct ima
 	for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++) {
 		if (mapping->module != python->module || !mapping->writable)
 			continue;
-		classes->static_start = mapping->start;
-		classes->static_size = mapping->end - mapping->start;
+		classes->static_start = classes->static_start ?: mapping->start;
+		classes->static_size = mapping->end - classes->static_start;
 	}
 }
 
@@ -217,4 +220,19 @@ struct python_class *classes_learn(struct classes *classes, uint64_t type)
 	if (!slot || !*slot)
 		return NULL;
 	return classes->recent[type / 16 % COUNT(classes->recent)] = *slot;
+}
+
+/* A C struct that starts with two types has a pointer where an object has its count. */
+struct python_class *class_of_guess(struct classes *classes, uint64_t word)
+{
+	struct python_class *class;
+	uint32_t count;
+
+	if (word < PAGE_BYTES || word - classes->static_start < classes->static_size)
+		return NULL;
+	class = class_of(classes, word);
+	count = class ? (uint32_t)word_at(classes, word) : 0;
+	if (count >= IMMORTAL)
+		return class->form == FORM_STRING ? class : NULL;
+	return count < MOST_REFERENCES ? class : NULL;
 }

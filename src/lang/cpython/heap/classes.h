@@ -104,6 +104,9 @@ static inline struct python_class *class_of(struct classes *classes, uint64_t ob
 	return recent && recent->address == header[1] ? recent : classes_learn(classes, header[1]);
 }
 
+/* The same, and stricter, for a word that may never have pointed to an object. */
+struct python_class *class_of_guess(struct classes *classes, uint64_t word);
+
 /* A tuple's length; 0 if it is no tuple. */
 static inline uint64_t tuple_length(struct classes *classes, uint64_t object)
 {

@@ -89,8 +89,11 @@ uint64_t frame_variables(struct lister *lister, uint64_t frame, bool is_suspende
 	top = is_suspended ? find_top(classes, frame, next) : next;
 	for (; next < top && top - next <= 8ULL * MOST_STACK; next += 8) {
 		uint64_t value = untagged(word_at(classes, next));
+		const struct python_class *class = class_of_guess(classes, value);
 
-		if (class_of(classes, value))
+		if (class && class->form == FORM_COROUTINE)
+			link_pass(lister, (struct link){ value, LINK_FIELD, .name = (uintptr_t) "cr_await" });
+		else if (class)
 			link_pass(lister, (struct link){ value, LINK_GUESS });
 	}
 	return next - frame - layout->frame_locals;

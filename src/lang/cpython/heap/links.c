@@ -4,6 +4,7 @@
 #include "lang/cpython/heap/frames.h"
 
 #define LONGEST (1ULL << 40)
+#define CHECKED_FROM MIB
 #define LARGEST_OPAQUE 2048
 #define MOST_DIMENSIONS 64
 
@@ -209,6 +210,7 @@ static const struct {
 	[FORM_SET] = { .items = set_items, .is_known = true },
 	[FORM_DEQUE] = { .items = deque_items, .is_known = true },
 	[FORM_TYPE] = { list_type, .guessed = PURPOSE_RUNTIME },
+	[FORM_MODULE] = { .is_known = true },
 	[FORM_OLD_CLASS] = { list_old_object, .guessed = PURPOSE_RUNTIME },
 	[FORM_OLD_INSTANCE] = { list_old_object },
 	[FORM_FUNCTION] = { list_function, .guessed = PURPOSE_RUNTIME },
@@ -274,12 +276,19 @@ static void guess(struct listing *listing, uint64_t size)
 	     offset < MIN(has_words ? size : class->opaque_size, LARGEST_OPAQUE); offset += 8) {
 		uint64_t word = field_at(listing, offset);
 
-		if (!is_known(listing, offset) && word >= PAGE_BYTES &&
-		    word - listing->classes->static_start >= listing->classes->static_size &&
-		    class_of(listing->classes, word))
+		if (!is_known(listing, offset) && class_of_guess(listing->classes, word))
 			link_pass(listing->lister,
 				  (struct link){ word, LINK_GUESS, forms[class->form].guessed });
 	}
+}
+
+/* An object is written to its end, so a length that leads to no page is garbage. */
+static bool is_whole(const struct classes *classes, uint64_t object, uint64_t size)
+{
+	uint64_t last_page = (object + size - 1) / PAGE_BYTES * PAGE_BYTES;
+
+	return size < CHECKED_FROM || pages_skip_absent(classes->pages, last_page) == last_page ||
+	       classes->pages->met_swap;
 }
 
 uint64_t links_list(struct lister *lister, uint64_t object, const struct python_class *class,
@@ -293,6 +302,8 @@ uint64_t links_list(struct lister *lister, uint64_t object, const struct python_
 	size = class->size;
 	if (class->item_size && !forms[class->form].is_fixed)
 		size += item_count(&listing) * class->item_size;
+	if (!is_whole(lister->classes, object, size))
+		return 0;
 	bytes = size + (class->flags & FLAG_COLLECTED ? lister->classes->collector_header : 0);
 	if (forms[class->form].list)
 		bytes += forms[class->form].list(&listing);
