@@ -45,6 +45,15 @@ static inline uint32_t *pages_slot(const struct pages *pages, uint64_t number)
 			     number % PAGES_IN_GROUP];
 }
 
+/* As pages_forget(), for the one page that holds `address`, if it is there. */
+static inline void pages_forget_one(struct pages *pages, uint64_t address)
+{
+	size_t slot = pages_slot(pages, address / PAGE_BYTES);
+
+	if (pages->numbers[slot] == address / PAGE_BYTES)
+		pages->numbers[slot] = UINT64_MAX;
+}
+
 /* Up to PAGE_BYTES in place, aligned as `address` is, until the next call on this cache. NULL if
  * they cannot all be read. It is quickest for a range within one page. */
 static inline const void *pages_borrow(struct pages *pages, uint64_t address, size_t size)

@@ -7,7 +7,8 @@
 #include "lang/cpython/heap/tracked.h"
 
 #define CACHE_BYTES (8 * MIB)
-#define MOST_REFRESHES 4096 /* in a census */
+#define MOST_REFRESHES 64 /* of the whole cache, in a census */
+#define MOST_REREADS 16384 /* of one page */
 #define MOST_TRIES 4	    /* of one object */
 #define MOST_NAMES 2000000
 #define MOST_NAMES_OF_CODE 65536
@@ -21,7 +22,7 @@ struct python_heap {
 	uint64_t generations; /* Python 2's pointer to its collector's lists */
 	struct table names;   /* the strings that code refers to attributes and globals by */
 	struct table texts;   /* large strings, as they were when a name led to them */
-	unsigned refreshes;
+	unsigned refreshes, rereads;
 	bool has_looked_for_tracked;
 };
 
@@ -70,6 +71,18 @@ static void note_text(struct python_heap *heap, uint64_t object, struct python_c
 					     kind_of(&heap->kinds, object, class, PURPOSE_OWN) };
 }
 
+/* An object may be newer than the cached page that it is in. */
+static struct python_class *class_now(struct python_heap *heap, uint64_t object)
+{
+	struct python_class *class = class_of(&heap->classes, object);
+
+	if (class || heap->rereads == MOST_REREADS)
+		return class;
+	heap->rereads++;
+	pages_forget_one(heap->classes.pages, object);
+	return class_of(&heap->classes, object);
+}
+
 static bool add_edge(struct lister *lister, const struct link *link)
 {
 	struct visitor *visitor = (struct visitor *)lister;
@@ -80,7 +93,7 @@ static bool add_edge(struct lister *lister, const struct link *link)
 	if (link->object - classes->static_start < classes->static_size)
 		return true;
 	if (link->kind > LINK_GUESS && !heap_is_reached(visitor->walk, link->object)) {
-		struct python_class *class = class_of(classes, link->object);
+		struct python_class *class = class_now(visitor->heap, link->object);
 
 		visitor->met_stale |= !class;
 		if (!class)
@@ -109,22 +122,31 @@ static bool refresh(struct python_heap *heap)
 	return true;
 }
 
+static uint64_t storage_now(struct classes *classes, uint64_t object, enum form form)
+{
+	pages_forget_one(classes->pages, object + CPYTHON_OBJECT_SIZE);
+	return container_large_storage(classes, object, form);
+}
+
 /* A large container's items move when it outgrows their block. Edges given twice do no harm. */
 static uint64_t list_freshly(struct visitor *visitor, uint64_t object,
 			     const struct python_kind *kind)
 {
 	struct classes *classes = visitor->lister.classes;
 	enum form form = kind->class ? kind->class->form : FORM_PLAIN;
-	bool is_large = container_large_storage(classes, object, form) && refresh(visitor->heap);
+	bool is_large = container_large_storage(classes, object, form);
+	/* A frame's variables come and go too fast to be worth the cache. */
+	bool is_lasting = form != FORM_FRAME && form != FORM_GENERATOR && form != FORM_COROUTINE;
 
 	for (int tries = 1;; tries++) {
-		uint64_t storage = is_large ? container_large_storage(classes, object, form) : 0;
+		uint64_t storage = is_large ? storage_now(classes, object, form) : 0;
 		uint64_t bytes = links_list(&visitor->lister, object, kind->class, kind->purpose);
-		bool is_stale = TAKE_AND_SET(visitor->met_stale, false);
+		bool is_stale = TAKE_AND_SET(visitor->met_stale, false) && is_lasting;
 
-		if (tries == MOST_TRIES || !(is_large || is_stale) || !refresh(visitor->heap) ||
-		    (kind->class && class_of(classes, object) != kind->class) ||
-		    (is_large && container_large_storage(classes, object, form) == storage))
+		if (is_large)
+			is_stale = storage_now(classes, object, form) != storage;
+		if (!is_stale || tries == MOST_TRIES ||
+		    (kind->class && class_of(classes, object) != kind->class) || !refresh(visitor->heap))
 			return bytes;
 	}
 }
@@ -135,7 +157,7 @@ static int visit(struct heap_reader *reader, struct heap_walk *walk, struct heap
 	struct visitor visitor = { { &heap->classes, add_edge }, heap, walk };
 	const struct large_text *text = table_find(&heap->texts, object->address);
 	bool is_running = object->type == PURPOSE_RUNNING;
-	struct python_class *class = is_running ? NULL : class_of(&heap->classes, object->address);
+	struct python_class *class = is_running ? NULL : class_now(heap, object->address);
 	size_t kinds = heap->kinds.count;
 	struct python_kind kind;
 
@@ -167,7 +189,7 @@ static void forget(struct python_heap *heap)
 	classes_forget(&heap->classes);
 	table_clear(&heap->names);
 	table_clear(&heap->texts);
-	heap->refreshes = 0;
+	heap->refreshes = heap->rereads = 0;
 	heap->has_looked_for_tracked = false;
 }
 
@@ -210,7 +232,7 @@ static int more_roots(struct heap_reader *reader, struct heap_walk *walk)
 
 	if (TAKE_AND_SET(heap->has_looked_for_tracked, true))
 		return 0;
-	refresh(heap);
+	pages_forget(heap->classes.pages);
 	if (heap->generations)
 		states[0] = word_at(&heap->classes, heap->generations);
 	else if (python->layout.minor > 8)
