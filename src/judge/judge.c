@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "judge/accept.h"
+#include "judge/heap/heap.h"
 #include "judge/ruling.h"
 #include "judge/shift.h"
 #include "judge/sites/sites.h"
@@ -71,6 +72,12 @@ static int weigh_trace(const struct evidence *evidence, struct trend *trend, str
 	return result;
 }
 
+static double native_rate(const struct cause *cause, const struct trend *trend)
+{
+	return cause->kind == KIND_UNKNOWN || cause->kind == KIND_HEAP ? cause->rate
+								       : trend->bytes_per_second;
+}
+
 int judge(const struct evidence *evidence, struct finding *finding)
 {
 	const struct limit *limit = &evidence->limit;
@@ -80,6 +87,8 @@ int judge(const struct evidence *evidence, struct finding *finding)
 	struct ruling ruling = { .seconds_to_limit = NAN };
 	struct trend *trend = &ruling.trend;
 	struct cause cause = { 0 };
+	struct heap_ruling heap;
+	enum heap_bearing bearing = HEAP_ASIDE;
 	int result = ruling_begin(evidence, finding);
 
 	series_review(evidence->sizes, &rules, trend);
@@ -94,8 +103,12 @@ int judge(const struct evidence *evidence, struct finding *finding)
 	else if (trend->rises && trend->bytes_per_second > 0)
 		ruling.seconds_to_limit = limit_seconds(limit, trend->bytes_per_second);
 	ruling.kind = cause.kind;
+	if (result == 0 && evidence->heap && (result = heap_judge(evidence, &heap)) == 0)
+		bearing = heap_weigh(&heap, evidence, native_rate(&cause, trend), &ruling);
 	if (result == 0)
 		result = ruling_write(&ruling, evidence, finding) ?: ruling_withdraw_blame(finding);
+	if (result == 0 && evidence->heap)
+		result = heap_write(&heap, bearing, evidence, finding);
 	suppressions_apply(evidence->suppressions, finding);
 	return result;
 }

@@ -164,3 +164,27 @@
 #define LEAST_NEWCOMERS 4
 /* Uncounted pages include the counted ones and are noisier, so they must clearly grow faster. */
 #define REMAINDER_MARGIN 1.5
+
+/* Managed heaps */
+
+/* Three points that rise may be chance. The slope, in standard errors, that noise reaches about
+ * once in a thousand times with four censuses, with five, and with more. */
+#define FEWEST_CENSUSES 4
+#define CENSUS_CLARITIES { 20, 10, 7 }
+/* Among this many, one may catch a burst of work and be followed by a fall. */
+#define CENSUSES_FOR_A_FALL 7
+/* A table that doubles early makes a leak seem to slow by this much. */
+#define CENSUS_KEPT_PACE 0.6
+/* Work in progress moves a live heap by this much. One holder's steady gain counts from less. */
+#define LEAST_HEAP_GAIN (256.0 * KIB)
+#define LEAST_HEAP_SHARE 0.005
+#define LEAST_HELD_GAIN (32.0 * KIB)
+/* One full collection may come before garbage is found, and the next may find it. */
+#define CONVINCING_COLLECTIONS 3
+/* With less of its limit free, a collector does little but collect. */
+#define FULL_HEAP_ROOM 0.1
+/* A collector keeps up to this many times what it uses, and its compiler this much besides. */
+#define GARBAGE_FACTOR 4
+#define GARBAGE_BYTES (128.0 * MIB)
+/* A heap that cannot be read has found its size within this. */
+#define LONGEST_HEAP_SIZING 3600.0

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "model/heap_signals.h"
 
 struct census_type {
 	char *name;
@@ -53,6 +54,11 @@ struct census {
 	uint64_t outside_bytes; /* of those: owned by objects, but outside the heap */
 	uint64_t limit_bytes;
 	double live_bytes_per_second;
+	/* From the judge: the finding's growth and history are those of one of the heap's pools, and
+	 * perhaps its limit too. */
+	bool leads, meets_limit;
+	enum heap_pool pool, limit_pool;
+	uint64_t pool_bytes;
 	struct census_type *types; /* worst first */
 	size_t type_count;
 	struct branch *tree;

@@ -35,6 +35,16 @@ static uint64_t *branch_keys(const struct census *census)
 	return keys;
 }
 
+double census_bytes_at(const struct census *census, uint64_t key)
+{
+	AUTO(free) uint64_t *keys = branch_keys(census);
+
+	for (size_t i = 0; keys && i < census->branch_count; i++)
+		if (keys[i + 1] == key)
+			return (double)census->tree[i].bytes;
+	return keys ? 0 : NAN;
+}
+
 static int add_rows(struct comparison *comparison, const struct census *latest,
 		    const uint64_t *keys)
 {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "model/counters.h"
+#include "model/heap_record.h"
 #include "model/series.h"
 
 struct suppressions;   /* model/suppressions.h */
@@ -49,5 +50,7 @@ struct evidence {
 
 	const struct memory_detail *first_detail, *last_detail; /* as a trace began, and now */
 	const struct trace_evidence *trace;			/* what probes and scans saw */
+	const struct heap_record *heap; /* of a managed one, if it was looked at */
+	const struct series *pools[HEAP_POOL_COUNT]; /* its signals' live bytes, where not 0 */
 	const struct suppressions *suppressions; /* the leaks that the operator accepts */
 };

@@ -270,6 +270,11 @@ static const struct branch *rival_of(const struct choice *choice, const struct b
 	return named->type ? named : NULL;
 }
 
+static uint64_t key_of(const struct census *census, const struct branch *branch)
+{
+	return branch ? branch_key(key_of(census, parent_of(census, branch)), branch) : 0;
+}
+
 static int add_holder(const struct choice *choice, const struct candidate *candidate,
 		      struct finding *finding)
 {
@@ -291,6 +296,7 @@ static int add_holder(const struct choice *choice, const struct candidate *candi
 		.root = top->step == STEP_SCOPE ? STEP_ROOT : top->step,
 		.made_by = branch->made_by ? strdup(branch->made_by) : NULL,
 		.made_at = branch->made_at ? strdup(branch->made_at) : NULL,
+		.key = key_of(choice->census, branch),
 		.bytes = branch->bytes,
 		.shared_bytes = branch->shared_bytes,
 		.shared_with = rival ? branch_path(choice->census, rival) : NULL,

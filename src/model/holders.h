@@ -8,6 +8,9 @@
  */
 int census_compare(const struct census *censuses, size_t count, struct census *latest);
 
+/* The bytes of the branch with this key; 0 if there is none, and NAN when out of memory. */
+double census_bytes_at(const struct census *census, uint64_t key);
+
 enum ranking { BY_SIZE, BY_GROWTH };
 
 /* Appends the holders of `finding->heap`, worst first. They never overlap, and their rates never

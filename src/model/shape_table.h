@@ -18,6 +18,6 @@
 
 extern const struct names sources, reachabilities;
 extern const struct names steps;
-extern const struct shape census_shape, census_type_shape, branch_shape;
+extern const struct shape census_shape, census_type_shape, branch_shape, heap_record_shape;
 extern const struct shape text_shape, block_shape, holder_shape, counter_shape, sample_shape,
 	cost_shape;

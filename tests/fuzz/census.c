@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(report_add_finding(&report));
 	assert(census_compare(censuses, taken, &report.findings->heap) == 0);
 	report.findings->verdict = VERDICT_LEAK;
-	report.findings->kind = KIND_HEAP;
+	report.findings->heap.leads = true;
 	check(&report, size % 3 ? BY_GROWTH : BY_SIZE);
 	while (taken > 0)
 		census_clear(&censuses[--taken]);

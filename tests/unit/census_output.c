@@ -81,7 +81,9 @@ Test(leak, leads_with_its_holder)
 	finding->heap.unjudged = false;
 	finding->verdict = VERDICT_LEAK;
 	finding->kind = KIND_HEAP;
-	finding->bytes = finding->heap.live_bytes;
+	finding->heap.leads = finding->heap.meets_limit = true;
+	finding->bytes = GIB;
+	finding->heap.pool_bytes = finding->limit_used_bytes = finding->heap.live_bytes;
 	finding->limit_bytes = finding->heap.limit_bytes;
 	finding->growth_bytes_per_second = finding->heap.live_bytes_per_second;
 	finding->seconds_to_limit = 3000;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#define MOSTLY 0.5	   /* of the growth */
+#define NOTABLY_OUTSIDE 0.05 /* of the live bytes */
 #define NOTABLY_SHARED 0.2 /* of a holder's bytes */
 
 static const struct language_words {
@@ -25,11 +25,7 @@ static const struct language_words *words_for(const struct census *heap)
 
 bool finding_is_of_heap(const struct finding *finding)
 {
-	const struct census *heap = &finding->heap;
-
-	return heap->unjudged ||
-	       (finding->kind == KIND_HEAP && heap->live_bytes_per_second > 0 &&
-		!(heap->live_bytes_per_second < MOSTLY * finding->growth_bytes_per_second));
+	return finding->heap.unjudged || finding->heap.leads;
 }
 
 bool heap_is_ranked_by_growth(const struct finding *finding)
@@ -48,7 +44,30 @@ const char *phrase_heap_noun(const struct census *heap)
 	return words_for(heap)->noun;
 }
 
-struct phrase phrase_heap_limit(const struct census *heap)
+const char *phrase_heap_pool(const struct census *heap, enum heap_pool pool)
+{
+	if (pool == HEAP_POOL_OBJECTS)
+		return phrase_heap_noun(heap);
+	return pool == HEAP_POOL_CLASSES ? "class metadata (Metaspace)" : "direct buffer memory";
+}
+
+struct phrase phrase_heap_meeting(const struct finding *finding)
+{
+	const struct census *heap = &finding->heap;
+	struct phrase phrase = { "" };
+
+	if (heap->limit_pool != heap->pool ||
+	    (double)finding->limit_used_bytes < (1 - NOTABLY_OUTSIDE) * (double)heap->pool_bytes)
+		phrase_add(&phrase, "; %s is at %s",
+			   heap->limit_pool ? phrase_heap_pool(heap, heap->limit_pool)
+					    : "the heap without its buffers",
+			   format_bytes((double)finding->limit_used_bytes).text);
+	phrase_add(&phrase, " of %s %s limit", words_for(heap)->owner,
+		   format_bytes((double)finding->limit_bytes).text);
+	return phrase;
+}
+
+static struct phrase phrase_heap_limit(const struct census *heap)
 {
 	struct phrase phrase = { "" };
 
@@ -67,7 +86,7 @@ struct phrase phrase_heap_size(const struct census *heap)
 		phrase_add(&phrase, " in %s", phrase_counted(heap->objects, "object").text);
 	if (heap->limit_bytes)
 		phrase_add(&phrase, ", of %s", phrase_heap_limit(heap).text);
-	if (heap->outside_bytes > heap->live_bytes / 20)
+	if ((double)heap->outside_bytes > NOTABLY_OUTSIDE * (double)heap->live_bytes)
 		phrase_add(&phrase, "; %s of it is in buffers outside the heap",
 			   format_bytes((double)heap->outside_bytes).text);
 	return phrase;

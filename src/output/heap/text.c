@@ -72,13 +72,11 @@ static void print_types(const struct page *page, const struct finding *finding)
 
 void text_heap(const struct page *page, const struct finding *finding)
 {
-	bool is_cause = finding->verdict == VERDICT_LEAK || finding->growing;
-
 	if (!finding->heap.runtime)
 		return;
-	if (!finding->heap.unjudged && !(is_cause && finding_is_of_heap(finding)))
+	if (!finding_is_of_heap(finding))
 		print_line(page, phrase_heap_size(&finding->heap));
 	print_holders(page, finding);
-	if (finding->heap.unjudged || (is_cause && finding_is_of_heap(finding)))
+	if (finding_is_of_heap(finding) && finding->heap.pool == HEAP_POOL_OBJECTS)
 		print_types(page, finding);
 }
