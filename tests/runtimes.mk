@@ -3,5 +3,5 @@
 .PHONY: test-runtimes
 test-runtimes: $(addprefix $(BUILD)/tests/e2e/runtime_,python python2 go heaps) \
 	$(BUILD)/tests/e2e/heap_python $(BUILD)/tests/e2e/heap_go $(BUILD)/leakd targets \
-	$(BUILD)/tests/e2e/owner_python $(BUILD)/tests/e2e/heap_node $(BUILD)/tests/e2e/heap_java
+	$(BUILD)/tests/e2e/heap_node $(BUILD)/tests/e2e/heap_java
 	@BUILD=$(BUILD) MAKE='$(MAKE)' tests/runtimes/run '$(RUNTIMES)' | tests/count

@@ -69,7 +69,7 @@ static int parse(struct request *request, int argc, char **argv)
 		  "CPU that probes may take, of one core (default 5%)" },
 		{ "exact", &option_flag, &request->exact,
 		  "keep the probes on, whatever they cost" },
-		{ "owners", &option_flag, &options->owners, "also find what holds the memory" },
+		{ "owners", &option_flag, &options->owners, "spare no time to find what holds the memory, native too" },
 		{ "fail-on-leak", &option_flag, &request->fail_on_leak,
 		  "exit with 3 on a leak, and 4 if undecided" },
 		{ "top", &option_count, &request->top,
@@ -181,6 +181,7 @@ static int complete_options(struct request *request, struct error *error)
 	options->command_output_to_errors = !text;
 	options->customs = request->customs;
 	options->custom_count = request->custom_count;
+	options->censuses = true;
 	options->on_report = print_report;
 	options->context = request;
 	if (request->pid)

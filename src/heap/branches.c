@@ -71,6 +71,7 @@ static int add_to_branch(struct naming *naming, const struct group *group, uint3
 	branch = &census->tree[namesake->branch - 1];
 	if (has_type && fate->bytes >= namesake->most_bytes) {
 		namesake->most_bytes = fate->bytes;
+		branch->address = group->example.to;
 		free(branch->type);
 		if (!(branch->type = strdup(wanted.type)))
 			return -ENOMEM;

@@ -156,8 +156,6 @@
 #define MOST_LAG 0.5
 /* A smaller correction is within what a reader rounds away. */
 #define NOTABLE_FIT 0.05
-/* A container with less of the growth is listed only while it gains an item a second. */
-#define LEAST_HOLDER_SHARE 0.01
 /* More roots than these are the same leak seen from its edges. */
 #define MOST_ROOTS 5
 /* Fewer new processes are a pool's ordinary breathing. */

@@ -13,21 +13,36 @@ static const struct size_record *record_of(const struct trace_evidence *trace, e
 	return &none;
 }
 
+/* NULL when out of memory. */
+static struct series *series_of(const struct size_record *record)
+{
+	AUTO(series_free) struct series *series = NULL;
+	int result = series_new(&series);
+
+	for (size_t i = 0; result != -ENOMEM && i < record->count; i++)
+		result = series_add(series, record->samples[i].time, record->samples[i].bytes);
+	return result == -ENOMEM ? NULL : TAKE(series);
+}
+
 /* Judges `evidence` with the sizes of one measure. */
 static int judge_measure(const struct trace_evidence *trace, enum measure measure,
 			 struct evidence evidence, struct finding *finding)
 {
 	const struct size_record *record = record_of(trace, measure);
-	AUTO(series_free) struct series *sizes = NULL;
-	int result = series_new(&sizes);
+	AUTO(series_free) struct series *sizes = series_of(record);
+	struct series *pools[HEAP_POOL_COUNT] = { NULL };
+	int result;
 
-	for (size_t i = 0; result != -ENOMEM && i < record->count; i++)
-		result = series_add(sizes, record->samples[i].time, record->samples[i].bytes);
+	for (int pool = 0; evidence.heap && pool < HEAP_POOL_COUNT; pool++)
+		evidence.pools[pool] = pools[pool] = series_of(record_of(trace, MEASURE_POOLS + pool));
 	evidence.subject = &trace->subject;
 	evidence.min_span = TRACE_MIN_SPAN;
 	evidence.sizes = sizes;
 	evidence.noise_bytes = record->noise;
-	return result == -ENOMEM ? result : judge(&evidence, finding);
+	result = sizes ? judge(&evidence, finding) : -ENOMEM;
+	for (int pool = 0; pool < HEAP_POOL_COUNT; pool++)
+		series_free(pools[pool]);
+	return result;
 }
 
 /* The rate at which a measure climbs, by its curve alone; 0 if it does not. */
@@ -90,6 +105,7 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 		.first_detail = detailed ? &trace->first_detail : NULL,
 		.last_detail = detailed ? &trace->last_detail : NULL,
 		.trace = trace,
+		.heap = measure == MEASURE_SIZE && trace->objects.is_managed ? &trace->objects : NULL,
 		.suppressions = rules->suppressions,
 	};
 	int result = judge_measure(trace, measure, evidence, finding);

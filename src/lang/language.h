@@ -43,15 +43,10 @@ struct language {
 	int (*open_heap)(struct presence *presence, struct heap_reader **reader,
 			 struct error *error);
 
+	bool frees_at_once; /* by counting references, so that its size follows what is live */
+
 	void (*sample)(struct presence *presence, double seconds);
 	int (*add_evidence)(struct presence *presence, struct trace_evidence *evidence);
-
-	/* A scan's first look, and its last. That adds holders, and their addresses to the target.
-	 */
-	void (*prepare_scan)(struct presence *presence, struct reader *reader);
-	int (*scan)(struct presence *presence, struct scan_target *target,
-		    struct trace_evidence *evidence);
-	const char *unscanned; /* with no such hooks, the code of a scan's blind spot */
 };
 
 /* The first module with code in the image that `wanted` accepts, the executable before others. */

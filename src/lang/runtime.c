@@ -2,6 +2,7 @@
 #include "lang/language.h"
 #include "lang/languages.h"
 #include "lang/noted_frames.h"
+#include "model/holders.h"
 
 #include <string.h>
 
@@ -20,7 +21,6 @@ struct runtime {
 	struct process process;
 	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
-	bool prepared;
 	struct image *scan_image; /* refreshing the caller's would hide changes of code from it */
 };
 
@@ -68,6 +68,14 @@ void runtime_free(struct runtime *runtime)
 bool runtime_is_managed(const struct runtime *runtime)
 {
 	return runtime->count > 0;
+}
+
+bool runtime_keeps_garbage(const struct runtime *runtime)
+{
+	FOR_EACH_WITH (detect, runtime)
+		if (!presence->language->frees_at_once)
+			return true;
+	return false;
 }
 
 bool runtime_owns(const struct runtime *runtime, location_t location)
@@ -174,15 +182,13 @@ int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidenc
 	return result;
 }
 
-void runtime_prepare_scan(struct runtime *runtime, const struct pacing *pacing)
+/* A collector may have moved them since, or left them among garbage. */
+static int find_containers(const struct heap_record *record, struct finding *found)
 {
-	CLEARED(reader) struct reader reader = { 0 };
-
-	if (TAKE_AND_SET(runtime->prepared, true))
-		return;
-	FOR_EACH_WITH (prepare_scan, runtime)
-		if (reader.pages || reader_init(runtime->process.pid, pacing, &reader) == 0)
-			presence->language->prepare_scan(presence, &reader);
+	if (record->keeps_garbage)
+		return 0;
+	return census_compare(record->censuses, record->census_count, &found->heap)
+		       ?: finding_add_holders(found, found->heap.live_bytes_per_second > 0 ? BY_GROWTH : BY_SIZE);
 }
 
 int runtime_scan(struct runtime *runtime, const struct pacing *pacing,
@@ -194,18 +200,18 @@ int runtime_scan(struct runtime *runtime, const struct pacing *pacing,
 			     ? 0
 			     : image_new(process->modules, process->pid, &runtime->scan_image);
 	struct scan_target target = { runtime->scan_image, process->pid, &reader };
+	CLEARED(finding) struct finding found = { 0 };
 
 	result = result ?: reader_init(process->pid, pacing, &reader) ?: image_refresh(target.image);
 	result = MIN(result, 0);
-	evidence->scanned = true;
-	FOR_EACH_WITH (scan, runtime)
-		result = result ?: presence->language->scan(presence, &target, evidence);
+	result = result ?: find_containers(&evidence->objects, &found);
+	target.containers = found.holders;
+	target.container_count = found.holder_count;
+	target.runtime = runtime->count > 0 ? runtime->present[0]->module : NULL;
 	result = result ?: owners_find(&target, blocks, count, evidence);
 	if (result == -ESRCH || result == -ENOENT)
 		result = REMARK(&evidence->blind_spots, "ended_before_scan");
 	else if (result < 0 && result != -ENOMEM)
 		result = REMARK(&evidence->blind_spots, "scan_failed", result);
-	FOR_EACH_WITH (unscanned, runtime)
-		result = result ?: REMARK(&evidence->blind_spots, presence->language->unscanned);
 	return result;
 }

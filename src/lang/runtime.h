@@ -17,6 +17,7 @@ DEFINE_CLEANUP(struct runtime *, runtime_free)
 
 /* It has a garbage collector or pools of its own, so a page's first user need not be its keeper. */
 bool runtime_is_managed(const struct runtime *runtime);
+bool runtime_keeps_garbage(const struct runtime *runtime); /* as a heap's record has it */
 /* The location is the runtime's own code, so memory that it maps is a pool for others. */
 bool runtime_owns(const struct runtime *runtime, location_t location);
 
@@ -45,9 +46,7 @@ void runtime_sample(struct runtime *runtime, double seconds);
  * there. It works after the target's exit, from the samples. */
 int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidence);
 
-/* Takes a first look at the languages' containers, unless it has, for a scan to compare with. */
-void runtime_prepare_scan(struct runtime *runtime, const struct pacing *pacing);
-/* Adds the containers that grew as holders, and then does as owners_find(). A scan that cannot be
+/* Does as owners_find(), also from the holders in the evidence's censuses. A scan that cannot be
  * made is a blind spot. */
 int runtime_scan(struct runtime *runtime, const struct pacing *pacing,
 		 const struct owner_block *blocks, size_t count, struct trace_evidence *evidence);

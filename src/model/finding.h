@@ -109,8 +109,7 @@ struct holder {
 	char *shared_with;	 /* the path that holds most of that */
 	char *trail;		 /* from it to the bulk: "[…] → Session.history → Array" */
 	char *made_by, *made_at; /* the function and line that allocated most of it */
-	uint64_t key; /* of its branch; not saved */
-	bool paused;		 /* it has grown, but not while it was last watched */
+	uint64_t key, address; /* as its branch has them; not saved */
 };
 
 /* A measurement behind a verdict or kind: "threads", "descriptors", "page_cache". */

@@ -297,6 +297,7 @@ static int add_holder(const struct choice *choice, const struct candidate *candi
 		.made_by = branch->made_by ? strdup(branch->made_by) : NULL,
 		.made_at = branch->made_at ? strdup(branch->made_at) : NULL,
 		.key = key_of(choice->census, branch),
+		.address = branch->address,
 		.bytes = branch->bytes,
 		.shared_bytes = branch->shared_bytes,
 		.shared_with = rival ? branch_path(choice->census, rival) : NULL,

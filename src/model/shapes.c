@@ -114,7 +114,6 @@ static const struct field holder_fields[] = {
 	FIELD(contents, TEXT),
 	FIELD(count, U64),
 	FIELD(items_per_second, MEASURE),
-	FIELD(paused, BOOL),
 	FIELD(bytes_per_second, MEASURE),
 	FIELD(bytes, U64),
 	FIELD(item_bytes, U64),

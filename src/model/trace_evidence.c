@@ -8,7 +8,7 @@
 
 static NAMES(courses, "bounded", "unclear", "growing");
 static NAMES(doubts, NULL, "too_brief", "too_rare", "slowing", "rewritten", "emptied", "uneven");
-static NAMES(measures, "size", "reclaimable", "remainder", "family", "population");
+static NAMES(measures, "size", "reclaimable", "remainder", "family", "population", "live_objects", "live_classes", "live_buffers");
 
 /* clang-format off */
 #define TABLE(name, ...) static const struct field name##_fields[] = { __VA_ARGS__ }; \
@@ -92,8 +92,8 @@ TABLE(trace,
 	FIELD(unlisted, STRUCT, .shape = &remainder_shape), FIELD(most_listed, U64),
 	FIELD(cost, STRUCT, .shape = &cost_shape),
 	TEXTS(allocators),
-	FIELD(runtime, TEXT), FIELD(managed, BOOL), FIELD(has_containers, BOOL), FIELD(scanned, BOOL),
-	ARRAY(holders, holder_count, holder_shape),
+	FIELD(runtime, TEXT), FIELD(managed, BOOL),
+	FIELD(objects, STRUCT, .shape = &heap_record_shape),
 	ARRAY(counters, counter_count, counter_shape),
 	REMARKS(notes, "notes"), REMARKS(blind_spots, "blind_spots"));
 #undef OWNER

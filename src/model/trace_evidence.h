@@ -117,7 +117,8 @@ enum measure {
 	MEASURE_REMAINDER,   /* the host's pages that no counter names */
 	MEASURE_FAMILY,	     /* the sizes of the traced processes added up, for their parent */
 	MEASURE_POPULATION,  /* and how many they are */
-	MEASURES,
+	MEASURE_POOLS, /* and on: the live bytes of each of a managed heap's pools */
+	MEASURES = MEASURE_POOLS + HEAP_POOL_COUNT,
 };
 
 struct size_record {
@@ -163,10 +164,7 @@ struct trace_evidence {
 	/* From runtimes and owner scans. */
 	char *runtime;
 	bool managed;		/* it has a garbage collector, or pools of its own */
-	bool has_containers;	/* which an owner scan can name, if one is made */
-	bool scanned;		/* for owners */
-	struct holder *holders; /* that a runtime found by itself, apart from any site */
-	size_t holder_count;
+	struct heap_record objects; /* of its managed heap */
 	struct counter *counters;
 	size_t counter_count;
 	struct remarks notes, blind_spots;

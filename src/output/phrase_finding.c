@@ -111,7 +111,7 @@ static const char *what_grows(enum kind kind)
 static void add_growth(struct phrase *phrase, const struct finding *finding)
 {
 	phrase_add(phrase, "%s %s",
-		   finding_is_of_heap(finding) ? phrase_heap_noun(&finding->heap)
+		   finding_is_of_heap(finding) ? phrase_heap_pool(&finding->heap, finding->heap.pool)
 					       : what_grows(finding->kind),
 		   finding->subject.ended ? "grew" : "grows");
 	if (finding->growth_bytes_per_second > 0)
@@ -167,16 +167,21 @@ static void add_verdict(struct phrase *phrase, const struct finding *finding)
 	}
 }
 
+static uint64_t size_of(const struct finding *finding)
+{
+	return finding->heap.leads ? finding->heap.pool_bytes : finding->bytes;
+}
+
 /* Returns the word for getting there. */
 static const char *add_limit(struct phrase *phrase, const struct finding *finding)
 {
 	struct label limit = format_bytes((double)finding->limit_bytes);
 	struct label used = format_bytes((double)finding->limit_used_bytes);
 	bool is_host = finding->limit_name && strcmp(finding->limit_name, "host") == 0;
-	bool is_shared = (double)finding->limit_used_bytes > 1.1 * (double)finding->bytes;
+	bool is_shared = (double)finding->limit_used_bytes > 1.1 * (double)size_of(finding);
 
-	if (finding->heap.runtime && finding->limit_bytes == finding->heap.limit_bytes)
-		phrase_add(phrase, " of %s", phrase_heap_limit(&finding->heap).text);
+	if (finding->heap.meets_limit)
+		phrase_add(phrase, "%s", phrase_heap_meeting(finding).text);
 	else if (is_shared && is_host)
 		phrase_add(phrase, "; the host has used %s of %s", used.text, limit.text);
 	else if (is_shared)
@@ -203,7 +208,7 @@ struct phrase phrase_headline(const struct finding *finding)
 			   finding->subject.ended ? "last"
 			   : age.text[0]	  ? "then"
 						  : "now",
-			   format_bytes((double)finding->bytes).text);
+			   format_bytes((double)size_of(finding)).text);
 	if (finding->limit_bytes && (finding->bytes || finding->limit_used_bytes) &&
 	    (forecast || finding->subject.ended == ENDING_OOM_KILL))
 		reached = add_limit(&phrase, finding);

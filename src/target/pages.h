@@ -48,7 +48,7 @@ static inline uint32_t *pages_slot(const struct pages *pages, uint64_t number)
 /* As pages_forget(), for the one page that holds `address`, if it is there. */
 static inline void pages_forget_one(struct pages *pages, uint64_t address)
 {
-	size_t slot = pages_slot(pages, address / PAGE_BYTES);
+	size_t slot = *pages_slot(pages, address / PAGE_BYTES);
 
 	if (pages->numbers[slot] == address / PAGE_BYTES)
 		pages->numbers[slot] = UINT64_MAX;

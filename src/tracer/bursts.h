@@ -19,6 +19,7 @@ struct bursts {
 	struct allowance whole;
 	double spent;
 	struct upkeep own;
+	struct allowance censuses; /* their part of that */
 	double own_cpu;
 	double probing_since, paced_at, divide_at;
 	size_t divided_among; /* targets->ever, when the budget was last divided */

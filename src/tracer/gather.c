@@ -1,6 +1,7 @@
 #include "tracer/gather.h"
 
 #include "survey/survey.h"
+#include "tracer/censuses.h"
 #include "tracer/readback.h"
 #include "tracer/sites.h"
 
@@ -152,6 +153,8 @@ int gather_target(struct bursts *bursts, struct target *target, bool with_owners
 	double time = session_clock() + bursts->session->to_wall;
 	int result;
 
+	if (target->program && !target->gone && bursts->session->finished)
+		censuses_finish(bursts, target);
 	trace_evidence_init(trace);
 	result = target->program ? trace_evidence_copy(&target->program->noted, trace) : 0;
 	result = result ?: subject_copy(&target->subject, &trace->subject);

@@ -22,6 +22,7 @@ struct trace_options {
 	double duration;	       /* seconds; 0 until a signal or the targets' exit */
 	double budget; /* the share of a core that probes may take; 0 for no bound */
 	bool owners;
+	bool censuses; /* of managed heaps, within the budget unless `owners` insists */
 	bool progress; /* draw a progress line on standard error */
 	/* For the daemon: it says nothing, takes less memory and scans for owners only at its end.
 	 */

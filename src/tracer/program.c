@@ -1,5 +1,6 @@
 #include "tracer/program.h"
 
+#include "heap/reader.h"
 #include "survey/survey.h"
 
 #include <string.h>
@@ -17,6 +18,7 @@ void program_free(struct program *program)
 	probe_remove_points(program->session->probe, program->serial, program->plan.uprobes,
 			    program->plan.count);
 	retirees_add(&program->session->retirees, program->attachment);
+	heap_reader_close(program->heap_reader);
 	runtime_free(program->runtime);
 	memory_close(program->memory);
 	image_free(program->image);

@@ -14,6 +14,7 @@ struct program {
 	uint32_t serial; /* its image number in BPF */
 	struct image *image;
 	struct runtime *runtime;
+	struct heap_reader *heap_reader; /* NULL until a managed heap is opened */
 	struct memory *memory;
 	struct plan plan;
 	struct attachment *attachment; /* NULL if the plan is empty */
@@ -24,7 +25,7 @@ struct program {
 	uint64_t program_break;
 	uint64_t snapshots;	     /* unwound by leakd, and not yet charged */
 	struct trace_evidence noted; /* its sizes, and what else is noted along the way */
-	double began_at, refreshed_at;
+	double began_at, refreshed_at, census_at;
 	bool code_changed; /* since the plan was made */
 };
 

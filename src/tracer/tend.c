@@ -1,5 +1,6 @@
 #include "tracer/tend.h"
 
+#include "tracer/censuses.h"
 #include "tracer/check.h"
 #include "tracer/launch.h"
 #include "tracer/readback.h"
@@ -124,8 +125,7 @@ static void look_around(struct bursts *bursts, struct target *target, double now
 	if (now - program->began_at < STARTUP_SECONDS)
 		return;
 	target->slot->holds = 0;
-	if (options->owners)
-		runtime_prepare_scan(program->runtime, &(struct pacing){ bursts_keep_up, bursts });
+	censuses_tend(bursts, target);
 }
 
 void tend_target(struct bursts *bursts, struct target *target)

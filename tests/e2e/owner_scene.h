@@ -45,7 +45,6 @@ static inline void attach(struct scene *scene, pid_t pid, bool (*pause)(void *))
 		  image_new(scene->modules, pid, &scene->image) == 0);
 	cr_assert_geq(image_refresh(scene->image), 0);
 	cr_assert_eq(runtime_new(scene->modules, scene->image, pid, &scene->runtime), 0);
-	runtime_prepare_scan(scene->runtime, &scene->pacing);
 }
 
 static inline const struct trace_evidence *find(struct scene *scene)

@@ -1,4 +1,4 @@
-/* Which side of a managed heap grows. LEAKD_TEST_NODE names another Node. */
+/* A trace names what keeps a managed heap growing, unasked. LEAKD_TEST_NODE names another Node. */
 #include "runtimes.h"
 
 #include <string.h>
@@ -22,46 +22,42 @@ static struct child start_java(const char *collector, const char *habit)
 				       habit));
 }
 
-static bool has_watched_growth(const struct finding *finding)
+static bool follows_heap(const struct finding *finding)
 {
-	return finding->cost.traced_seconds > 12 && texts_mention(&finding->notes, "The growth is");
+	return finding->verdict == VERDICT_LEAK && finding->heap.leads && finding->holder_count > 0;
 }
 
-static void expect_side(struct child target, const char *runtime, const char *note,
-			const char *counter)
+/* Returns the share of the heap that lies in buffers. */
+static double expect_holder(struct child target, const char *runtime, const char *path)
 {
-	struct finding finding = trace_until(&target, has_watched_growth, NULL);
+	CLEARED(finding) struct finding finding = trace_until(&target, follows_heap, NULL);
 
-	cr_expect(text_starts_with(finding.runtime, runtime), "%s", finding.runtime);
-	cr_expect(texts_mention(&finding.notes, note));
-	cr_assert(counter_named(&finding, counter));
-	cr_expect_gt(counter_named(&finding, counter)->per_second, 200000);
+	cr_expect_str_eq(finding.heap.runtime, runtime);
+	cr_expect_str_eq(finding.holders[0].path, path);
+	cr_expect(finding.holders[0].bytes_per_second > 0 &&
+		  finding.holders[0].bytes_per_second <= 1.001 * finding.heap.live_bytes_per_second);
 	/* What the collector maps and touches is nobody's fault. */
 	for (size_t i = 0; i < finding.site_count; i++)
-		cr_expect(finding.sites[i].role != ROLE_LEAK ||
-			  finding.sites[i].source == SOURCE_MALLOC);
-	finding_clear(&finding);
+		cr_expect(finding.sites[i].role != ROLE_LEAK || finding.sites[i].source == SOURCE_MALLOC);
+	return (double)finding.heap.outside_bytes / (double)finding.heap.live_bytes;
 }
 
-Test(node, objects_are_inside)
+Test(node, objects_are_kept)
 {
-	expect_side(start_node("inside"), "Node", "is in the JavaScript heap", "javascript_heap");
+	cr_expect_lt(expect_holder(start_node("inside"), "v8", "kept"), 0.2);
 }
 
-Test(node, buffers_are_outside)
+Test(node, buffers_are_kept)
 {
-	expect_side(start_node("outside"), "Node", "is outside the JavaScript heap",
-		    "outside_javascript_heap");
+	cr_expect_gt(expect_holder(start_node("outside"), "v8", "kept"), 0.2);
 }
 
-Test(java, objects_are_inside)
+Test(java, direct_buffers_are_kept)
 {
-	expect_side(start_java("-XX:+UseG1GC", "inside"), "Java", "is in the Java heap",
-		    "java_heap");
+	cr_expect_gt(expect_holder(start_java("-XX:+UseSerialGC", "outside"), "hotspot", "JavaService.kept"), 0.2);
 }
 
-Test(java, direct_buffers_are_outside)
+Test(java, objects_are_kept)
 {
-	expect_side(start_java("-XX:+UseSerialGC", "outside"), "Java", "is outside the Java heap",
-		    "outside_java_heap");
+	cr_expect_lt(expect_holder(start_java("-XX:+UseG1GC", "inside"), "hotspot", "JavaService.kept"), 0.2);
 }

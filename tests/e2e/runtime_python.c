@@ -158,16 +158,17 @@ Test(python, the_mmap_module_is_not_a_pool)
 	finding_clear(&finding);
 }
 
-static bool suggests_owners(const struct finding *finding)
+static bool names_holder(const struct finding *finding)
 {
-	return finding->verdict == VERDICT_LEAK && texts_mention(&finding->blind_spots, "--owners");
+	return finding->verdict == VERDICT_LEAK && finding->holder_count > 0;
 }
 
 Test(python, small_objects_are_not_blamed_on_whoever_used_the_page_first)
 {
 	struct child target = start("small");
-	struct finding finding = trace_until(&target, suggests_owners, NULL);
+	struct finding finding = trace_until(&target, names_holder, NULL);
 
+	cr_expect_str_eq(finding.holders[0].path, "__main__.kept");
 	for (size_t i = 0; i < finding.site_count; i++)
 		cr_expect(finding.sites[i].role != ROLE_LEAK ||
 			  finding.sites[i].source == SOURCE_MALLOC);

@@ -1,7 +1,6 @@
 /* The pure parts of src/lang, and a process that has no runtime. */
 #include "lang/cpython/cpython.h"
 #include "lang/go/population.h"
-#include "lang/heap_split.h"
 #include "lang/language.h"
 #include "runtimes.h"
 
@@ -95,52 +94,6 @@ Test(population, only_a_ramp_is_steady)
 	cr_expect_not(is_steady(plateau));
 	cr_expect_not(is_steady(sawtooth));
 	cr_expect(isnan(population_change(&(struct population){ 0 }).per_second));
-}
-
-static bool is_marked(const struct presence *presence, const struct mapping *mapping,
-		      const struct mapping_usage *usage)
-{
-	(void)presence;
-	return usage->not_inherited || strcmp(mapping->path, "/memfd:a heap (deleted)") == 0;
-}
-
-static bool measure(FILE *smaps, double sizes[2])
-{
-	const struct heap_split split = { .kind = &(struct heap_kind){ is_marked } };
-
-	return heap_split_measure(&split, &(struct maps_reader){ smaps }, sizes);
-}
-
-Test(heap_split, counts_swap_and_a_heap_mapped_twice_once)
-{
-	char text[] = "400000-500000 r-xp 00000000 fe:00 12   /bin/node\n"
-		      "Pss: 900 kB\nAnonymous: 4 kB\nSwap: 0 kB\nVmFlags: rd ex\n"
-		      "a0040000-a0080000 rw-p 00000000 00:00 0 \n"
-		      "Pss: 100 kB\nPss_Dirty: 1 kB\nAnonymous: 200 kB\nAnonHugePages: 0 kB\n"
-		      "Swap: 56 kB\nSwapPss: 1 kB\nVmFlags: rd wr dc\n"
-		      "b0000000-b1000000 rw-s 00000000 00:01 7   /memfd:a heap (deleted)\n"
-		      "Rss: 2000 kB\nPss: 1000 kB\nAnonymous: 0 kB\nVmFlags: rd wr sh\n"
-		      "c0000000-c1000000 rw-p 00000000 00:00 0   [heap]\n"
-		      "Anonymous: 30 kB\nSwap: 10 kB\nVmFlags: rd wr\n"
-		      "d0000000-\n"
-		      "-1";
-	AUTO(fclose) FILE *smaps = fmemopen(text, strlen(text), "r");
-	double sizes[2];
-
-	cr_assert(measure(smaps, sizes));
-	cr_expect_eq(sizes[1], 1256 * KIB);
-	cr_expect_eq(sizes[0], 44 * KIB);
-}
-
-Test(heap_split, too_many_mappings_give_no_answer)
-{
-	AUTO(fclose) FILE *smaps = tmpfile();
-
-	for (size_t i = 0; i < 140000; i++)
-		fputs("1000-2000 rw-p 0 0:0 0\nAnonymous: 4 kB\nVmFlags: dc\n", smaps);
-	rewind(smaps);
-	cr_expect_not(measure(smaps, (double[2]){ 0 }));
-	cr_expect(!feof(smaps));
 }
 
 Test(cpython, strings_of_any_width_become_utf8_cut_between_characters)

@@ -248,7 +248,7 @@ Test(blind_spots, growth_that_the_probed_allocator_does_not_account_for_is_one)
 	cr_expect(!admits_blindness(GROWTH, GROWTH) && !admits_blindness(0, 0));
 }
 
-static enum verdict verdict_of_pages(bool allocator_seen, double growth, double held)
+static enum verdict verdict_of_pages(bool allocator_seen, double growth)
 {
 	CLEARED(stage) struct stage stage;
 	CLEARED(finding) struct finding finding;
@@ -257,37 +257,15 @@ static enum verdict verdict_of_pages(bool allocator_seen, double growth, double 
 	stage.trace.heap.seen = allocator_seen;
 	add_site(&stage, (struct site_evidence){ GROWING, .source = SOURCE_FAULT,
 						 .marks = MARK_POOL, .rate = growth });
-	ARRAY_APPEND(stage.trace.holders, stage.trace.holder_count)->bytes_per_second = held;
 	finding = judge_growing(&stage, growth);
 	return finding.verdict;
 }
 
-Test(verdicts, with_no_site_blamed_it_takes_a_holder_or_an_allocator_that_cannot_be_probed)
+Test(verdicts, with_no_site_blamed_it_takes_an_allocator_that_cannot_be_probed)
 {
-	cr_expect_eq(verdict_of_pages(true, GROWTH, 0), VERDICT_UNDECIDED);
-	cr_expect_eq(verdict_of_pages(true, GROWTH, GROWTH / 2), VERDICT_LEAK);
-	cr_expect_eq(verdict_of_pages(false, GROWTH, 0), VERDICT_LEAK);
-	cr_expect_eq(verdict_of_pages(false, GROWTH / 10, 0), VERDICT_UNDECIDED);
-}
-
-/* A list gains 64 KiB every 5 s in a large process: too little for a short trace's own sizes. */
-Test(holders, one_that_grows_in_rare_steps_is_named_when_a_longer_history_shows_the_growth)
-{
-	for (int known = 0; known < 2; known++) {
-		CLEARED(stage) struct stage stage;
-		CLEARED(report) struct report report = { 0 };
-
-		stage_init(&stage);
-		stage_ramp(&stage, 30, 400.0 * MIB, 0);
-		*ARRAY_APPEND(stage.trace.holders, stage.trace.holder_count) =
-			(struct holder){ .path = strdup("app.history"),
-					 .type = strdup("list"),
-					 .bytes_per_second = 13107,
-					 .paused = true };
-		judge_traces(&(struct trace_report){ .traces = &stage.trace, .trace_count = 1 },
-			     &(struct trace_rules){ .known_growth = known * 13107 }, &report);
-		cr_expect_eq(report.findings[0].holder_count, (size_t)known);
-	}
+	cr_expect_eq(verdict_of_pages(true, GROWTH), VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_of_pages(false, GROWTH), VERDICT_LEAK);
+	cr_expect_eq(verdict_of_pages(false, GROWTH / 10), VERDICT_UNDECIDED);
 }
 
 Test(holders, only_a_blamed_site_s_roots_are_holders)

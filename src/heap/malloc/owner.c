@@ -175,11 +175,20 @@ static char *name_thread(pid_t pid, struct root root)
 			   comm ?: "ended");
 }
 
-static char *name_root(const struct scan_target *target, struct root root,
-		       const struct trace_evidence *evidence)
+static bool is_runtime_root(const struct scan_target *target, struct root root)
+{
+	const struct mapping *mapping =
+		root.kind == ROOT_GLOBAL ? globals_mapping(target->image, root.value) : NULL;
+
+	return mapping && mapping->module == target->runtime;
+}
+
+static char *name_root(const struct scan_target *target, struct root root)
 {
 	if (root.kind == ROOT_CONTAINER)
-		return strdup(evidence->holders[root.value].path);
+		return strdup(target->containers[root.value].path);
+	if (is_runtime_root(target, root))
+		return strdup("the runtime");
 	return root.kind == ROOT_GLOBAL ? name_global(target->image, root.value)
 					: name_thread(target->pid, root);
 }
@@ -212,7 +221,7 @@ static bool is_guess(const struct party *party)
 }
 
 /* A root needs an eighth of the votes to be a holder, unless it is the first. */
-static int credit_parties(struct party *parties, size_t count, size_t votes,
+static int credit_parties(const struct scan_target *target, struct party *parties, size_t count, size_t votes,
 			  struct site_evidence *site)
 {
 	qsort(parties, count, sizeof(*parties), compare_parties);
@@ -223,7 +232,8 @@ static int credit_parties(struct party *parties, size_t count, size_t votes,
 	     party < parties + count && (party == parties || 8 * party->votes >= votes); party++) {
 		struct holding *holding;
 
-		if (party->root.kind == ROOT_CONTAINER) /* a holder already */
+		/* The first is a holder already, and the second is none. */
+		if (party->root.kind == ROOT_CONTAINER || is_runtime_root(target, party->root))
 			continue;
 		holding = ARRAY_APPEND(site->holdings, site->holding_count);
 		if (!holding)
@@ -258,7 +268,7 @@ static int poll_site(const struct poll *poll, size_t index, struct trace_evidenc
 		if (vote == VOTE_HELD)
 			result = join_party(
 				parties, &party_count, poll->second[i].root,
-				name_root(poll->scan.target, poll->second[i].root, evidence));
+				name_root(poll->scan.target, poll->second[i].root));
 	}
 	for (enum vote vote = VOTE_LOST; vote < VOTE_COUNT; vote++)
 		winner = tally[vote] >= tally[winner] ? vote : winner;
@@ -267,7 +277,7 @@ static int poll_site(const struct poll *poll, size_t index, struct trace_evidenc
 	else if (3 * tally[VOTE_HELD] > votes)
 		site->reachability = REACHABILITY_HELD;
 	if (result == 0 && site->reachability == REACHABILITY_HELD)
-		result = credit_parties(parties, party_count, votes, site);
+		result = credit_parties(poll->scan.target, parties, party_count, votes, site);
 	else if (result == 0 && votes && !site->reachability && winner != VOTE_UNSEEN)
 		result = REMARK(&evidence->blind_spots, winner == VOTE_REGISTER ? "held_by_register"
 							: winner == VOTE_MOVING

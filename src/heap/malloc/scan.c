@@ -212,9 +212,9 @@ static void start_from_unknown(struct marker *marker, const struct area *area)
 
 static void mark(const struct scan *scan, struct marker *marker)
 {
-	for (size_t i = 0; i < MOST_CONTAINERS && scan->target->containers[i]; i++) {
+	for (size_t i = 0; i < scan->target->container_count; i++) {
 		marker->root = (struct root){ ROOT_CONTAINER, .value = i };
-		follow(marker, scan->target->containers[i]);
+		follow(marker, scan->target->containers[i].address);
 	}
 	start_from(marker, AREA_GLOBALS, ROOT_GLOBAL);
 	start_from(marker, AREA_THREAD_STORAGE, ROOT_THREAD_STORAGE);

@@ -4,7 +4,6 @@
 #include "heap/malloc/reader.h"
 #include "target/image.h"
 
-#define MOST_CONTAINERS 10
 #define MOST_POLLED_SITES 256
 #define LARGEST_TRIED 8
 #define OWNER_NO_SITE SIZE_MAX
@@ -13,8 +12,9 @@ struct scan_target {
 	struct image *image;
 	pid_t pid;
 	struct reader *reader;
-	/* Objects to start from, beside the globals: the evidence's holders, in their order. */
-	uint64_t containers[MOST_CONTAINERS];
+	const struct holder *containers; /* of a managed heap, to start from beside the globals */
+	size_t container_count;
+	const struct module *runtime; /* whose own variables are no holders; or NULL */
 };
 
 /* An outstanding heap block. */

@@ -134,25 +134,10 @@ static int compare_holders(const void *left, const void *right)
 			    &((const struct holder *)right)->bytes_per_second, 1);
 }
 
-/* A container that has paused may grow in rare steps, but only a process that grows says so. */
-static bool is_notable(const struct holder *holder, const struct hearing *hearing)
-{
-	if (holder->paused && !hearing->growth.climbing && hearing->cause.rate == 0)
-		return false;
-	return !(holder->bytes_per_second < LEAST_HOLDER_SHARE * hearing->growth.rate) ||
-	       (!holder->paused && holder->items_per_second >= 1);
-}
-
-/* A runtime's own holders come first: they are in the user's language. */
 static int add_holders(const struct hearing *hearing, struct finding *finding)
 {
-	size_t first;
 	int result = 0;
 
-	for (size_t i = 0; result == 0 && i < hearing->trace->holder_count; i++)
-		if (is_notable(&hearing->trace->holders[i], hearing))
-			result = add_holder(&hearing->trace->holders[i], finding);
-	first = finding->holder_count;
 	FOR_EACH_CLAIM(claim, hearing)
 	{
 		for (size_t i = 0; claim->role == ROLE_LEAK && i < claim->site.holding_count; i++) {
@@ -166,10 +151,9 @@ static int add_holders(const struct hearing *hearing, struct finding *finding)
 			result = result ?: add_holder(&holder, finding);
 		}
 	}
-	if (finding->holder_count > first)
-		qsort(finding->holders + first, finding->holder_count - first,
-		      sizeof(struct holder), compare_holders);
-	while (finding->holder_count > first + MOST_ROOTS)
+	if (finding->holder_count > 0)
+		qsort(finding->holders, finding->holder_count, sizeof(struct holder), compare_holders);
+	while (finding->holder_count > MOST_ROOTS)
 		shape_clear(&holder_shape, &finding->holders[--finding->holder_count]);
 	return result;
 }
@@ -263,11 +247,6 @@ static int add_remarks(const struct hearing *hearing, struct finding *finding)
 		result = result
 				 ?: REMARK(&finding->blind_spots, "growth_escapes_probes",
 					   share_seen(hearing));
-	if (trace->has_containers && !trace->scanned)
-		result = result ?: REMARK(&finding->blind_spots, "pooled_objects");
-	else if (trace->has_containers && finding->holder_count == 0 &&
-		 is_unexplained(hearing, MOST_SHARE))
-		result = result ?: REMARK(&finding->blind_spots, "no_container_grew");
 	return result;
 }
 

@@ -19,16 +19,6 @@ enum cpython_lines {
 	CPYTHON_LINES_LOCATIONS, /* co_linetable since */
 };
 
-/* Offsets in objects that differ between versions, and that their types do not give. */
-struct object_layout {
-	unsigned shared_keys; /* ht_cached_keys, in a class */
-	unsigned frame_locals, code_local_names, code_names;
-	unsigned function_code, function_defaults; /* the keyword defaults follow */
-	unsigned tuple_items;
-	unsigned values_header; /* before a split dict's or an instance's values */
-	bool short_keys;	/* dict keys have the header of 3.11 */
-};
-
 /* One minor version, on any 64-bit little-endian machine. */
 struct cpython_layout {
 	unsigned minor;		/* 7 stands for 2.7 */
@@ -38,7 +28,6 @@ struct cpython_layout {
 	/* Where _Py_DebugOffsets gives each offset, which then counts instead; 0 if it does not. */
 	struct script_offsets published;
 	struct script_rules rules;
-	struct object_layout objects;
 	enum cpython_lines lines;
 	unsigned ascii_data, compact_data; /* where the two kinds of string keep their text */
 };

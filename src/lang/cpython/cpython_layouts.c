@@ -27,17 +27,14 @@ static const struct cpython_layout layouts[] = {
 	}, {
 		.minor = 8, .new_symbol = "PyConfig_Clear",
 		.offsets = { HEAP_FRAMES, .interpreter_modules = 56, .frame_instruction = 104 },
-		.objects = { 872, 360, 72, 64, 16, 32, 24 },
 		.lines = CPYTHON_LINES_STEPS, LONG_STRINGS,
 	}, {
 		.minor = 9, .new_symbol = "PyCMethod_New",
 		.offsets = { HEAP_FRAMES, .interpreter_modules = 856, .frame_instruction = 104 },
-		.objects = { 864, 360, 72, 64, 16, 32, 24 },
 		.lines = CPYTHON_LINES_STEPS, LONG_STRINGS,
 	}, {
 		.minor = 10, .new_symbol = "PyIter_Send",
 		.offsets = { HEAP_FRAMES, .interpreter_modules = 856, .frame_instruction = 96 },
-		.objects = { 872, 352, 72, 64, 48, 56, 24 },
 		.lines = CPYTHON_LINES_RANGES, LONG_STRINGS,
 	}, {
 		.minor = 11,
@@ -48,7 +45,6 @@ static const struct cpython_layout layouts[] = {
 			.code_first_line = 72, .code_instructions = 184,
 		},
 		.rules = { .indirect = true, .indirect_offset = 8, .entry_mask = SCRIPT_ENTERED },
-		.objects = { 872, 72, 96, 32, 48, 56, 24, 0, true },
 		.lines = CPYTHON_LINES_LOCATIONS, LONG_STRINGS,
 	}, {
 		.minor = 12,
@@ -59,7 +55,6 @@ static const struct cpython_layout layouts[] = {
 			.code_first_line = 68, .code_instructions = 192,
 		},
 		.rules = { .indirect = true, .shim_mark = 3 },
-		.objects = { 880, 72, 96, 32, 48, 56, 24, 0, true },
 		.lines = CPYTHON_LINES_LOCATIONS, SHORT_STRINGS,
 	}, {
 		.minor = 13,
@@ -72,7 +67,6 @@ static const struct cpython_layout layouts[] = {
 			.thread_frame = 184, .thread_id = 192,
 		},
 		.rules = { .shim_mark = 3 },
-		.objects = { 880, 72, 96, 32, 48, 56, 24, 8, true },
 		.lines = CPYTHON_LINES_LOCATIONS, SHORT_STRINGS,
 	}, {
 		.minor = 14,
@@ -86,7 +80,6 @@ static const struct cpython_layout layouts[] = {
 			.frame_mark = 288, /* a debug build has it elsewhere */
 		},
 		.rules = { .shim_mark = 3 },
-		.objects = { 880, 80, 96, 32, 48, 56, 32, 8, true },
 		.lines = CPYTHON_LINES_LOCATIONS, SHORT_STRINGS,
 	},
 };

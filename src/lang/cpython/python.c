@@ -1,7 +1,6 @@
 /* Names the frames that bpf/script.h recorded, and puts them in place of the interpreter's loop. */
 #include "binary/code.h"
 #include "lang/cpython/heap/reader.h"
-#include "lang/cpython/holders/holders.h"
 #include "lang/language.h"
 
 #include <string.h>
@@ -17,7 +16,6 @@ struct python {
 	struct module_symbol loop[2]; /* the interpreter's loop, and its cold part */
 	struct table places;	      /* the location for each pair of words */
 	bool missed_frames;
-	struct lengths lengths;
 };
 
 static int python_detect(struct process *process, struct presence **presence)
@@ -45,7 +43,6 @@ static int python_detect(struct process *process, struct presence **presence)
 static void python_clear(struct presence *presence)
 {
 	table_clear(&((struct python *)presence)->places);
-	table_clear(&((struct python *)presence)->lengths.table);
 }
 
 /* The mmap module is sometimes built in. */
@@ -226,27 +223,7 @@ static int python_add_evidence(struct presence *presence, struct trace_evidence 
 	if (python->interpreter.obstacle)
 		return REMARK(&evidence->notes, "python_unreadable", presence->name.text,
 			      python->interpreter.obstacle);
-	evidence->has_containers = true;
 	return python->missed_frames ? REMARK(&evidence->blind_spots, "python_code_gone") : 0;
-}
-
-static void python_prepare_scan(struct presence *presence, struct reader *reader)
-{
-	struct python *python = (struct python *)presence;
-
-	if (!python->interpreter.obstacle)
-		holders_remember(&python->interpreter, presence->process->image, reader,
-				 &python->lengths);
-}
-
-static int python_scan(struct presence *presence, struct scan_target *target,
-		       struct trace_evidence *evidence)
-{
-	struct python *python = (struct python *)presence;
-
-	if (python->interpreter.obstacle)
-		return REMARK(&evidence->blind_spots, "python_holders_unseen", presence->name.text);
-	return holders_find(&python->interpreter, target, &python->lengths, evidence);
 }
 
 static int python_open_heap(struct presence *presence, struct heap_reader **reader,
@@ -265,6 +242,5 @@ const struct language python_language = {
 	.weave = python_weave,
 	.open_heap = python_open_heap,
 	.add_evidence = python_add_evidence,
-	.prepare_scan = python_prepare_scan,
-	.scan = python_scan,
+	.frees_at_once = true,
 };

@@ -109,5 +109,4 @@ const struct language go_language = {
 	.open_heap = go_heap_open,
 	.sample = go_sample,
 	.add_evidence = go_add_evidence,
-	.unscanned = "go_holders_unseen",
 };

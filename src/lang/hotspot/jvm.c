@@ -1,39 +1,21 @@
 /* The HotSpot JVM. */
-#include "lang/heap_split.h"
 #include "lang/hotspot/frames.h"
 #include "lang/hotspot/heap.h"
-#include "lang/hotspot/objects.h"
+#include "lang/language.h"
 
 #define FRESH_TIME MILLISECOND /* one stack's frames share pages */
 
 struct jvm {
-	struct heap_split split;
+	struct presence presence;
 	struct pages *pages;
 	uint64_t looked_at;
 	struct vm vm;
-	struct encoding encoding;
-};
-
-/* ZGC reserves no one range, and keeps the heap in a file of its own. */
-static bool is_java_heap(const struct presence *presence, const struct mapping *mapping,
-			 const struct mapping_usage *usage)
-{
-	const struct encoding *encoding = &((const struct jvm *)presence)->encoding;
-
-	(void)usage;
-	return mapping->start - encoding->heap_start < encoding->heap_bytes ||
-	       text_starts_with(mapping->path, "/memfd:java_heap");
-}
-
-static const struct heap_kind java_heap = {
-	is_java_heap,	       "Java", { "outside_java_heap", "java_heap" }, "outside_java_heap",
-	"java_holders_unseen",
 };
 
 /* The JVM as it is now, or NULL until it has started. */
 static const struct vm *look(struct jvm *jvm)
 {
-	struct presence *presence = &jvm->split.presence;
+	struct presence *presence = &jvm->presence;
 
 	if (clock_now() - jvm->looked_at > FRESH_TIME) {
 		jvm->looked_at = clock_now();
@@ -42,7 +24,6 @@ static const struct vm *look(struct jvm *jvm)
 	if (!jvm->vm.version && vm_read_tables(presence, jvm->pages, &jvm->vm) == 0) {
 		snprintf(presence->name.text, sizeof(presence->name.text), "Java %u",
 			 jvm->vm.version);
-		encoding_read(&jvm->vm, &jvm->encoding);
 	}
 	return jvm->vm.version ? &jvm->vm : NULL;
 }
@@ -62,16 +43,14 @@ static int jvm_detect(struct process *process, struct presence **presence)
 	jvm = calloc(1, sizeof(*jvm));
 	if (!jvm || !(jvm->pages = pages_new(process->memory, PAGES_SMALL)))
 		return -ENOMEM;
-	jvm->split.presence = (struct presence){ NULL, process, module, { "Java" } };
-	jvm->split.kind = &java_heap;
+	jvm->presence = (struct presence){ NULL, process, module, { "Java" } };
 	look(jvm);
-	*presence = &TAKE(jvm)->split.presence;
+	*presence = &TAKE(jvm)->presence;
 	return 0;
 }
 
 static void jvm_clear(struct presence *presence)
 {
-	heap_split_clear(presence);
 	free(((struct jvm *)presence)->pages);
 }
 
@@ -113,12 +92,13 @@ static size_t jvm_weave(struct presence *presence, const location_t *native, siz
 static void jvm_sample(struct presence *presence, double seconds)
 {
 	look((struct jvm *)presence);
-	heap_split_sample(presence, seconds);
+	(void)seconds;
 }
 
 static int jvm_add_evidence(struct presence *presence, struct trace_evidence *evidence)
 {
-	return tiers_join(evidence, NULL) ?: heap_split_add_evidence(presence, evidence);
+	(void)presence;
+	return tiers_join(evidence, NULL);
 }
 
 const struct language jvm_language = {
@@ -131,5 +111,4 @@ const struct language jvm_language = {
 	.open_heap = hotspot_heap_open,
 	.sample = jvm_sample,
 	.add_evidence = jvm_add_evidence,
-	.unscanned = "java_holders_unseen",
 };

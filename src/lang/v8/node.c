@@ -1,35 +1,14 @@
 /* Node, and other programs that embed V8. */
-#include "lang/heap_split.h"
+#include "lang/language.h"
 #include "lang/v8/frames.h"
 #include "lang/v8/heap.h"
 #include "lang/v8/layout.h"
 
 #include <string.h>
 
-#define V8_HINT_LIMIT (1ULL << 46)
-
 struct node {
-	struct heap_split split;
+	struct presence presence;
 	struct v8_frames *frames; /* NULL if its version is not known */
-};
-
-/* V8 aligns its pages, and asks for them at random addresses far below those that the kernel
- * chooses for others. Most builds also keep them from children. */
-static bool is_v8_page(const struct presence *presence, const struct mapping *mapping,
-		       const struct mapping_usage *usage)
-{
-	return (mapping->path[0] == '\0' || text_starts_with(mapping->path, "[anon:")) &&
-	       (usage->not_inherited ||
-		(mapping->start % V8_PAGE == 0 && mapping->start >= 4 * GIB &&
-		 mapping->start < MIN(V8_HINT_LIMIT, (uintptr_t)&presence / 2)));
-}
-
-static const struct heap_kind javascript_heap = {
-	is_v8_page,
-	"JavaScript",
-	{ "outside_javascript_heap", "javascript_heap" },
-	"outside_javascript_heap",
-	"javascript_holders_unseen",
 };
 
 static bool is_v8(struct module *module)
@@ -48,9 +27,8 @@ static int node_detect(struct process *process, struct presence **presence)
 	node = calloc(1, sizeof(*node));
 	if (!node)
 		return -ENOMEM;
-	made = &node->split.presence;
+	made = &node->presence;
 	*made = (struct presence){ NULL, process, module, { "V8" } };
-	node->split.kind = &javascript_heap;
 	if (module_has_symbol(module, "node_module_register"))
 		made->name = (struct label){ "Node" };
 	if (v8_frames_new(made, &node->frames) == -ENOMEM) {
@@ -69,7 +47,6 @@ static struct v8_frames *frames_of(const struct presence *presence)
 static void node_clear(struct presence *presence)
 {
 	v8_frames_free(frames_of(presence));
-	heap_split_clear(presence);
 }
 
 static void node_script_layout(const struct presence *presence, struct script_layout *layout)
@@ -156,7 +133,8 @@ static int node_add_evidence(struct presence *presence, struct trace_evidence *e
 	for (size_t i = 0; i < evidence->site_count; i++)
 		if (is_housekeeping(&evidence->sites[i]))
 			evidence->sites[i].marks |= MARK_HOUSEKEEPING;
-	return tiers_join(evidence, "Builtins_") ?: heap_split_add_evidence(presence, evidence);
+	(void)presence;
+	return tiers_join(evidence, "Builtins_");
 }
 
 const struct language node_language = {
@@ -167,7 +145,5 @@ const struct language node_language = {
 	.weave = node_weave,
 	.frame_rule = node_frame_rule,
 	.open_heap = v8_heap_open,
-	.sample = heap_split_sample,
 	.add_evidence = node_add_evidence,
-	.unscanned = "javascript_holders_unseen",
 };

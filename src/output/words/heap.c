@@ -12,6 +12,7 @@ const struct wording heap_words[] = {
 	  "in the runtime's pools|room that the collector keeps for garbage, or native memory}." },
 	{ "heap_unreadable", "leakd cannot read this managed heap, so it cannot tell whether objects "
 			     "leak in it, or what holds them." },
+	{ "no_census", "leakd cannot count its objects, or see what holds them: {0}." },
 	{ "heap_unsettled", "Its managed heap has not been measured often enough to tell whether "
 			    "objects leak in it." },
 	{ 0 },

@@ -28,37 +28,10 @@ const struct wording lang_words[] = {
 	  "export the state that its version should}." },
 	{ "python_code_gone", "Some Python frames have no name: their code was freed, or the "
 			      "process ended, before it could be read." },
-	{ "python_holders_unseen",
-	  "leakd cannot read this {0}, so its growing containers were not looked for." },
-	{ "python_walk_partial",
-	  "Only the {0:count} Python objects nearest to a module were read, for want of time or "
-	  "because others are in swap. A container beyond them may be growing." },
-	{ "pooled_objects", "Python keeps objects of up to 512 bytes in pools of its own, where a "
-			    "stack shows who used a page first, not who keeps it. --owners finds "
-			    "the lists, dicts and sets that grow." },
-	{ "no_container_grew", "No Python list, dict, set or deque grew. Chains of objects, "
-			       "growing strings and what C extensions keep are not counted." },
 
 	{ "recompiled", "This path was recompiled during the trace. Its forms are counted "
 			"together, under the stack that it had before." },
-	{ "heap_not_told_apart",
-	  "leakd could not tell the {0} heap from the rest of the process's memory." },
-	{ "heap_split", "The growth is {0:outside|in|both in and outside} the {1} heap: the heap "
-			"({2:bytes}) gains {3:rate}, and the rest ({4:bytes}) {5:rate}." },
-	{ "outside_javascript_heap",
-	  "Buffers, native addons and Node's own C++ allocate outside the heap." },
-	{ "outside_java_heap", "Direct buffers, JNI libraries, threads, class metadata and "
-			       "compiled code live outside the heap." },
-	{ "javascript_holders_unseen",
-	  "leakd cannot see what holds objects in the JavaScript heap, or the buffers that they "
-	  "own. Start Node with --heapsnapshot-signal=SIGUSR2, and compare two snapshots." },
-	{ "java_holders_unseen",
-	  "leakd cannot see what holds objects in the Java heap. Garbage alone can fill it up to "
-	  "-Xmx; to see what is live, compare two runs of jcmd PID GC.class_histogram." },
 
-	{ "go_holders_unseen",
-	  "What holds objects inside the Go heap is not traced. The sites say where they were "
-	  "made; a core file opened in viewcore or Delve shows who keeps them." },
 	{ "go_profile_unrecognised",
 	  "Go's heap profile is not where or as leakd expects it in this binary, so stacks on Go's "
 	  "heap are only hints. net/http/pprof serves the profile." },
