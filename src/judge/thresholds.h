@@ -168,7 +168,10 @@
 /* Three points that rise may be chance. The slope, in standard errors, that noise reaches about
  * once in a thousand times with four censuses, with five, and with more. */
 #define FEWEST_CENSUSES 4
-#define CENSUS_CLARITIES { 20, 10, 7 }
+#define CENSUS_CLARITIES                                                                           \
+	{                                                                                          \
+		20, 10, 7                                                                          \
+	}
 /* Among this many, one may catch a burst of work and be followed by a fall. */
 #define CENSUSES_FOR_A_FALL 7
 /* A table that doubles early makes a leak seem to slow by this much. */

@@ -34,7 +34,8 @@ static int judge_measure(const struct trace_evidence *trace, enum measure measur
 	int result;
 
 	for (int pool = 0; evidence.heap && pool < HEAP_POOL_COUNT; pool++)
-		evidence.pools[pool] = pools[pool] = series_of(record_of(trace, MEASURE_POOLS + pool));
+		evidence.pools[pool] = pools[pool] =
+			series_of(record_of(trace, MEASURE_POOLS + pool));
 	evidence.subject = &trace->subject;
 	evidence.min_span = TRACE_MIN_SPAN;
 	evidence.sizes = sizes;
@@ -105,7 +106,8 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 		.first_detail = detailed ? &trace->first_detail : NULL,
 		.last_detail = detailed ? &trace->last_detail : NULL,
 		.trace = trace,
-		.heap = measure == MEASURE_SIZE && trace->objects.is_managed ? &trace->objects : NULL,
+		.heap = measure == MEASURE_SIZE && trace->objects.is_managed ? &trace->objects
+									     : NULL,
 		.suppressions = rules->suppressions,
 	};
 	int result = judge_measure(trace, measure, evidence, finding);

@@ -188,7 +188,9 @@ static int find_containers(const struct heap_record *record, struct finding *fou
 	if (record->keeps_garbage)
 		return 0;
 	return census_compare(record->censuses, record->census_count, &found->heap)
-		       ?: finding_add_holders(found, found->heap.live_bytes_per_second > 0 ? BY_GROWTH : BY_SIZE);
+		       ?: finding_add_holders(found, found->heap.live_bytes_per_second > 0
+							     ? BY_GROWTH
+							     : BY_SIZE);
 }
 
 int runtime_scan(struct runtime *runtime, const struct pacing *pacing,

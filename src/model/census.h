@@ -33,7 +33,7 @@ struct branch {
 	char *made_by, *made_at; /* the function and line that allocated most of it, if known */
 	bool repeats;		 /* the path comes round to here again, as in a chain or a tree */
 	uint64_t count;		 /* of the objects at its end */
-	uint64_t address; /* of one of them; not saved */
+	uint64_t address;	 /* of one of them; not saved */
 	uint64_t bytes;
 	uint64_t shared_bytes; /* of those: what other paths reach too, and is not retained */
 	uint32_t rival;	       /* 1 + the index of the branch that reaches most of that, or 0 */
@@ -55,8 +55,8 @@ struct census {
 	uint64_t outside_bytes; /* of those: owned by objects, but outside the heap */
 	uint64_t limit_bytes;
 	double live_bytes_per_second;
-	/* From the judge: the finding's growth and history are those of one of the heap's pools, and
-	 * perhaps its limit too. */
+	/* From the judge: the finding's growth and history are those of one of the heap's pools,
+	 * and perhaps its limit too. */
 	bool leads, meets_limit;
 	enum heap_pool pool, limit_pool;
 	uint64_t pool_bytes;

@@ -50,7 +50,7 @@ struct evidence {
 
 	const struct memory_detail *first_detail, *last_detail; /* as a trace began, and now */
 	const struct trace_evidence *trace;			/* what probes and scans saw */
-	const struct heap_record *heap; /* of a managed one, if it was looked at */
+	const struct heap_record *heap;		     /* of a managed one, if it was looked at */
 	const struct series *pools[HEAP_POOL_COUNT]; /* its signals' live bytes, where not 0 */
-	const struct suppressions *suppressions; /* the leaks that the operator accepts */
+	const struct suppressions *suppressions;     /* the leaks that the operator accepts */
 };

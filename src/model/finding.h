@@ -101,6 +101,7 @@ struct holder {
 	uint64_t count;
 	double items_per_second, bytes_per_second;
 	/* The rest is known only from a census. */
+	char *name;		 /* for a long path, its last field: "StandardManager.sessions" */
 	char *place;		 /* the file or module of its variable */
 	enum step root;		 /* where its path starts: a variable, a stack or the runtime */
 	uint64_t bytes;		 /* that it keeps; none is counted for two holders */
@@ -109,7 +110,7 @@ struct holder {
 	char *shared_with;	 /* the path that holds most of that */
 	char *trail;		 /* from it to the bulk: "[…] → Session.history → Array" */
 	char *made_by, *made_at; /* the function and line that allocated most of it */
-	uint64_t key, address; /* as its branch has them; not saved */
+	uint64_t key, address;	 /* as its branch has them; not saved */
 };
 
 /* A measurement behind a verdict or kind: "threads", "descriptors", "page_cache". */

@@ -15,8 +15,8 @@ void heap_record_note(struct heap_record *record, const struct heap_signals *sig
 		record->full_collections +=
 			signals->full_collections - record->signals.full_collections;
 	record->signals = *signals;
-	record->most_used_bytes = MAX(MAX(record->most_used_bytes, 1),
-				      signals->pools[HEAP_POOL_OBJECTS].used_bytes);
+	record->most_used_bytes =
+		MAX(MAX(record->most_used_bytes, 1), signals->pools[HEAP_POOL_OBJECTS].used_bytes);
 }
 
 /* The gap that its loss would leave, beside its age: detail fades as time passes. */

@@ -13,7 +13,10 @@
 #define NEARLY_ALL 0.9
 #define FEW_OBJECTS 16	      /* more are a container's items, not things to name one by one */
 #define LEAST_TRAIL_PART 0.25 /* of a branch, for the example to go on */
-#define MOST_TRAIL_STEPS 4
+#define TRAIL_ENDS 3	      /* steps at each, in a long one */
+#define LARGE_ITEM (64 * KIB) /* is a container itself */
+#define SMALL_ITEM (4 * KIB)
+#define LONGEST_PLAIN_PATH 60
 #define LONGEST_PATH 160
 
 struct choice {
@@ -214,6 +217,10 @@ static int set_contents(const struct choice *choice, const struct branch *top,
 
 	while (item && !is_many(choice, item))
 		item = heaviest_child(choice, item);
+	for (const struct branch *next = item; next && item->bytes / item->count >= LARGE_ITEM;
+	     next = heaviest_child(choice, next))
+		if (next->count > item->count && is_many(choice, next))
+			item = next;
 	if (!item || !item->type)
 		return 0;
 	for (const struct branch *next = top; next < census->tree + census->branch_count; next++) {
@@ -229,32 +236,60 @@ static int set_contents(const struct choice *choice, const struct branch *top,
 	return holder->contents ? 0 : -ENOMEM;
 }
 
+/* The elements of a small item's field are too fine to help. */
+static bool ends_trail(const struct choice *choice, const struct branch *branch,
+		       const struct branch *next)
+{
+	return !next ||
+	       (next->step == STEP_ELEMENT && branch->step == STEP_FIELD && !branch->repeats &&
+		is_many(choice, branch) && branch->bytes / branch->count < SMALL_ITEM);
+}
+
 static int set_trail(const struct choice *choice, const struct branch *branch,
 		     struct holder *holder)
 {
-	const struct branch *next = heaviest_child(choice, branch);
-	size_t size;
+	const struct branch *steps[CENSUS_MOST_DEPTH] = { branch };
+	size_t size, count = 1;
 	FILE *out;
 
-	if (!next)
+	for (const struct branch *next; count < COUNT(steps); steps[count++] = branch = next) {
+		next = heaviest_child(choice, branch);
+		if (count > 1 ? ends_trail(choice, branch, next) : !next)
+			break;
+	}
+	if (count == 1)
 		return 0;
 	out = open_memstream(&holder->trail, &size);
 	if (!out)
 		return -ENOMEM;
-	for (int steps = 0; next && steps < MOST_TRAIL_STEPS; steps++) {
-		if (next->step == STEP_ELEMENT && steps > 0 && branch->step != STEP_ELEMENT &&
-		    is_many(choice, branch))
-			break;
-		if (next->step == STEP_ELEMENT)
+	for (size_t i = 1; i < count; i++) {
+		if (i > TRAIL_ENDS && i + TRAIL_ENDS < count)
+			fputs(i == TRAIL_ENDS + 1 ? "… → " : "", out);
+		else if (steps[i]->step == STEP_ELEMENT)
 			fputs("[…] → ", out);
 		else
-			fprintf(out, "%s%s%s → ", branch->type ?: "?",
-				next->name && next->name[0] == '[' ? "" : ".", next->name ?: "?");
-		branch = next;
-		next = heaviest_child(choice, branch);
+			fprintf(out, "%s%s%s → ", steps[i - 1]->type ?: "?",
+				steps[i]->name && steps[i]->name[0] == '[' ? "" : ".",
+				steps[i]->name ?: "?");
 	}
 	fputs(branch->type ?: "?", out);
 	return fclose(out) == 0 ? 0 : -ENOMEM;
+}
+
+/* A long path starts at some variable of a framework. Its last field is where the fix is made. */
+static int set_name(const struct census *census, const struct branch *branch, struct holder *holder)
+{
+	const struct branch *owner;
+
+	while (branch->step == STEP_ELEMENT && branch->parent)
+		branch = parent_of(census, branch);
+	owner = parent_of(census, branch);
+	if (strlen(holder->path) <= LONGEST_PLAIN_PATH || !owner || !owner->type || !branch->name)
+		return 0;
+	holder->name = text_format(
+		"%s.%s", strrchr(owner->type, '.') ? strrchr(owner->type, '.') + 1 : owner->type,
+		branch->name);
+	return holder->name ? 0 : -ENOMEM;
 }
 
 /* What leads to a shared object is some item's field. The container is the thing to name. */
@@ -267,7 +302,7 @@ static const struct branch *rival_of(const struct choice *choice, const struct b
 		if ((is_many(&by_size, rival) || rival->step == STEP_ELEMENT) && above->type &&
 		    !is_within(choice->census, branch, above))
 			named = above;
-	return named->type ? named : NULL;
+	return named->type && rival->step != STEP_RUNTIME ? named : NULL;
 }
 
 static uint64_t key_of(const struct census *census, const struct branch *branch)
@@ -305,7 +340,7 @@ static int add_holder(const struct choice *choice, const struct candidate *candi
 	};
 	if (!holder->path || !holder->type || set_contents(choice, branch, holder) < 0)
 		return -ENOMEM;
-	return set_trail(choice, branch, holder);
+	return set_trail(choice, branch, holder) ?: set_name(choice->census, branch, holder);
 }
 
 static void choice_clear(struct choice *choice)

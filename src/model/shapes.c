@@ -117,6 +117,7 @@ static const struct field holder_fields[] = {
 	FIELD(bytes_per_second, MEASURE),
 	FIELD(bytes, U64),
 	FIELD(item_bytes, U64),
+	FIELD(name, TEXT),
 	FIELD(place, TEXT),
 	FIELD(root, ENUM, .names = &steps),
 	FIELD(shared_bytes, U64),

@@ -8,7 +8,8 @@
 
 static NAMES(courses, "bounded", "unclear", "growing");
 static NAMES(doubts, NULL, "too_brief", "too_rare", "slowing", "rewritten", "emptied", "uneven");
-static NAMES(measures, "size", "reclaimable", "remainder", "family", "population", "live_objects", "live_classes", "live_buffers");
+static NAMES(measures, "size", "reclaimable", "remainder", "family", "population", "live_objects",
+	     "live_classes", "live_buffers");
 
 /* clang-format off */
 #define TABLE(name, ...) static const struct field name##_fields[] = { __VA_ARGS__ }; \

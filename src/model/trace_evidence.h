@@ -117,7 +117,7 @@ enum measure {
 	MEASURE_REMAINDER,   /* the host's pages that no counter names */
 	MEASURE_FAMILY,	     /* the sizes of the traced processes added up, for their parent */
 	MEASURE_POPULATION,  /* and how many they are */
-	MEASURE_POOLS, /* and on: the live bytes of each of a managed heap's pools */
+	MEASURE_POOLS,	     /* and on: the live bytes of each of a managed heap's pools */
 	MEASURES = MEASURE_POOLS + HEAP_POOL_COUNT,
 };
 
@@ -163,7 +163,7 @@ struct trace_evidence {
 
 	/* From runtimes and owner scans. */
 	char *runtime;
-	bool managed;		/* it has a garbage collector, or pools of its own */
+	bool managed;		    /* it has a garbage collector, or pools of its own */
 	struct heap_record objects; /* of its managed heap */
 	struct counter *counters;
 	size_t counter_count;

@@ -111,8 +111,9 @@ static const char *what_grows(enum kind kind)
 static void add_growth(struct phrase *phrase, const struct finding *finding)
 {
 	phrase_add(phrase, "%s %s",
-		   finding_is_of_heap(finding) ? phrase_heap_pool(&finding->heap, finding->heap.pool)
-					       : what_grows(finding->kind),
+		   finding_is_of_heap(finding)
+			   ? phrase_heap_pool(&finding->heap, finding->heap.pool)
+			   : what_grows(finding->kind),
 		   finding->subject.ended ? "grew" : "grows");
 	if (finding->growth_bytes_per_second > 0)
 		phrase_add(phrase, " %s", format_rate(finding->growth_bytes_per_second).text);
@@ -330,6 +331,8 @@ struct phrase phrase_totals(const struct finding *finding)
 		phrase_add(&phrase, "%s outstanding in %s",
 			   format_bytes((double)finding->outstanding_bytes).text,
 			   phrase_counted(finding->outstanding_count, "block").text);
+	if (finding->heap.leads) /* its holders have given their shares */
+		return finding->site_count ? phrase : (struct phrase){ "" };
 	if (finding->explained > 0 && finding->verdict == VERDICT_LEAK)
 		phrase_add(&phrase, "%sthe leaking sites explain %s of the measured growth",
 			   separator(&phrase, "; "), phrase_share(finding->explained).text);

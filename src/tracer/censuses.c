@@ -28,7 +28,8 @@ static bool open_reader(struct program *program)
 		return program->heap_reader;
 	record->is_managed = true;
 	record->keeps_garbage = runtime_keeps_garbage(program->runtime);
-	result = runtime_open_heap(program->runtime, &program->heap_reader, &name, &(struct error){ "" });
+	result = runtime_open_heap(program->runtime, &program->heap_reader, &name,
+				   &(struct error){ "" });
 	record->is_unreadable = result == -ENOTSUP;
 	if (result == 0)
 		record->runtime = strdup(program->heap_reader->methods->runtime);
@@ -97,9 +98,9 @@ static void take(struct bursts *bursts, struct program *program)
 	cpu = session_cpu_seconds() - cpu;
 	bursts->censuses.share = share_of_core(session, record);
 	allowance_charge(&bursts->censuses, began, cpu);
-	program->census_at =
-		began + fmax(result == 0 ? interval_of(program) : LEAST_INTERVAL / 2,
-			     cpu * (double)count_readable(bursts->targets) / bursts->censuses.share);
+	program->census_at = began + fmax(result == 0 ? interval_of(program) : LEAST_INTERVAL / 2,
+					  cpu * (double)count_readable(bursts->targets) /
+						  bursts->censuses.share);
 	if (result == -ENOTSUP || (result == 0 && census.partial))
 		program->census_at = INFINITY;
 	if (result == -ENOTSUP)
@@ -129,7 +130,8 @@ void censuses_finish(struct bursts *bursts, struct target *target)
 	const struct heap_record *record = &program->noted.objects;
 	double now = session_clock();
 
-	if (!bursts->session->options->censuses || !open_reader(program) || isinf(program->census_at))
+	if (!bursts->session->options->censuses || !open_reader(program) ||
+	    isinf(program->census_at))
 		return;
 	if (record->census_count > 0 &&
 	    now + bursts->session->to_wall - record->censuses[record->census_count - 1].time <

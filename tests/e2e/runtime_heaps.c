@@ -35,10 +35,12 @@ static double expect_holder(struct child target, const char *runtime, const char
 	cr_expect_str_eq(finding.heap.runtime, runtime);
 	cr_expect_str_eq(finding.holders[0].path, path);
 	cr_expect(finding.holders[0].bytes_per_second > 0 &&
-		  finding.holders[0].bytes_per_second <= 1.001 * finding.heap.live_bytes_per_second);
+		  finding.holders[0].bytes_per_second <=
+			  1.001 * finding.heap.live_bytes_per_second);
 	/* What the collector maps and touches is nobody's fault. */
 	for (size_t i = 0; i < finding.site_count; i++)
-		cr_expect(finding.sites[i].role != ROLE_LEAK || finding.sites[i].source == SOURCE_MALLOC);
+		cr_expect(finding.sites[i].role != ROLE_LEAK ||
+			  finding.sites[i].source == SOURCE_MALLOC);
 	return (double)finding.heap.outside_bytes / (double)finding.heap.live_bytes;
 }
 
@@ -54,10 +56,14 @@ Test(node, buffers_are_kept)
 
 Test(java, direct_buffers_are_kept)
 {
-	cr_expect_gt(expect_holder(start_java("-XX:+UseSerialGC", "outside"), "hotspot", "JavaService.kept"), 0.2);
+	cr_expect_gt(expect_holder(start_java("-XX:+UseSerialGC", "outside"), "hotspot",
+				   "JavaService.kept"),
+		     0.2);
 }
 
 Test(java, objects_are_kept)
 {
-	cr_expect_lt(expect_holder(start_java("-XX:+UseG1GC", "inside"), "hotspot", "JavaService.kept"), 0.2);
+	cr_expect_lt(
+		expect_holder(start_java("-XX:+UseG1GC", "inside"), "hotspot", "JavaService.kept"),
+		0.2);
 }

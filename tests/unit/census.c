@@ -420,4 +420,5 @@ Test(holders, shorten_a_long_path_in_its_middle)
 	cr_expect(strlen(path) <= 160 && text_starts_with(path, "app.a_long_name_0.") &&
 			  text_ends_with(path, "24.open") && strstr(path, " … "),
 		  "%s", path);
+	cr_expect_str_eq(world.finding.holders[0].name, "Object.open");
 }

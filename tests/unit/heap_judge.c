@@ -92,7 +92,8 @@ static void add_census(const struct story *story, double seconds, struct heap_re
 	census.runtime = strdup("v8");
 	census.time = START + seconds;
 	code = census_add_type(&census);
-	*code = (struct census_type){ strdup("code"), true, 1, (uint64_t)(story->code ?: flat)(seconds) };
+	*code = (struct census_type){ strdup("code"), true, 1,
+				      (uint64_t)(story->code ?: flat)(seconds) };
 	census.live_bytes = code->bytes + add_variable(&census, "catalogue", BASE) +
 			    add_variable(&census, "kept", (story->kept ?: flat)(seconds)) +
 			    add_variable(&census, "other", (story->other ?: flat)(seconds));
@@ -111,18 +112,18 @@ static struct series *series_along(curve *shape)
 
 static struct finding judge_story(const struct story *story)
 {
-	CLEARED(heap_record) struct heap_record record = {
-		true, !story->counts_references, story->is_unreadable, strdup("v8")
-	};
+	CLEARED(heap_record)
+	struct heap_record record = { true, !story->counts_references, story->is_unreadable,
+				      strdup("v8") };
 	AUTO(series_free) struct series *sizes = series_along(story->size ?: flat);
 	AUTO(series_free) struct series *objects = series_along(story->objects);
 	AUTO(series_free) struct series *classes = series_along(story->classes);
 	struct heap_signals signals = { 0 };
 	struct finding finding;
 
-	signals.pools[HEAP_POOL_OBJECTS] = (struct heap_level){
-		objects ? (uint64_t)objects->last_bytes : 0, 100 * MIB, (uint64_t)story->limit
-	};
+	signals.pools[HEAP_POOL_OBJECTS] =
+		(struct heap_level){ objects ? (uint64_t)objects->last_bytes : 0, 100 * MIB,
+				     (uint64_t)story->limit };
 	signals.pools[HEAP_POOL_CLASSES] =
 		(struct heap_level){ classes ? (uint64_t)classes->last_bytes : 0, 0, 64 * MIB };
 	for (int i = 0; i < 2 && !story->is_unreadable; i++) {
@@ -132,8 +133,8 @@ static struct finding judge_story(const struct story *story)
 	for (int i = 0; i < story->censuses; i++)
 		add_census(story, (double)SECONDS * i / (story->censuses - 1), &record);
 	finding_init(&finding);
-	cr_assert_eq(judge(&(struct evidence){ &(struct subject){ 0 }, 8, .sizes = sizes, .heap = &record,
-					       .pools = { objects, classes } },
+	cr_assert_eq(judge(&(struct evidence){ &(struct subject){ 0 }, 8, .sizes = sizes,
+					       .heap = &record, .pools = { objects, classes } },
 			   &finding),
 		     0);
 	return finding;
@@ -182,7 +183,8 @@ Test(heap, each_story_has_its_verdict)
 				  finding.heap.leads == story->leads &&
 				  strcmp(holder, story->holder ?: "") == 0,
 			  "%s: %s, growing %d, leads %d, held by '%s'", story->name,
-			  verdict_name(finding.verdict), finding.growing, finding.heap.leads, holder);
+			  verdict_name(finding.verdict), finding.growing, finding.heap.leads,
+			  holder);
 		cr_expect(!story->remark || remarks_find(&finding.notes, story->remark) ||
 				  remarks_find(&finding.blind_spots, story->remark),
 			  "%s", story->name);
@@ -206,7 +208,8 @@ Test(heap, the_forecast_runs_to_the_nearest_of_the_runtimes_limits)
 Test(heap, noise_is_never_a_leak)
 {
 	for (int count = 4; count <= 30; count++) {
-		CLEARED(finding) struct finding finding =
+		CLEARED(finding)
+		struct finding finding =
 			judge_story(&(struct story){ .other = in_flight, .censuses = count });
 
 		cr_expect(finding.verdict != VERDICT_LEAK && !finding.growing, "%d", count);

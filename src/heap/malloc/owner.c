@@ -221,8 +221,8 @@ static bool is_guess(const struct party *party)
 }
 
 /* A root needs an eighth of the votes to be a holder, unless it is the first. */
-static int credit_parties(const struct scan_target *target, struct party *parties, size_t count, size_t votes,
-			  struct site_evidence *site)
+static int credit_parties(const struct scan_target *target, struct party *parties, size_t count,
+			  size_t votes, struct site_evidence *site)
 {
 	qsort(parties, count, sizeof(*parties), compare_parties);
 	if (REMARK(&site->held_by, "root", parties->name,
@@ -266,9 +266,8 @@ static int poll_site(const struct poll *poll, size_t index, struct trace_evidenc
 		tally[vote]++;
 		votes += vote != VOTE_ABSENT;
 		if (vote == VOTE_HELD)
-			result = join_party(
-				parties, &party_count, poll->second[i].root,
-				name_root(poll->scan.target, poll->second[i].root));
+			result = join_party(parties, &party_count, poll->second[i].root,
+					    name_root(poll->scan.target, poll->second[i].root));
 	}
 	for (enum vote vote = VOTE_LOST; vote < VOTE_COUNT; vote++)
 		winner = tally[vote] >= tally[winner] ? vote : winner;

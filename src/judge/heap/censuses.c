@@ -24,7 +24,8 @@ static bool is_slowing(const struct course_of *course)
 	size_t count = course->count, middle = (count - 1) / 2;
 
 	return count > 2 &&
-	       (slope_of(course, middle, count) < CENSUS_KEPT_PACE * slope_of(course, 0, middle + 1) ||
+	       (slope_of(course, middle, count) <
+			CENSUS_KEPT_PACE * slope_of(course, 0, middle + 1) ||
 		slope_of(course, count - 2, count) < STILL_PACE * slope_of(course, 0, count));
 }
 
@@ -39,7 +40,8 @@ static bool is_steady(const struct course_of *course)
 	return count >= FEWEST_CENSUSES && falls <= count / CENSUSES_FOR_A_FALL &&
 	       line.slope > clarities[MIN(count - FEWEST_CENSUSES, COUNT(clarities) - 1)] *
 				    line.slope_error &&
-	       slope_of(course, 0, (count + 1) / 2) >= HALF_PACE * line.slope && !is_slowing(course);
+	       slope_of(course, 0, (count + 1) / 2) >= HALF_PACE * line.slope &&
+	       !is_slowing(course);
 }
 
 /* Compiled code and hidden classes pile up for hours in a healthy process. */
@@ -118,7 +120,8 @@ static void judge_level(const struct course_of *own, double min_span, struct hea
 		trend->verdict = VERDICT_STABLE;
 	} else if (own->count >= FEWEST_CENSUSES &&
 		   slope_of(own, middle, own->count) * flat_for <= least / 2) {
-		trend->verdict = flat_for >= LEAST_PLATEAU_SECONDS ? VERDICT_PLATEAU : VERDICT_UNDECIDED;
+		trend->verdict =
+			flat_for >= LEAST_PLATEAU_SECONDS ? VERDICT_PLATEAU : VERDICT_UNDECIDED;
 		trend->levelled_off_at = own->points[middle].time;
 		trend->bytes_per_second = slope_of(own, middle, own->count);
 		heap->most_rate = least / flat_for;
@@ -149,7 +152,8 @@ static int judge_from(const struct heap_record *record, size_t first, double min
 	size = own.points[own.count - 1].bytes;
 	rate = heap->trend.bytes_per_second;
 	heap->most_rate = fmax(line.slope, 0) + (own.count > 2 ? 2 * line.slope_error : 0);
-	if (span >= min_span && held_steadily > 0 && held_steadily >= CONFIRMING_SHARE * line.slope &&
+	if (span >= min_span && held_steadily > 0 &&
+	    held_steadily >= CONFIRMING_SHARE * line.slope &&
 	    held_steadily * span >= LEAST_HELD_GAIN)
 		heap->trend = trend_of_growth(!is_creep(held_steadily, held_steadily * span, size),
 					      own.points[0].time, rate);

@@ -1,4 +1,5 @@
-/* Judges a few censuses. They are exact and far apart, unlike the samples that trends are made of. */
+/* Judges a few censuses. They are exact and far apart, unlike the samples that trends are made of.
+ */
 #pragma once
 
 #include "judge/heap/heap.h"

@@ -55,7 +55,8 @@ static int judge_objects(const struct evidence *evidence, struct heap_ruling *he
 
 	if (result == -ENODATA) {
 		heap->trend = signalled;
-		heap->most_rate = is_level(&signalled) ? fmax(signalled.bytes_per_second, 0) : INFINITY;
+		heap->most_rate =
+			is_level(&signalled) ? fmax(signalled.bytes_per_second, 0) : INFINITY;
 		return 0;
 	}
 	heap->trend.started_at -= to_wall;
@@ -126,7 +127,8 @@ int heap_judge(const struct evidence *evidence, struct heap_ruling *heap)
 		return -ENOMEM;
 	weigh_fullness(evidence, heap);
 	if (heap->trend.growing)
-		forecast(evidence->heap, HEAP_POOL_OBJECTS, inside_rate(evidence->heap, heap), heap);
+		forecast(evidence->heap, HEAP_POOL_OBJECTS, inside_rate(evidence->heap, heap),
+			 heap);
 	for (enum heap_pool pool = HEAP_POOL_CLASSES; pool < HEAP_POOL_COUNT; pool++) {
 		struct trend trend = judge_pool(evidence, pool);
 		/* A census has counted the buffers that are live. */
@@ -155,7 +157,8 @@ static enum heap_bearing lead(const struct heap_ruling *heap, const struct evide
 	if (!ruling->trend.steady && isnan(heap->seconds_to_limit) && rate > 0)
 		ruling->seconds_to_limit = limit_seconds(&evidence->limit, rate);
 	ruling->seconds_to_limit = fmin(ruling->seconds_to_limit, heap->seconds_to_limit);
-	ruling->trend = trend_of_growth(leaks, fmin(heap->trend.started_at, ruling->trend.started_at), rate);
+	ruling->trend = trend_of_growth(
+		leaks, fmin(heap->trend.started_at, ruling->trend.started_at), rate);
 	ruling->kind = KIND_HEAP;
 	return HEAP_LEADS;
 }
@@ -180,16 +183,20 @@ enum heap_bearing heap_weigh(const struct heap_ruling *heap, const struct eviden
 	const struct trend *live = &heap->trend;
 	struct trend *size = &ruling->trend;
 	bool accounts = live->bytes_per_second >= LARGE_SHARE * size->bytes_per_second;
+	/* A collector's tables grow a little along with the room that it takes. */
+	bool is_native = native_rate >
+			 (evidence->heap->keeps_garbage ? PARTS_SHARE * size->bytes_per_second : 0);
 
-	if (size->verdict == VERDICT_LEAK && native_rate > 0 &&
+	if (size->verdict == VERDICT_LEAK && is_native &&
 	    !(live->verdict == VERDICT_LEAK && live->bytes_per_second >= MOST_SHARE * native_rate))
 		return HEAP_ASIDE;
 	if (live->verdict == VERDICT_LEAK)
 		return lead(heap, evidence, true, ruling);
 	if (size->steady && live->rises && accounts)
 		return lead(heap, evidence,
-			    size->verdict == VERDICT_LEAK ? live->steady || heap->explained >= CONFIRMING_SHARE
-							  : !live->steady && heap->explained >= CONFIRMING_SHARE,
+			    size->verdict == VERDICT_LEAK
+				    ? live->steady || heap->explained >= CONFIRMING_SHARE
+				    : !live->steady && heap->explained >= CONFIRMING_SHARE,
 			    ruling);
 	if (size->verdict == VERDICT_LEAK && may_be_garbage(evidence, size))
 		size->verdict = VERDICT_UNDECIDED;

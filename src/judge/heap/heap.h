@@ -1,6 +1,6 @@
-/* The judge's part for a managed heap. A collector moves a process's size in steps, and hides a leak
- * in memory that it already has, so the verdict follows live bytes. Three steps: rule on the heap
- * alone, weigh that against the ruling on the process's size, and write the finding. */
+/* The judge's part for a managed heap. A collector moves a process's size in steps, and hides a
+ * leak in memory that it already has, so the verdict follows live bytes. Three steps: rule on the
+ * heap alone, weigh that against the ruling on the process's size, and write the finding. */
 #pragma once
 
 #include "judge/ruling.h"

@@ -111,22 +111,29 @@ static bool has_own_frame(const struct site *site)
 	return false;
 }
 
-/* The collector's and the compiler's stacks are no hint. Beside a named holder nothing else is. */
-static bool is_idle(const struct site *site, bool leads, bool is_named)
+/* The collector's and the compiler's stacks are no hint, nor is who first touched a page of
+ * garbage. Beside a named holder, only a site that has a fair part of the growth says anything. */
+static bool is_idle(const struct site *site, const struct finding *finding,
+		    enum heap_bearing bearing, bool is_named)
 {
-	if (site->role == ROLE_LEAK || site->source == SOURCE_GO_HEAP)
+	if (site->source == SOURCE_GO_HEAP)
 		return false;
-	if (leads)
+	if (site->role == ROLE_LEAK)
+		return is_named && site->bytes_per_second <
+					   MINOR_MANAGED_SHARE * finding->growth_bytes_per_second;
+	if (bearing == HEAP_LEADS)
 		return is_named || site->role == ROLE_BOUNDED || !has_own_frame(site);
-	return site->source != SOURCE_MALLOC && !has_own_frame(site);
+	return site->source != SOURCE_MALLOC &&
+	       (!has_own_frame(site) || (bearing == HEAP_INNOCENT && site->source == SOURCE_FAULT &&
+					 finding->verdict != VERDICT_LEAK));
 }
 
-static void drop_idle_sites(bool leads, bool is_named, struct finding *finding)
+static void drop_idle_sites(enum heap_bearing bearing, bool is_named, struct finding *finding)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < finding->site_count; i++) {
-		if (is_idle(&finding->sites[i], leads, is_named))
+		if (is_idle(&finding->sites[i], finding, bearing, is_named))
 			site_clear(&finding->sites[i]);
 		else
 			finding->sites[kept++] = finding->sites[i];
@@ -144,7 +151,9 @@ static int write_remarks(const struct heap_ruling *heap, enum heap_bearing beari
 	if (heap->is_full)
 		result = REMARK(&finding->notes, "heap_is_full");
 	if (bearing == HEAP_INNOCENT && (finding->growing || finding->verdict == VERDICT_LEAK))
-		result = result ?: REMARK(&finding->notes, "live_heap_is_flat", record->keeps_garbage);
+		result = result
+				 ?: REMARK(&finding->notes, "live_heap_is_flat",
+					   record->keeps_garbage);
 	if (census->partial)
 		result = result
 				 ?: REMARK(&finding->blind_spots, "census_partial", census->objects,
@@ -171,7 +180,7 @@ int heap_write(const struct heap_ruling *heap, enum heap_bearing bearing,
 	if (result == 0 && leads)
 		result = write_lead(heap, evidence, finding);
 	if (!evidence->heap->is_unreadable)
-		drop_idle_sites(leads,
+		drop_idle_sites(bearing,
 				explains && finding->holder_count > 0 &&
 					finding->holders[0].root != STEP_RUNTIME,
 				finding);

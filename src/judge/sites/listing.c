@@ -152,7 +152,8 @@ static int add_holders(const struct hearing *hearing, struct finding *finding)
 		}
 	}
 	if (finding->holder_count > 0)
-		qsort(finding->holders, finding->holder_count, sizeof(struct holder), compare_holders);
+		qsort(finding->holders, finding->holder_count, sizeof(struct holder),
+		      compare_holders);
 	while (finding->holder_count > MOST_ROOTS)
 		shape_clear(&holder_shape, &finding->holders[--finding->holder_count]);
 	return result;

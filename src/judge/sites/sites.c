@@ -146,18 +146,15 @@ static void withdraw_blame(struct hearing *hearing)
 static bool confirms(const struct hearing *hearing, const struct finding *finding)
 {
 	const struct trace_evidence *trace = hearing->trace;
-	double growth = hearing->growth.rate, held = 0;
+	double growth = hearing->growth.rate;
 	double added = growth * finding->span_seconds / (double)finding->bytes;
 
 	if (hearing->cause.rate > 0 || !hearing->growth.climbing)
 		return hearing->cause.rate > 0;
 	if (hearing->cause.kind == KIND_FRAGMENTATION)
 		return added >= LEAST_FRAGMENTED_SHARE;
-	for (size_t i = 0; i < trace->holder_count; i++)
-		held += fmax(0, trace->holders[i].bytes_per_second);
-	return held >= LARGE_SHARE * growth ||
-	       (!trace->heap.seen && !trace->managed && hearing->cause.kind == KIND_HEAP &&
-		added >= LEAST_UNPROBED_SHARE);
+	return !trace->heap.seen && !trace->managed && hearing->cause.kind == KIND_HEAP &&
+	       added >= LEAST_UNPROBED_SHARE;
 }
 
 int sites_judge(const struct evidence *evidence, const struct growth *growth,

@@ -24,7 +24,7 @@ static void print_holders(FILE *out, const struct finding *finding)
 		fprintf(out, "<details%s%s>", finding->verdict == VERDICT_LEAK ? " class=leak" : "",
 			holder == finding->holders ? " open" : "");
 		print_text(out, "<summary>", phrase_holder_share(finding, holder).text, "");
-		print_text(out, " <code class=own>", holder->path, "</code>");
+		print_text(out, " <code class=own>", holder->name ?: holder->path, "</code>");
 		print_text(out, ", ", phrase_holder_kind(holder).text, "</summary>\n");
 		print_text(out, "<p>", phrase_holder_contents(holder).text, "</p>\n");
 		print_text(out, "<p><code>", phrase_holder_trail(holder).text, "</code></p>\n");

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define NOTABLY_OUTSIDE 0.05 /* of the live bytes */
-#define NOTABLY_SHARED 0.2 /* of a holder's bytes */
+#define NOTABLY_SHARED 0.2   /* of a holder's bytes */
 
 static const struct language_words {
 	const char *runtime, *noun, *owner;
@@ -117,7 +117,7 @@ struct phrase phrase_holder_kind(const struct holder *holder)
 		phrase_add(&phrase, " that native code or the runtime holds");
 	if (holder->root == STEP_STACK)
 		phrase_add(&phrase, " on a stack");
-	if (holder->place)
+	if (holder->place && !holder->name)
 		phrase_add(&phrase, " in %s", holder->place);
 	return phrase;
 }
@@ -145,8 +145,9 @@ struct phrase phrase_holder_trail(const struct holder *holder)
 {
 	struct phrase phrase = { "" };
 
-	if (holder->trail && holder->path)
-		phrase_add(&phrase, "%s → %s", holder->path, holder->trail);
+	if ((holder->trail || holder->name) && holder->path)
+		phrase_add(&phrase, "%s%s%s", holder->path, holder->trail ? " → " : "",
+			   holder->trail ?: "");
 	return phrase;
 }
 

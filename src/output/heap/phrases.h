@@ -8,11 +8,11 @@ bool finding_is_of_heap(const struct finding *finding);
 bool heap_is_ranked_by_growth(const struct finding *finding);
 bool holder_is_of_census(const struct holder *holder);
 
-const char *phrase_heap_noun(const struct census *heap);	 /* live JavaScript heap */
+const char *phrase_heap_noun(const struct census *heap); /* live JavaScript heap */
 const char *phrase_heap_pool(const struct census *heap, enum heap_pool pool);
 struct phrase phrase_heap_meeting(const struct finding *finding); /* of V8's 2 GiB limit */
-struct phrase phrase_heap_size(const struct census *heap);	 /* live Go heap is 21 MiB in... */
-struct phrase phrase_holder_share(const struct finding *finding, /* 97% of the growth is kept by */
+struct phrase phrase_heap_size(const struct census *heap);	  /* live Go heap is 21 MiB in... */
+struct phrase phrase_holder_share(const struct finding *finding,  /* 97% of the growth is kept by */
 				  const struct holder *holder);
 struct phrase phrase_holder_kind(const struct holder *holder);	   /* a Map in sessions.js */
 struct phrase phrase_holder_contents(const struct holder *holder); /* 96 MiB in 48,000 Session... */

@@ -17,7 +17,7 @@ static void print_in_full(const struct page *page, const struct finding *finding
 			  const struct holder *holder)
 {
 	fprintf(page->out, "\n  %s %s%s%s, %s\n", phrase_holder_share(finding, holder).text,
-		page->strong, holder->path ?: "?", page->plain, phrase_holder_kind(holder).text);
+		page->strong, holder->name ?: holder->path ?: "?", page->plain, phrase_holder_kind(holder).text);
 	print_line(page, phrase_holder_contents(holder));
 	print_line(page, phrase_holder_trail(holder));
 	print_line(page, phrase_holder_origin(holder));
@@ -44,7 +44,7 @@ static void print_holders(const struct page *page, const struct finding *finding
 		}
 		fprintf(page->out, "%s    %11s  %s, %s\n", rows++ ? "" : "\n  Smaller holders\n",
 			grows ? phrase_growth(worth).text : format_bytes(worth).text,
-			holder->path ?: "?", phrase_holder_kind(holder).text);
+			holder->name ?: holder->path ?: "?", phrase_holder_kind(holder).text);
 	}
 }
 

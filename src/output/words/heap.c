@@ -8,10 +8,12 @@ const struct wording heap_words[] = {
 	{ "heap_is_full", "Live objects fill over 90% of the heap's limit, so it has little room "
 			  "left to grow in, and the process may be doing little but collect." },
 	{ "live_heap_is_flat",
-	  "The live objects in its managed heap are not growing: this is {0:native memory, or holes "
+	  "The live objects in its managed heap are not growing: this is {0:native memory, or "
+	  "holes "
 	  "in the runtime's pools|room that the collector keeps for garbage, or native memory}." },
-	{ "heap_unreadable", "leakd cannot read this managed heap, so it cannot tell whether objects "
-			     "leak in it, or what holds them." },
+	{ "heap_unreadable",
+	  "leakd cannot read this managed heap, so it cannot tell whether objects "
+	  "leak in it, or what holds them." },
 	{ "no_census", "leakd cannot count its objects, or see what holds them: {0}." },
 	{ "heap_unsettled", "Its managed heap has not been measured often enough to tell whether "
 			    "objects leak in it." },

@@ -92,7 +92,8 @@ uint64_t frame_variables(struct lister *lister, uint64_t frame, bool is_suspende
 		const struct python_class *class = class_of_guess(classes, value);
 
 		if (class && class->form == FORM_COROUTINE)
-			link_pass(lister, (struct link){ value, LINK_FIELD, .name = (uintptr_t) "cr_await" });
+			link_pass(lister, (struct link){ value, LINK_FIELD,
+							 .name = (uintptr_t) "cr_await" });
 		else if (class)
 			link_pass(lister, (struct link){ value, LINK_GUESS });
 	}

@@ -7,9 +7,9 @@
 #include "lang/cpython/heap/tracked.h"
 
 #define CACHE_BYTES (8 * MIB)
-#define MOST_REFRESHES 64 /* of the whole cache, in a census */
+#define MOST_REFRESHES 64  /* of the whole cache, in a census */
 #define MOST_REREADS 16384 /* of one page */
-#define MOST_TRIES 4	    /* of one object */
+#define MOST_TRIES 4	   /* of one object */
 #define MOST_NAMES 2000000
 #define MOST_NAMES_OF_CODE 65536
 #define LARGE_TEXT (16 * KIB)
@@ -146,7 +146,8 @@ static uint64_t list_freshly(struct visitor *visitor, uint64_t object,
 		if (is_large)
 			is_stale = storage_now(classes, object, form) != storage;
 		if (!is_stale || tries == MOST_TRIES ||
-		    (kind->class && class_of(classes, object) != kind->class) || !refresh(visitor->heap))
+		    (kind->class && class_of(classes, object) != kind->class) ||
+		    !refresh(visitor->heap))
 			return bytes;
 	}
 }
