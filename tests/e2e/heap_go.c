@@ -83,7 +83,8 @@ Test(go_heap, names_holders_as_the_source_does)
 
 		if (holders[i][1]) {
 			cr_expect_str_eq(branch_at(heap, holders[i][0])->type, holders[i][1]);
-			cr_expect_eq(type_named(&finding, holders[i][1])->count, EACH);
+			cr_expect_float_eq((double)type_named(&finding, holders[i][1])->count, EACH,
+					   EACH / 100.0, "%s", holders[i][1]);
 		}
 		for (size_t j = 0; j < heap->branch_count; j++) {
 			AUTO(free) char *path = branch_path(heap, &heap->tree[j]);

@@ -132,6 +132,10 @@ static void follow(struct go_reader *go, struct heap_walk *walk, const struct pa
 	uint32_t slot = word.is_named ? word.slot : HEAP_ELEMENT;
 	struct go_reference to;
 
+	/* The runtime keeps stale pointers as numbers, which would reach objects before their
+	 * types. */
+	if (word.form == GO_SCALAR && program->types.items[pattern->type].traits == HEAP_RUNTIME)
+		return;
 	if (!go_refer(program, value->word, go_target(program, word, value), &to) ||
 	    to.object == object)
 		return;
