@@ -40,7 +40,9 @@ static const struct level {
 			     "lstat statfs getdents access faccessat faccessat2 readlink "
 			     "readlinkat getcwd "
 			     "name_to_handle_at fadvise64 memfd_create ftruncate epoll_create1 "
-			     "epoll_ctl epoll_wait epoll_pwait eventfd2 signalfd4 prctl" },
+			     "epoll_ctl epoll_wait epoll_pwait eventfd2 signalfd4 prctl "
+			     "seccomp capget capset landlock_create_ruleset "
+			     "landlock_restrict_self" },
 	[CONFINE_LAUNCHER] = { PROBING | BIT(CAP_KILL), "kill pidfd_send_signal" },
 };
 

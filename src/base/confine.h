@@ -18,5 +18,6 @@ enum confinement {
 	CONFINE_LAUNCHER,
 };
 
-/* Call it with no other thread running: capabilities belong to threads. Children inherit it. */
+/* Call it with no other thread running: capabilities belong to threads. Children inherit it. A
+ * tracer may go on to become a reader. */
 int confine(enum confinement level, struct error *error);

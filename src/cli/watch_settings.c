@@ -124,9 +124,9 @@ static void draft_init(struct draft *draft, struct settings *settings)
 		{ "exclude", &pattern_type, &settings->exclusions,
 		  "leave out a program, unit, cgroup, container or pod; repeatable" },
 		{ "mode", &mode_type, &settings->mode,
-		  "survey: counters only; probe (default): trace suspects; scan: and find owners" },
+		  "survey: counters only; probe: trace suspects; scan (default): and read heaps" },
 		{ "budget", &option_percent, &settings->budget,
-		  "the share of a core that probes may take from targets (1)" },
+		  "the share of a core that probes and censuses may take (1)" },
 		{ "interval", &interval_type, &settings->interval,
 		  "the time between surveys (10s)" },
 		{ "min-span", &option_duration, &settings->min_span,
@@ -165,7 +165,7 @@ static void draft_init(struct draft *draft, struct settings *settings)
 	_Static_assert(COUNT(options) <= MOST_OPTIONS, "one bit of `seen` for each");
 	*draft = (struct draft){ settings, .count = COUNT(options) };
 	memcpy(draft->options, options, sizeof(options));
-	*settings = (struct settings){ .mode = MODE_PROBE,
+	*settings = (struct settings){ .mode = MODE_SCAN,
 				       .budget = 0.01,
 				       .interval = 10,
 				       .min_span = 600,

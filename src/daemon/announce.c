@@ -1,18 +1,24 @@
 #include "daemon/announce.h"
 
+#include "output/heap/phrases.h"
 #include "output/json.h"
 
 #include <math.h>
 
 #define LOGGED_SITES 3
 #define LOGGED_FRAMES 16
+#define LOGGED_PATH 200
 
 struct phrase announce_blame(const struct finding *finding)
 {
 	const struct site *site = finding->sites;
 	struct phrase blame = { "" };
 
-	if (finding->site_count > 0 && site->role == ROLE_LEAK && site->frame_count > 0)
+	if (finding_holds_growth(finding))
+		phrase_add(&blame, "; %s kept by %s",
+			   format_rate(finding->holders[0].bytes_per_second).text,
+			   phrase_fit(finding->holders[0].path, LOGGED_PATH).text);
+	else if (finding->site_count > 0 && site->role == ROLE_LEAK && site->frame_count > 0)
 		phrase_add(&blame, "; %s allocated in %s", format_rate(site->bytes_per_second).text,
 			   phrase_site_name(site).text);
 	return blame;
@@ -23,6 +29,7 @@ static void log_json(const char *event, const struct finding *finding)
 {
 	AUTO(json_decref) json_t *json = json_of_finding(finding);
 	json_t *sites = json_object_get(json, "sites"), *site;
+	json_t *heap = json_object_get(json, "heap");
 	AUTO(free) char *line = NULL;
 	size_t index;
 
@@ -31,6 +38,10 @@ static void log_json(const char *event, const struct finding *finding)
 	json_array_foreach (sites, index, site)
 		while (json_array_remove(json_object_get(site, "frames"), LOGGED_FRAMES) == 0)
 			json_object_set_new(site, "truncated", json_true());
+	while (json_array_remove(json_object_get(json, "holders"), LOGGED_SITES) == 0 ||
+	       json_array_remove(json_object_get(heap, "types"), LOGGED_SITES) == 0)
+		continue;
+	json_object_del(heap, "tree");
 	json_object_del(json, "history");
 	json_object_set_new(json, "event", json_string(event));
 	line = json ? json_dumps(json, JSON_FLAGS) : NULL;
@@ -63,7 +74,9 @@ void announce(enum occasion occasion, const struct finding *finding, bool as_jso
 	    finding->growth_bytes_per_second > 0)
 		phrase_add(&growth, ", growing %s (%s)",
 			   format_rate(finding->growth_bytes_per_second).text,
-			   kind_name(finding->kind));
+			   finding->heap.leads
+				   ? phrase_heap_pool(&finding->heap, finding->heap.pool)
+				   : kind_name(finding->kind));
 	if (growth.text[0] && !finding->subject.ended && isfinite(finding->seconds_to_limit))
 		phrase_add(&growth, "; a limit of %s is about %s away",
 			   format_bytes((double)finding->limit_bytes).text,

@@ -16,8 +16,8 @@ static void on_attach(void *context)
 
 	inquiry->attached = true;
 	inquiry->attachments++;
-	log_line("attaching to %s, which grows %s, within %g%% of a core", inquiry->subject.text,
-		 format_rate(inquiry->growth).text, 100 * inquiry->records->settings->budget);
+	log_line("attaching to %s, which grows %s, within %.3g%% of a core", inquiry->subject.text,
+		 format_rate(inquiry->growth).text, 100 * inquiry->budget);
 }
 
 /* Each report gives its totals since the trace began. */
@@ -26,7 +26,7 @@ static void count(struct inquiry *inquiry, struct inquiry_totals totals)
 	struct allowance *allowance = &inquiry->allowance;
 	double spent = totals.target_seconds - inquiry->counted.target_seconds;
 
-	allowance->share = inquiry->records->settings->budget;
+	allowance->share = inquiry->budget;
 	allowance->capacity = ALLOWANCE_SECONDS * allowance->share;
 	allowance_charge(allowance, survey_clock(), spent);
 	allowance->balance = fmax(allowance->balance, -allowance->capacity);
@@ -172,12 +172,12 @@ static json_t *job_for(const struct inquiry *inquiry, const struct monitor_entry
 	for (size_t i = 0; i < settings->allocators.count; i++)
 		json_array_append_new(allocators, json_string(settings->allocators.items[i]));
 	return json_pack("{si sI sf sf sb so sO ss}", "pid", entry->pid, "start_ticks",
-			 (json_int_t)entry->start_ticks, "budget", settings->budget, "growth",
+			 (json_int_t)entry->start_ticks, "budget", inquiry->budget, "growth",
 			 inquiry->growth, "owners", inquiry->owners, "allocators", allocators,
 			 "barred", inquiry->consent->barred, "name", inquiry->name.text);
 }
 
-void inquiry_start(struct inquiry *inquiry, struct record *record)
+void inquiry_start(struct inquiry *inquiry, struct record *record, double budget)
 {
 	const struct monitor_entry *entry = &record->entry;
 	const struct dossier *dossier = record->dossier;
@@ -190,6 +190,7 @@ void inquiry_start(struct inquiry *inquiry, struct record *record)
 	inquiry->name = phrase_fit(name ? name : "?", LONGEST_NAME);
 	inquiry->key = entry->key;
 	inquiry->pid = entry->pid;
+	inquiry->budget = budget;
 	inquiry->serial++;
 	inquiry->growth = fmax(entry->bytes_per_second, 0);
 	/* A scan cuts its trace short, so one that found nothing is followed by a trace alone. */

@@ -20,6 +20,7 @@ struct inquiry {
 	struct phrase subject, name; /* the name is clean */
 	pid_t pid;
 	double growth, started_at;
+	double budget; /* its part of the daemon's */
 	bool owners, attached;
 	struct inquiry_totals {
 		double target_seconds;
@@ -33,7 +34,7 @@ struct inquiry {
 };
 
 /* The suspect lives and has a dossier, and nothing is running. */
-void inquiry_start(struct inquiry *inquiry, struct record *record);
+void inquiry_start(struct inquiry *inquiry, struct record *record, double budget);
 void inquiry_try_kernel(struct inquiry *inquiry); /* a refusal goes in the records */
 /* As investigation_stop(), if one is running. */
 void inquiry_stop(struct inquiry *inquiry, const char *reason, double grace);

@@ -1,6 +1,7 @@
 /* The child's side of an investigation; investigation.h gives the protocol. Whatever touches a
  * target's files happens here, where a hang or a crash costs the daemon nothing. */
 #include "daemon/daemon.h"
+#include "daemon/heaps/child.h"
 #include "daemon/launch.h"
 #include "judge/traces.h"
 #include "target/memory.h"
@@ -193,8 +194,9 @@ int daemon_investigate(void)
 	/* On top of what is mapped already, which under a sanitizer is terabytes. */
 	most = (rlim_t)memory + ADDRESS_ALLOWANCE + process_own_bytes("VmData:");
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ most, most });
-	result =
-		json_object_get(job, "pid") ? trace(job, &error) : features_find(&features, &error);
+	result = json_object_get(job, "heap")  ? heap_child_serve(job, &error)
+		 : json_object_get(job, "pid") ? trace(job, &error)
+					       : features_find(&features, &error);
 	if (result >= 0)
 		return 0;
 	cause = text_clean(error.text[0] ? error.text : strerror(-result));

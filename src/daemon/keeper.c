@@ -7,6 +7,8 @@
 
 #define MINUTE 60.0
 #define HOUR 3600.0
+#define HEAP_STATE_RARITY 10 /* censuses make a state large, and each new one has it saved anyway  \
+			      */
 #define QUIET_LEAST_WRITES 8 /* in a survey */
 #define QUIET_ROUND 1000.0   /* seconds in which every quiet subject can be rewritten */
 
@@ -100,7 +102,8 @@ static void save_record(struct keeper *keeper, struct record *record)
 	record->changed = false;
 	if (!record->last &&
 	    (changed || (!first && records->surveyed_at - record->state_written_at >=
-					   fmin(MINUTE, 6 * records->settings->interval))))
+					   fmin(MINUTE, 6 * records->settings->interval) *
+						   (finding.heap.runtime ? HEAP_STATE_RARITY : 1))))
 		save_state(keeper, record);
 }
 

@@ -79,6 +79,9 @@ static void publish(struct manager *manager)
 			       .investigations = inquiry->attachments,
 			       .investigation_failures = inquiry->failures,
 			       .investigations_running = inquiry->key != 0,
+			       .censuses = manager->schedule.heaps.censuses,
+			       .heap_failures = manager->schedule.heaps.failures,
+			       .heap_cpu_seconds = manager->schedule.heaps.cpu_seconds,
 			       .oom_kills = manager->records.oom_kills,
 			       .store_bytes = keeper->store ? store_size(keeper->store) : 0,
 			       .paused = manager->consent.paused,
@@ -149,6 +152,7 @@ static void stop(struct manager *manager)
 	inquiry_stop(&manager->schedule.inquiry, "leakd is stopping",
 		     manager->stopping ? 0 : FINAL_GRACE);
 	manager->stopping = true;
+	heaps_stop(&manager->schedule.heaps);
 	notifier_send(&manager->notifier, "STOPPING=1");
 	event_del(manager->triggers[TIMER_REPORT]);
 	event_del(manager->triggers[TIMER_END]);
@@ -259,7 +263,7 @@ static void reap(struct manager *manager)
 
 		if (running && pid == investigation_pid(running))
 			investigation_reaped(running, status);
-		else
+		else if (!heaps_reaped(&manager->schedule.heaps, pid, status))
 			alarm_reaped(&manager->alarms, pid, status);
 	}
 }
@@ -322,6 +326,7 @@ static int open_state(struct manager *manager, struct error *error)
 	manager->control = (struct control){ manager->loop, manager->folder, on_request, manager };
 	manager->schedule.inquiry = (struct inquiry){ manager->loop, &manager->records,
 						      &manager->consent, on_change, manager };
+	manager->schedule.heaps.inquiry = &manager->schedule.inquiry;
 	result = control_listen(&manager->control);
 	if (result < 0)
 		log_line("'leakd pause' cannot reach this daemon yet: no socket can be made in %s: "
@@ -383,6 +388,7 @@ static void finish(struct manager *manager)
 static void manager_clear(struct manager *manager)
 {
 	server_stop(manager->server);
+	heaps_stop(&manager->schedule.heaps);
 	investigation_free(manager->schedule.inquiry.running);
 	control_close(&manager->control);
 	store_close(manager->keeper.store);

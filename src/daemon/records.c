@@ -49,8 +49,8 @@ static int add_obstacles(const struct records *records, const struct dossier *do
 	finding->subject.crash_signal = dossier->crash_signal;
 	if (barred)
 		return REMARK(&finding->blind_spots, "not_probed_after_crash", barred);
-	if (finding->site_count == 0 && finding->verdict != VERDICT_STABLE &&
-	    finding->verdict != VERDICT_PLATEAU)
+	if (finding->site_count + finding->holder_count == 0 &&
+	    finding->verdict != VERDICT_STABLE && finding->verdict != VERDICT_PLATEAU)
 		records_may_probe(records, &finding->blind_spots);
 	return remarks_add_all(&finding->blind_spots, &dossier->obstacle);
 }
@@ -60,12 +60,21 @@ static int add_obstacles(const struct records *records, const struct dossier *do
 void record_restore(struct record *record, struct finding *stored)
 {
 	static const char *const obstacles[] = {
-		"not_probed_in_survey_mode", "not_probed_on_this_host", "not_probed_while_paused",
-		"not_probed_without_bars",   "not_probed_after_crash",	"not_probed_without_room",
+		"not_probed_in_survey_mode",
+		"not_probed_on_this_host",
+		"not_probed_while_paused",
+		"not_probed_without_bars",
+		"not_probed_after_crash",
+		"not_probed_without_room",
 		"investigation_failed",
+		"heap_look_failed",
+		"no_census",
+		"heap_outgrown",
 	};
 
-	if (stored->site_count + stored->holder_count == 0 || !record_dossier(record))
+	/* The monitor has the censuses that a heap's holders came from. */
+	if (stored->site_count + (stored->heap.leads ? 0 : stored->holder_count) == 0 ||
+	    !record_dossier(record))
 		return;
 	for (size_t i = 0; i < COUNT(obstacles); i++)
 		remarks_remove(&stored->blind_spots, obstacles[i]);

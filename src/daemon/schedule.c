@@ -1,8 +1,11 @@
 #include "daemon/schedule.h"
 
+#include "judge/monitor/heaps.h"
+
 #define STOP_GRACE 20.0
 #define ROOM_NEEDED (128 * MIB)
-#define DOUBT_SURVEYS 5 /* a verdict may waver; a trace that is stopped starts from nothing */
+#define UNFAIR_BUDGET 1.3 /* times what it would be given now */
+#define DOUBT_SURVEYS 5	  /* a verdict may waver; a trace that is stopped starts from nothing */
 
 static bool is_due(const struct records *records, const struct record *record, double now)
 {
@@ -28,8 +31,9 @@ static bool is_explained(const struct record *record)
 }
 
 /* The suspect that should go next, other than the one that is being investigated; or NULL. */
-static struct record *choose(const struct inquiry *inquiry, struct claim *best, double now)
+static struct record *choose(const struct schedule *schedule, struct claim *best, double now)
 {
+	const struct inquiry *inquiry = &schedule->inquiry;
 	const struct records *records = inquiry->records;
 	const struct monitor_entry *entries;
 	struct record *chosen = NULL;
@@ -46,7 +50,8 @@ static struct record *choose(const struct inquiry *inquiry, struct claim *best, 
 		struct claim claim;
 
 		if (!record || !record->dossier || record->entry.key == inquiry->key ||
-		    !is_due(records, record, now))
+		    !is_due(records, record, now) ||
+		    heaps_claim(&schedule->heaps, record->entry.key))
 			continue;
 		if (record->dossier->turns.waiting_since == 0)
 			record->dossier->turns.waiting_since = now;
@@ -79,16 +84,21 @@ static const char *reason_to_stop(struct schedule *schedule, const struct claim 
 		return "it is no longer a suspect";
 	if (rival && claim_is_urgent(rival) && !record->entry.near_limit)
 		return "another suspect is near its limit";
+	if (monitor_heap_brief(records->monitor, inquiry->key).explains)
+		return "its growth is in its managed heap";
 	turn = turn_length(&record->dossier->turns, records->settings->min_span);
 	/* A first answer for another is worth more than a sharper figure for this one. */
 	if (rival && rival->turns->taken == 0 && !inquiry->owners && is_explained(record))
 		turn /= 2;
 	if (rival && now - inquiry->started_at >= turn)
 		return "it is another suspect's turn";
+	if (now - inquiry->started_at >= turn &&
+	    inquiry->budget > UNFAIR_BUDGET * heaps_trace_budget(&schedule->heaps))
+		return "censuses need their share of the budget";
 	return NULL;
 }
 
-static void start_if_room(struct inquiry *inquiry, struct record *record)
+static void start_if_room(struct inquiry *inquiry, struct record *record, double budget)
 {
 	const struct records *records = inquiry->records;
 	struct remarks *obstacle = &record->dossier->obstacle;
@@ -98,7 +108,7 @@ static void start_if_room(struct inquiry *inquiry, struct record *record)
 	remarks_remove(obstacle, "not_probed_without_room");
 	if (surveyor_has_room(records->surveyor,
 			      MIN(ROOM_NEEDED, records->settings->investigation_memory), &reason)) {
-		inquiry_start(inquiry, record);
+		inquiry_start(inquiry, record, budget);
 		return;
 	}
 	if (!known)
@@ -114,13 +124,14 @@ void schedule_review(struct schedule *schedule)
 	const char *reason;
 	struct claim claim;
 
+	heaps_review(&schedule->heaps);
 	if (!records_may_probe(inquiry->records, NULL) || (inquiry->running && !inquiry->key))
 		return;
 	if (!inquiry->kernel_tried) {
 		inquiry_try_kernel(inquiry);
 		return;
 	}
-	next = choose(inquiry, &claim, now);
+	next = choose(schedule, &claim, now);
 	if (inquiry->running) {
 		reason = reason_to_stop(schedule, next ? &claim : NULL, now);
 		if (reason)
@@ -128,6 +139,6 @@ void schedule_review(struct schedule *schedule)
 	} else if (next && allowance_permits(&inquiry->allowance, now) &&
 		   inquiry->records->surveys > schedule->held_at_survey) {
 		schedule->suspect_at = now;
-		start_if_room(inquiry, next);
+		start_if_room(inquiry, next, heaps_trace_budget(&schedule->heaps));
 	}
 }

@@ -16,7 +16,7 @@ struct settings {
 	const char *near_limit_command; /* for /bin/sh, or NULL */
 	double duration;		/* 0 until a signal */
 	double report_every, interval, min_span, retention;
-	double budget; /* the share of a core that probes may take */
+	double budget; /* the share of a core that probes and censuses may take */
 	enum mode mode;
 	enum format format;
 	bool json_log;

@@ -158,6 +158,11 @@ static int merge_counters(const struct finding *traced, struct finding *finding)
 	return result;
 }
 
+static bool has_heap_holders(const struct finding *finding)
+{
+	return finding->heap.leads && finding->holder_count > 0;
+}
+
 static int merge(struct finding *traced, struct finding *finding)
 {
 	int result = merge_counters(traced, finding);
@@ -167,14 +172,16 @@ static int merge(struct finding *traced, struct finding *finding)
 		finding->growing = false;
 	}
 	merge_kind(traced, finding);
-	finding->explained = explained_now(traced, finding->growth_bytes_per_second);
+	if (!has_heap_holders(finding)) {
+		finding->explained = explained_now(traced, finding->growth_bytes_per_second);
+		SWAP(finding->holders, traced->holders);
+		SWAP(finding->holder_count, traced->holder_count);
+	}
 	finding->outstanding_bytes = traced->outstanding_bytes;
 	finding->outstanding_count = traced->outstanding_count;
 	finding->omitted_sites = traced->omitted_sites;
 	SWAP(finding->sites, traced->sites);
 	SWAP(finding->site_count, traced->site_count);
-	SWAP(finding->holders, traced->holders);
-	SWAP(finding->holder_count, traced->holder_count);
 	SWAP(finding->cost, traced->cost);
 	SWAP(finding->allocators, traced->allocators);
 	if (traced->runtime)
@@ -195,7 +202,11 @@ int traced_merge(const struct traced *best, struct finding *finding)
 	struct finding traced;
 	int result;
 
-	if (!best->present)
+	/* Beside holders that account for the growth, a trace that blames nothing only distracts.
+	 */
+	if (!best->present ||
+	    (has_heap_holders(finding) && finding->explained >= CONFIRMING_SHARE &&
+	     !has_role(&best->finding, ROLE_LEAK)))
 		return 0;
 	finding_init(&traced);
 	result = finding_copy(&best->finding, &traced);

@@ -87,8 +87,9 @@ static void expect_data_in_every_panel(const char *address)
 
 Test(prometheus, alerts_on_a_real_leak_alone)
 {
-	struct child shop = child_start_ready(
-		WORDS("sh", "-c", "\"$0\" checkout & \"$0\" storefront & wait", shop_path));
+	struct child shop = child_start_ready(WORDS(
+		"sh", "-c", "\"$0\" checkout & \"$0\" storefront & node \"$1\" inside >&2 & wait",
+		shop_path, "tests/targets/node_service.js"));
 	struct child daemon =
 		leakd_start("watch", "--tree", shop.pid_text.text, "--state-dir", scratch_folder(),
 			    "--interval", "1s", "--min-span", "15s", "--listen", "127.0.0.1:0");
@@ -99,7 +100,10 @@ Test(prometheus, alerts_on_a_real_leak_alone)
 	WAIT_FOR(query(prometheus.text, "ALERTS{alertname='LeakdMemoryLeak',alertstate='firing'}"));
 	WAIT_FOR(query(prometheus.text,
 		       "leakd_site_growth_bytes_per_second{function='print_receipt',role='leak'}"));
-	cr_expect_eq(query(prometheus.text, "ALERTS{name!='checkout',alertstate='firing'}"), 0);
+	WAIT_FOR(query(prometheus.text, "leakd_holder_bytes{holder='kept'}"));
+	cr_expect_eq(query(prometheus.text,
+			   "ALERTS{name!~'checkout|node_service.js',alertstate='firing'}"),
+		     0);
 	cr_expect_eq(query(prometheus.text, "min_over_time(up[1h]) == 1"), 1);
 	lint_metrics(exporter.text);
 	expect_data_in_every_panel(prometheus.text);

@@ -280,6 +280,22 @@ Test(metrics, a_subject_that_only_grows_is_no_leak)
 	expect_text(text, "\nleakd_leaks 0\n");
 }
 
+Test(metrics, give_a_heap_and_its_first_three_holders)
+{
+	AUTO(free)
+	char *text = metrics_of(report_of(
+		"{'subject':{'type':'process','comm':'shop'},'verdict':'leak',"
+		"'heap':{'runtime':'v8','live_bytes':700,'limit_bytes':900,'leads':true},"
+		"'holders':[{'path':'carts','bytes':500,'bytes_per_second':4},{'path':'b'},"
+		"{'path':'c'},{'path':'d'}]}"));
+
+	expect_text(text, "\nleakd_heap_live_bytes{type=\"process\",name=\"shop\",unit=\"\","
+			  "namespace=\"\",pod=\"\",container=\"\"} 700\n");
+	expect_text(text, "container=\"\"} 900\n");
+	expect_text(text, ",holder=\"carts\"} 4\n");
+	cr_expect_eq(occurrences(text, "\nleakd_holder_bytes{"), 3);
+}
+
 Test(metrics, a_group_kill_is_one_series_named_for_its_largest)
 {
 	struct report report = { 0 };

@@ -1,4 +1,5 @@
 #include "cli/top/view.h"
+#include "output/heap/phrases.h"
 #include "output/report.h"
 
 #include <math.h>
@@ -100,7 +101,8 @@ void view_open(struct view *view)
 	if (!out)
 		return;
 	finding_print(finding, out);
-	if (finding->site_count == 0 && finding->subject.pid && !finding->subject.ended)
+	if (finding->site_count + finding->holder_count == 0 && finding->subject.pid &&
+	    !finding->subject.ended)
 		fputs("\n  There are no stacks for it yet. Press t to trace it now.\n", out);
 	fclose(out);
 	free(view->detail);
@@ -137,8 +139,10 @@ static void draw_row(int row, const struct finding *finding, bool selected, size
 		   phrase_subject(&finding->subject).text);
 	if (phrase_age(finding).text[0])
 		phrase_add(&line, ", as of %s", phrase_age(finding).text);
-	if (finding->site_count && finding->sites[0].role == ROLE_LEAK &&
-	    finding->sites[0].frame_count)
+	if (finding_holds_growth(finding))
+		phrase_add(&line, " → %s", finding->holders[0].path);
+	else if (finding->site_count && finding->sites[0].role == ROLE_LEAK &&
+		 finding->sites[0].frame_count)
 		phrase_add(&line, " → %s", phrase_function(site_best_frame(finding->sites)).text);
 	draw_line(row, style, line.text);
 }

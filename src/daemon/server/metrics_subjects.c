@@ -8,6 +8,7 @@
 
 #define MOST_GROUPS 100
 #define MOST_SITES 5 /* in a group */
+#define MOST_HOLDERS 3
 #define LONGEST_LABEL 100
 #define ONE_KILL_SECONDS 30 /* the ends of a group may be seen in successive surveys */
 
@@ -22,6 +23,11 @@ enum {
 	KILLED_AT,
 	SITE_GROWTH,
 	SITE_BYTES,
+	HEAP_BYTES,
+	HEAP_GROWTH,
+	HEAP_LIMIT,
+	HOLDER_BYTES,
+	HOLDER_GROWTH,
 	COLUMNS
 };
 
@@ -43,18 +49,25 @@ static const struct {
 			  "How fast a call path's memory grew when it was last traced." },
 	[SITE_BYTES] = { "leakd_site_outstanding_bytes",
 			 "What a call path had outstanding when it was last traced." },
+	[HEAP_BYTES] = { "leakd_heap_live_bytes", "What is live in the subject's managed heap." },
+	[HEAP_GROWTH] = { "leakd_heap_growth_bytes_per_second", "How fast that grows." },
+	[HEAP_LIMIT] = { "leakd_heap_limit_bytes",
+			 "The most that the runtime lets its heap hold." },
+	[HOLDER_BYTES] = { "leakd_holder_bytes",
+			   "What a holder in a growing heap kept alive at the last census." },
+	[HOLDER_GROWTH] = { "leakd_holder_growth_bytes_per_second", "How fast that grows." },
 };
 
-/* The subjects, or their sites, that have one set of labels. */
+/* The subjects, or their sites or holders, that have one set of labels. */
 struct row {
 	char *labels;
 	const struct finding *worst; /* of the living subjects */
-	size_t site_rows;
+	size_t site_rows, holder_rows;
 	double values[COLUMNS]; /* over the living; NAN where none has one */
 };
 
 struct rows {
-	struct row items[MOST_GROUPS * (1 + MOST_SITES)];
+	struct row items[MOST_GROUPS * (1 + MOST_SITES + MOST_HOLDERS)];
 	size_t count, groups, omitted;
 };
 
@@ -77,7 +90,7 @@ static void print_label(FILE *out, const char *before, const char *value)
 
 /* Empty labels are spelled out: under honor_labels, they keep Prometheus from filling in the
  * namespace and pod of leakd itself. */
-static char *make_labels(const struct subject *subject, const struct site *site)
+static char *make_labels(const struct subject *subject, const struct site *site, const char *holder)
 {
 	const struct frame *frame = site ? site_best_frame(site) : NULL;
 	char *labels = NULL;
@@ -98,6 +111,8 @@ static char *make_labels(const struct subject *subject, const struct site *site)
 		print_label(out, ",source", source_name(site->source));
 		print_label(out, ",role", role_name(site->role));
 	}
+	if (holder)
+		print_label(out, ",holder", holder);
 	if (fclose(out) != 0)
 		free(TAKE(labels));
 	return labels;
@@ -125,10 +140,33 @@ static struct row *row_for(struct rows *rows, char *given, size_t *made, size_t 
 	return &rows->items[rows->count++];
 }
 
+static void add_heap(struct rows *rows, struct row *group, const struct finding *finding)
+{
+	const struct census *heap = &finding->heap;
+
+	if (!heap->runtime || heap->partial)
+		return;
+	add_to(&group->values[HEAP_BYTES], heap->live_bytes ? (double)heap->live_bytes : NAN);
+	add_to(&group->values[HEAP_GROWTH], heap->live_bytes_per_second);
+	add_to(&group->values[HEAP_LIMIT], heap->limit_bytes ? (double)heap->limit_bytes : NAN);
+	for (size_t i = 0; heap->leads && i < finding->holder_count; i++) {
+		const struct holder *holder = &finding->holders[i];
+		struct row *row =
+			row_for(rows, make_labels(&finding->subject, NULL, holder->path ?: ""),
+				&group->holder_rows, MOST_HOLDERS);
+
+		if (!row)
+			continue;
+		add_to(&row->values[HOLDER_BYTES], (double)holder->bytes);
+		add_to(&row->values[HOLDER_GROWTH], holder->bytes_per_second);
+	}
+}
+
 static void add_finding(struct rows *rows, const struct finding *finding)
 {
 	const struct subject *subject = &finding->subject;
-	struct row *group = row_for(rows, make_labels(subject, NULL), &rows->groups, MOST_GROUPS),
+	struct row *group = row_for(rows, make_labels(subject, NULL, NULL), &rows->groups,
+				    MOST_GROUPS),
 		   *row;
 
 	rows->omitted += !group;
@@ -150,12 +188,14 @@ static void add_finding(struct rows *rows, const struct finding *finding)
 	}
 	for (const struct site *site = finding->sites; site < finding->sites + finding->site_count;
 	     site++) {
-		if (site->role == ROLE_BOUNDED || !(row = row_for(rows, make_labels(subject, site),
-								  &group->site_rows, MOST_SITES)))
+		if (site->role == ROLE_BOUNDED ||
+		    !(row = row_for(rows, make_labels(subject, site, NULL), &group->site_rows,
+				    MOST_SITES)))
 			continue;
 		add_to(&row->values[SITE_BYTES], (double)site->bytes);
 		add_to(&row->values[SITE_GROWTH], site->bytes_per_second);
 	}
+	add_heap(rows, group, finding);
 }
 
 static void print_rows(FILE *out, const struct rows *rows)

@@ -15,6 +15,8 @@ struct server_status {
 	uint64_t surveys, survey_failures;
 	uint64_t investigations, investigation_failures;
 	uint64_t investigations_running;
+	uint64_t censuses, heap_failures;
+	double heap_cpu_seconds; /* used by the readers of managed heaps */
 	uint64_t oom_kills;
 	uint64_t store_bytes;
 	bool paused;

@@ -1,6 +1,7 @@
 /* Writes out what the monitor knows of a subject as a finding. */
 #include "judge/monitor/culprit.h"
 #include "judge/monitor/lives.h"
+#include "judge/monitor/managed.h"
 #include "judge/ruling.h"
 
 /* Collects the first failure, so that each line below can be one statement. */
@@ -125,7 +126,7 @@ static void describe_process(struct writer *writer, const struct watched *proces
 	}
 	if (is->entry.verdict == VERDICT_LEAK && !is->entry.ended)
 		describe_workers(writer);
-	if (past)
+	if (past && !managed_leads(process->managed))
 		describe_past(writer, &process->size.is.trend, past);
 	if (is->kill_inferred)
 		NOTE("kill_inferred");
@@ -188,6 +189,8 @@ int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding 
 	evidence = (struct evidence){ &watched->subject, .to_wall = monitor->wall_offset,
 				      .sizes = watched->basis->series, .limit = watched->limit };
 	ruling = (struct ruling){ basis->trend, is->entry.kind, is->entry.seconds_to_limit };
+	if (watched->managed && watched->managed->bearing != HEAP_ASIDE)
+		ruling.trend = watched->managed->trend;
 	ruling.trend.verdict = is->entry.verdict;
 	ruling.trend.growing = is->entry.growing;
 	ruling.trend.bytes_per_second = is->entry.bytes_per_second;
@@ -205,7 +208,9 @@ int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding 
 		describe_group(writer, watched->group);
 	else
 		describe_process(writer, watched);
-	if (isfinite(ruling.seconds_to_limit) &&
+	if (watched->managed)
+		keep(writer, managed_describe(monitor, watched, finding));
+	if (isfinite(ruling.seconds_to_limit) && !finding->heap.meets_limit &&
 	    is->limit_growth > 1.25 * is->entry.bytes_per_second)
 		NOTE("limit_is_shared", is->limit_growth);
 	if (basis->hasty && is->entry.verdict == VERDICT_LEAK)

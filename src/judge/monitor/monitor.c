@@ -7,6 +7,7 @@
 #include "judge/monitor/intake.h"
 #include "judge/monitor/lives.h"
 #include "judge/monitor/look.h"
+#include "judge/monitor/managed.h"
 #include "judge/monitor/process.h"
 
 /* Looks at processes get this much CPU time a survey, and may save it up. */
@@ -197,7 +198,7 @@ int monitor_judge(struct monitor *monitor)
 		return result;
 	processes_judge(monitor);
 	groups_judge(monitor);
-	result = forecast(monitor);
+	result = forecast(monitor) ?: managed_judge(monitor);
 	culprits_seek(monitor);
 	FOR_EACH (group, monitor->groups)
 		mark_changes(monitor, group);

@@ -1,6 +1,7 @@
 #include "judge/monitor/process.h"
 
 #include "judge/monitor/look.h"
+#include "judge/monitor/managed.h"
 #include "judge/thresholds.h"
 
 /* Whether a count rose, and by enough for each new one to bring no more than `most` bytes. */
@@ -120,6 +121,9 @@ static void tell(struct tally *tally, const struct watched *process, bool sees_c
 	/* Lazily freed pages stay in the group's count, so it is told the whole growth. */
 	double pace = process->is.maps_what_exists ? 0 : track_pace(&process->size);
 
+	/* A collector takes memory in steps, between which the size does not seem to rise. */
+	if (managed_leads(process->managed))
+		pace = MAX(pace, track_rate(&process->size));
 	if (sees_copies && entry->kind == KIND_COPY_ON_WRITE && process->is.rising)
 		pace = MAX(pace, entry->bytes_per_second);
 	tally->explained[entry->kind == KIND_SHARED_MEMORY ? PART_SHARED : PART_ANONYMOUS] += pace;
@@ -151,7 +155,8 @@ void processes_judge(struct monitor *monitor)
 
 		watched_follow(process, &process->size);
 		is->maps_what_exists = false;
-		if (is->entry.kind == KIND_PROCESSES || is->entry.kind == KIND_COPY_ON_WRITE)
+		if (is->entry.kind == KIND_PROCESSES || is->entry.kind == KIND_COPY_ON_WRITE ||
+		    managed_leads(process->managed))
 			is->entry.kind = KIND_UNKNOWN;
 		notice_shared(is);
 		if (process->looks)

@@ -1,6 +1,7 @@
 /* One subject's state as bytes, and back. Facts are copied as they lie in memory, so only the same
  * layout gets them back. Any version gets the key, the names and the series. */
 #include "judge/monitor/identity.h"
+#include "judge/monitor/managed.h"
 
 #include <string.h>
 
@@ -96,6 +97,14 @@ static int put_subject(FILE *out, struct watched *watched)
 			return -ENOMEM;
 		put_sized(out, bytes, size);
 	}
+	if (watched->managed) {
+		AUTO(free) void *bytes = NULL;
+		size_t size;
+
+		if (managed_save(watched->managed, &bytes, &size) < 0)
+			return -ENOMEM;
+		put_sized(out, bytes, size);
+	}
 	return ferror(out) ? -ENOMEM : 0;
 }
 
@@ -166,6 +175,9 @@ static int get_subject(struct piece rest, bool same_layout, struct watched *watc
 		    (piece.size > 0 &&
 		     series_load(piece.bytes, piece.size, &tracks[i]->series) < 0))
 			return -EINVAL;
+	/* A heap's evidence that cannot be used is gathered again. */
+	if (get_sized(&rest, &piece))
+		managed_load(piece.bytes, piece.size, &watched->managed);
 	return rest.size == 0 ? 0 : -EINVAL;
 }
 

@@ -1,5 +1,7 @@
 #include "judge/monitor/watched.h"
 
+#include "judge/monitor/managed.h"
+
 struct watched *watched_new(enum subject_type type, uint64_t key, double now)
 {
 	AUTO(watched_free) struct watched *watched = calloc(1, sizeof(*watched));
@@ -53,6 +55,7 @@ void watched_free(struct watched *watched)
 	subject_clear(&watched->subject);
 	free(watched->group);
 	free(watched->looks);
+	managed_free(watched->managed);
 	free(watched->limit.name);
 	free(watched);
 }

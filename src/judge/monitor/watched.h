@@ -60,7 +60,8 @@ struct watched {
 	struct subject subject;
 	struct track size; /* of a group: what counts against its limit */
 	struct looks *looks;
-	struct group *group; /* NULL for a process */
+	struct managed *managed; /* NULL unless a managed heap was found in it */
+	struct group *group;	 /* NULL for a process */
 	struct facts {
 		struct monitor_entry entry;
 		struct process_counters counters;

@@ -34,6 +34,13 @@ bool heap_is_ranked_by_growth(const struct finding *finding)
 	       (finding->holder_count == 0 || finding->holders[0].bytes_per_second > 0);
 }
 
+bool finding_holds_growth(const struct finding *finding)
+{
+	return finding->verdict == VERDICT_LEAK && finding->heap.leads &&
+	       finding->holder_count > 0 && finding->holders[0].path &&
+	       finding->holders[0].bytes_per_second > 0;
+}
+
 bool holder_is_of_census(const struct holder *holder)
 {
 	return holder->bytes > 0;

@@ -6,6 +6,8 @@
 /* Whether the finding is about its managed heap: a bare census, or a verdict that follows it. */
 bool finding_is_of_heap(const struct finding *finding);
 bool heap_is_ranked_by_growth(const struct finding *finding);
+bool finding_holds_growth(
+	const struct finding *finding); /* its first holder keeps its heap's leak */
 bool holder_is_of_census(const struct holder *holder);
 
 const char *phrase_heap_noun(const struct census *heap); /* live JavaScript heap */

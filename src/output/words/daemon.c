@@ -14,6 +14,9 @@ const struct wording daemon_words[] = {
 	  "Not probed: its program crashed while probed; 'leakd resume --allow {0}' allows it." },
 	{ "not_probed_without_room", "Not probed: {0}." },
 	{ "investigation_failed", "Its last investigation failed: {0}." },
+	{ "heap_outgrown", "Its heap is now too large to count, so the holders are as they were "
+			   "{0:duration} ago; raise --investigation-memory." },
+	{ "heap_look_failed", "Its heap could not be read: {0}." },
 	{ "traced_before_restart", "It was traced before leakd last started." },
 	{ "survey_failed", "The last survey failed: {0}." },
 	{ "store_failing", "Nothing is being saved: {0}." },
