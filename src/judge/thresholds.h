@@ -189,3 +189,14 @@
 #define GARBAGE_BYTES (128.0 * MIB)
 /* A heap that cannot be read has found its size within this. */
 #define LONGEST_HEAP_SIZING 3600.0
+
+/* Go's sites, between investigations. */
+/* What one sample of its profile stands for, unless the program has changed that. */
+#define GO_SAMPLE_BYTES (512.0 * KIB)
+/* Closer reports may describe the same collection. */
+#define LEAST_COMPARED_SECONDS 60
+/* Fewer come by chance to one of some dozens of sites. */
+#define LEAST_SAMPLES_GAINED 6
+/* Chance gives the first to one site in 300, and the second to one in 18. */
+#define SURE_DEVIATIONS 2.75
+#define LIKELY_DEVIATIONS 1.6

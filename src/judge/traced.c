@@ -60,6 +60,8 @@ static double worth(const struct finding *traced, double growth)
 		return 3 + share_blamed(traced, growth);
 	if (names_cause(traced))
 		return 2.5;
+	if (history_has_lead(traced))
+		return 2.25;
 	return has_role(traced, ROLE_HINT) ? 2 : traced->site_count > 0;
 }
 
@@ -102,12 +104,16 @@ static void inherit_owners(struct finding *older, struct finding *newer)
 bool traced_offer(struct traced *best, struct finding *finding, uint64_t serial, bool final,
 		  double growth)
 {
-	if (best->present && !supersedes(best, finding, serial, final, growth))
+	struct site_history history;
+
+	if (history_compare(&best->history, finding, serial, growth) < 0 ||
+	    (best->present && !supersedes(best, finding, serial, final, growth)))
 		return false;
+	history = best->history;
 	if (best->present)
 		inherit_owners(&best->finding, finding);
 	traced_clear(best);
-	*best = (struct traced){ true, serial, *finding };
+	*best = (struct traced){ true, serial, *finding, history };
 	finding_init(finding);
 	return true;
 }

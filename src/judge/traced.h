@@ -2,7 +2,7 @@
  * Pure: no clock and no I/O. */
 #pragma once
 
-#include "model/finding.h"
+#include "judge/sites/history.h"
 
 #define EXPLAINED_ENOUGH 0.7
 
@@ -11,6 +11,7 @@ struct traced {
 	bool present;
 	uint64_t serial; /* of the investigation that it came from */
 	struct finding finding;
+	struct site_history history; /* of all that were offered */
 };
 
 void traced_clear(struct traced *best);

@@ -10,6 +10,9 @@ const struct wording tracer_words[] = {
 	{ "site_emptied",
 	  "It is rising, but has given back about as much before, as a batch does." },
 	{ "site_uneven", "It has risen, but not steadily." },
+	{ "go_grew_between", "It has grown since an earlier investigation." },
+	{ "go_larger_than_before",
+	  "It is larger than in an earlier investigation, but that could still be chance." },
 	{ "site_replacing", "Its blocks pile up, but the process does not keep more to match: they "
 			    "may be replacing older ones, or be freed later." },
 	{ "site_turnover", "Its blocks replace older ones and add no live bytes, but may not fit "
