@@ -82,6 +82,7 @@ int parse_count(const char *text, uint64_t *count);
 struct label {
 	char text[40];
 };
+PRINTF(1, 2) struct label format_label(const char *format, ...); /* cut to fit */
 
 struct label format_count(uint64_t count);	   /* 1,000 */
 struct label format_bytes(double bytes);	   /* 1,000 B, 1.2 GiB */
@@ -92,6 +93,7 @@ struct label format_duration(double seconds);	   /* 25 ms, 40 s, 2 h 20 min */
  * reorder text written as \xNN. Cleaning clean text changes nothing. NULL when out of memory. */
 char *text_clean(const char *text);
 PRINTF(1, 2) char *text_format(const char *format, ...); /* a new string, or NULL */
+bool text_equal(const char *left, const char *right);	 /* NULL equals only NULL */
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 bool text_contains_any(const char *text, const char *const *parts); /* up to a NULL */

@@ -51,6 +51,22 @@ char *text_format(const char *format, ...)
 	return length < 0 ? NULL : text;
 }
 
+struct label format_label(const char *format, ...)
+{
+	struct label label;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(label.text, sizeof(label.text), format, arguments);
+	va_end(arguments);
+	return label;
+}
+
+bool text_equal(const char *left, const char *right)
+{
+	return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -11,18 +11,21 @@ struct option_type {
 	const char *placeholder; /* NULL for a flag */
 	const char *expected;
 	int (*parse)(const char *text, void *value, struct error *error);
-	bool is_choice; /* `expected` lists the values; with no `parse`, the text is kept */
+	/* `expected` may list the choices, as in "text, json or html". Then the text is kept, or
+	 * else its place in the list, as an enum; and `parse`, if there is one, only checks it. */
+	enum { NO_CHOICE, CHOICE_AS_TEXT, CHOICE_AS_ENUM } choice;
 };
 
-extern const struct option_type option_flag;	 /* bool */
-extern const struct option_type option_text;	 /* const char *, not copied */
-extern const struct option_type option_path;	 /* const char *, not copied */
-extern const struct option_type option_pid;	 /* pid_t */
-extern const struct option_type option_count;	 /* uint64_t */
-extern const struct option_type option_size;	 /* uint64_t */
-extern const struct option_type option_duration; /* double seconds, above 0 */
-extern const struct option_type option_percent;	 /* double share */
-extern const struct option_type option_format;	 /* enum format */
+extern const struct option_type option_flag;	     /* bool */
+extern const struct option_type option_text;	     /* const char *, not copied */
+extern const struct option_type option_path;	     /* const char *, not copied */
+extern const struct option_type option_pid;	     /* pid_t */
+extern const struct option_type option_count;	     /* uint64_t */
+extern const struct option_type option_size;	     /* uint64_t */
+extern const struct option_type option_duration;     /* double seconds, above 0 */
+extern const struct option_type option_percent;	     /* double share */
+extern const struct option_type option_format;	     /* enum format */
+extern const struct option_type option_text_or_json; /* enum format */
 
 struct option_spec {
 	const char *name;
@@ -49,13 +52,13 @@ struct usage {
 int options_parse(const struct usage *usage, int argc, char **argv, int *first_operand);
 /* Sets one option from text, as the command line does. */
 int option_set(const struct option_spec *option, const char *text, struct error *error);
+struct label option_choice(const struct option_type *type, unsigned place); /* or empty */
 /* Prints one line, and returns EXIT_USAGE. */
 PRINTF(2, 3) int usage_error(const char *command, const char *format, ...);
 #define failure(...) (log_line(__VA_ARGS__), EXIT_FAILED)
 int status_of_report(const struct report *report); /* for --fail-on-leak */
 
-/* `given`, or else the state-dir of the default configuration file, or else the usual folder. A new
- * string; NULL when out of memory. */
+/* `given`, or else the state-dir of the default configuration file, as a new string; or NULL. */
 char *state_folder(const char *given);
 
 /* A command registers itself with COMMAND, in its own file. Help lists them by `rank`. */

@@ -29,15 +29,12 @@ static void request_clear(struct request *request)
 static int open_store(struct request *request, struct error *error)
 {
 	AUTO(free) char *configured = NULL;
-	int result;
 
 	if (request->store)
 		return 0;
 	configured = state_folder(request->folder);
-	result = store_open_reader(configured, &request->store, error);
-	if (result < 0)
-		return result;
-	return store_runs(request->store, &request->runs, &request->run_count, error);
+	return store_open_reader(configured, &request->store, error)
+		       ?: store_runs(request->store, &request->runs, &request->run_count, error);
 }
 
 /* False if the operand is a file's name. A file that is there wins over a time. */
@@ -111,8 +108,7 @@ static int compare(struct request *request, const char *before, const char *afte
 	CLEARED(diff) struct diff diff = { 0 };
 	int result = read_side(request, before, &earlier, error);
 
-	if (result == 0)
-		result = read_side(request, after, &later, error);
+	result = result ?: read_side(request, after, &later, error);
 	if (result < 0)
 		return result;
 	keep_selected(&request->selector, &earlier);
@@ -130,20 +126,18 @@ static int compare(struct request *request, const char *before, const char *afte
 
 static int compare_last_runs(struct request *request, struct error *error)
 {
-	struct label names[2];
 	int result = open_store(request, error);
+	const struct store_run *last;
 
 	if (result < 0)
 		return result;
 	if (request->run_count < 2)
-		return error_set(
-			error, -ENOENT,
-			"the daemon has not run twice; compare two times, as in 'leakd diff "
-			"2h now'");
-	for (size_t i = 0; i < 2; i++)
-		snprintf(names[i].text, sizeof(names[i].text), RUN_PREFIX "%" PRId64,
-			 request->runs[request->run_count - 2 + i].id);
-	return compare(request, names[0].text, names[1].text, error);
+		return error_set(error, -ENOENT,
+				 "the daemon has not run twice; compare two times, as in 'leakd "
+				 "diff 2h now'");
+	last = &request->runs[request->run_count - 1];
+	return compare(request, format_label(RUN_PREFIX "%" PRId64, last[-1].id).text,
+		       format_label(RUN_PREFIX "%" PRId64, last->id).text, error);
 }
 
 static int list_runs(struct request *request, struct error *error)
@@ -167,7 +161,7 @@ static int run(int argc, char **argv)
 		{ "name", &option_text, &request.selector.name, "only this program or container" },
 		{ "unit", &option_text, &request.selector.unit, "only this systemd unit" },
 		{ "pod", &option_text, &request.selector.pod, "only this POD or NAMESPACE/POD" },
-		{ "format", &option_format, &request.format, "text or json" },
+		{ "format", &option_text_or_json, &request.format, "text or json" },
 		{ "fail-on-leak", &option_flag, &request.fail_on_leak,
 		  "exit with 3 if anything leaks after, 4 if a fix is not shown" },
 		{ "runs", &option_flag, &request.list_runs, "list the daemon's runs instead" },
@@ -186,8 +180,6 @@ static int run(int argc, char **argv)
 
 	if (status != OPTIONS_PARSED)
 		return status;
-	if (request.format != FORMAT_TEXT && request.format != FORMAT_JSON)
-		return usage_error(argv[0], "--format: a comparison is text or json");
 	if (request.list_runs)
 		status = list_runs(&request, &error);
 	else if (first == argc)

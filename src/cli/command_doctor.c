@@ -84,20 +84,17 @@ static int run(int argc, char **argv)
 {
 	enum format format = FORMAT_TEXT;
 	const struct option_spec options[] = {
-		{ "format", &option_format, &format, "text (the default) or json" },
+		{ "format", &option_text_or_json, &format, "text (the default) or json" },
 	};
 	const struct usage usage = { "[--format F]",
 				     "Tries each kernel feature that leakd uses, and says what to "
-				     "change. Exits with 1 if "
-				     "leakd cannot trace.",
+				     "change. Exits with 1 if leakd cannot trace.",
 				     options, COUNT(options) };
 	struct diagnosis diagnosis = {};
 	int first_operand, result = options_parse(&usage, argc, argv, &first_operand);
 
 	if (result != OPTIONS_PARSED)
 		return result;
-	if (format != FORMAT_TEXT && format != FORMAT_JSON)
-		return usage_error(argv[0], "--format must be text or json here");
 	uname(&diagnosis.system);
 	if (features_find(&diagnosis.features, &diagnosis.error) == -EINVAL) {
 		log_line("%s", diagnosis.error.text);

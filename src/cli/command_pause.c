@@ -1,10 +1,11 @@
 /* `leakd pause` and `leakd resume`. */
 #include "cli/cli.h"
 #include "daemon/daemon.h"
+#include "store/store.h"
 
 static int request(const char *given, enum request what, const char *name)
 {
-	AUTO(free) char *folder = state_folder(given);
+	AUTO(free) char *folder = state_folder(given) ?: store_default_folder();
 	struct error answer = { "out of memory" };
 	int result = folder ? daemon_request(folder, what, name, &answer) : -ENOMEM;
 

@@ -121,9 +121,8 @@ static int check_usage(const struct request *request)
 		return usage_error("trace", "unexpected argument '%s': give a scope or a command",
 				   options->command[0]);
 	if (scopes > 1)
-		return usage_error("trace",
-				   "give only one of -p, --tree, --cgroup, --host, --kernel, "
-				   "and --name, --unit or --pod");
+		return usage_error("trace", "give only one of -p, --tree, --cgroup, --host, "
+					    "--kernel, and --name, --unit or --pod");
 	if (request->exact && options->budget > 0)
 		return usage_error("trace", "--exact has no budget: give it or --budget");
 	if (options->filter.max_size > 0 && options->filter.max_size < options->filter.min_size)

@@ -38,8 +38,7 @@ static int judge_and_print(const char *path, const struct trend_file_options *op
 	if (load(path, options, &file, &error) < 0)
 		return failure("cannot read %s: %s", name, error.text);
 	result = trend_file_judge(&file, basename(name), options, &report);
-	if (result == 0)
-		result = report_print(&report, format, stdout);
+	result = result ?: report_print(&report, format, stdout);
 	if (result < 0)
 		return failure("cannot report on %s: %s", name, strerror(-result));
 	return fail_on_leak ? status_of_report(&report) : EXIT_DONE;
@@ -56,10 +55,10 @@ static int set_size_unit(const char *text, void *value, struct error *error)
 
 static const struct option_type unit_type = { "UNIT", "a unit such as B, KiB, MB, percent or ratio",
 					      set_size_unit };
-static const struct option_type time_unit_type = { "UNIT", "ns, us, ms, s, min, h or d",
-						   .is_choice = true };
-static const struct option_type decimal_type = { "MARK", "point or comma", .is_choice = true };
-static const struct option_type order_type = { "ORDER", "dmy or mdy", .is_choice = true };
+static const struct option_type time_unit_type = { "UNIT", "ns, us, ms, s, min, h or d", NULL,
+						   CHOICE_AS_TEXT };
+static const struct option_type decimal_type = { "MARK", "point or comma", NULL, CHOICE_AS_TEXT };
+static const struct option_type order_type = { "ORDER", "dmy or mdy", NULL, CHOICE_AS_TEXT };
 
 static int run(int argc, char **argv)
 {

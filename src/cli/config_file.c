@@ -1,6 +1,5 @@
 /* Reads a configuration file through inih, keeping count of lines for its messages. */
 #include "cli/watch_settings.h"
-#include "store/store.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -139,16 +138,6 @@ char *config_plain_command(char *value)
 	return value;
 }
 
-const char *config_plain_flag(const char *value)
-{
-	static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
-
-	for (size_t i = 0; i < COUNT(words); i++)
-		if (strcasecmp(value, words[i]) == 0)
-			return words[i % 2];
-	return value;
-}
-
 static int note_state_folder(void *context, const char *name, char *value, struct error *error)
 {
 	char **folder = context;
@@ -166,5 +155,5 @@ char *state_folder(const char *given)
 	if (given)
 		return strdup(given);
 	config_read(DEFAULT_CONFIG, note_state_folder, &folder, NULL);
-	return folder ?: store_default_folder();
+	return folder;
 }

@@ -52,8 +52,7 @@ int main(int argc, char **argv)
 	}
 	if (strcmp(argv[1], "help") == 0 && argc > 2)
 		return run_command(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
-	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-	    strcmp(argv[1], "help") == 0) {
+	if (text_matches(argv[1], "--help|-h|help")) {
 		print_help(stdout);
 		return EXIT_DONE;
 	}

@@ -9,33 +9,28 @@
 
 static int set_flag(const char *text, void *value, UNUSED struct error *error)
 {
-	bool on = strcmp(text, "true") == 0;
+	static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+	size_t index = 0;
 
-	if (!on && strcmp(text, "false") != 0)
-		return -EINVAL;
-	*(bool *)value = on;
-	return 0;
+	while (index < COUNT(words) && strcasecmp(text, words[index]) != 0)
+		index++;
+	*(bool *)value = index % 2;
+	return index < COUNT(words) ? 0 : -EINVAL;
 }
 
 static int set_text(const char *text, void *value, UNUSED struct error *error)
 {
-	if (!text[0])
-		return -EINVAL;
 	*(const char **)value = text;
-	return 0;
+	return text[0] ? 0 : -EINVAL;
 }
 
 static int set_pid(const char *text, void *value, UNUSED struct error *error)
 {
-	uint64_t number;
+	uint64_t number = 0;
 	int result = parse_count(text, &number);
 
-	if (result < 0)
-		return result;
-	if (number == 0 || number > INT_MAX)
-		return -ERANGE;
 	*(pid_t *)value = (pid_t)number;
-	return 0;
+	return result == 0 && (number == 0 || number > INT_MAX) ? -ERANGE : result;
 }
 
 static int set_count(const char *text, void *value, UNUSED struct error *error)
@@ -50,15 +45,9 @@ static int set_size(const char *text, void *value, UNUSED struct error *error)
 
 static int set_duration(const char *text, void *value, UNUSED struct error *error)
 {
-	double seconds;
-	int result = parse_duration(text, &seconds);
+	int result = parse_duration(text, value);
 
-	if (result < 0)
-		return result;
-	if (seconds < 0.001)
-		return -ERANGE;
-	*(double *)value = seconds;
-	return 0;
+	return result == 0 && *(double *)value < 0.001 ? -ERANGE : result;
 }
 
 static int set_percent(const char *text, void *value, UNUSED struct error *error)
@@ -66,13 +55,11 @@ static int set_percent(const char *text, void *value, UNUSED struct error *error
 	return parse_percent(text, value);
 }
 
-static int set_format(const char *text, void *value, struct error *error)
+static int check_format(UNUSED const char *text, void *value, struct error *error)
 {
-	int result = format_parse(text, value);
-
-	if (result == 0 && *(enum format *)value == FORMAT_PPROF && isatty(STDOUT_FILENO))
+	if (*(enum format *)value == FORMAT_PPROF && isatty(STDOUT_FILENO))
 		return error_set(error, -EINVAL, "pprof is binary: redirect the output to a file");
-	return result;
+	return 0;
 }
 
 const struct option_type option_flag = { NULL, "true or false", set_flag };
@@ -86,5 +73,6 @@ const struct option_type option_duration = {
 };
 const struct option_type option_percent = { "PERCENT", "a percentage above 0 and up to 100",
 					    set_percent };
-const struct option_type option_format = { "F", "text, json, html, pprof or folded", set_format,
-					   true };
+const struct option_type option_format = { "F", "text, json, html, pprof or folded", check_format,
+					   CHOICE_AS_ENUM };
+const struct option_type option_text_or_json = { "F", "text or json", NULL, CHOICE_AS_ENUM };

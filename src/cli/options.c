@@ -33,31 +33,39 @@ int status_of_report(const struct report *report)
 	return status;
 }
 
-/* Steps through "text, json or html". Returns the length of the choice at `*next`, or 0. */
-static int next_choice(const char **next)
+struct label option_choice(const struct option_type *type, unsigned place)
 {
-	*next += strspn(*next, ", ");
-	*next += text_starts_with(*next, "or ") ? 3 : 0;
-	return (int)strcspn(*next, ", ");
+	const char *next = type->choice ? type->expected : "";
+
+	for (; place > 0; place--) {
+		next += strcspn(next, ", ");
+		next += text_starts_with(next, " or ") ? strlen(" or ") : strspn(next, ", ");
+	}
+	return format_label("%.*s", (int)strcspn(next, ", "), next);
 }
 
 static int set_choice(const struct option_spec *option, const char *text)
 {
-	const char *next = option->type->expected;
+	struct label choice;
+	unsigned place = 0;
 
-	*(const char **)option->value = text;
-	for (int length; (length = next_choice(&next)); next += length)
-		if (strncasecmp(next, text, (size_t)length) == 0 && !text[length])
-			return 0;
-	return -EINVAL;
+	while ((choice = option_choice(option->type, place)).text[0] &&
+	       strcasecmp(choice.text, text) != 0)
+		place++;
+	if (option->type->choice == CHOICE_AS_TEXT)
+		*(const char **)option->value = text;
+	else
+		*(unsigned *)option->value = place;
+	return choice.text[0] ? 0 : -EINVAL;
 }
 
 int option_set(const struct option_spec *option, const char *text, struct error *error)
 {
 	struct error cause = { "" };
-	int result = option->type->parse ? option->type->parse(text, option->value, &cause)
-					 : set_choice(option, text);
+	int result = option->type->choice ? set_choice(option, text) : 0;
 
+	if (result == 0 && option->type->parse)
+		result = option->type->parse(text, option->value, &cause);
 	if (result >= 0)
 		return 0;
 	if (cause.text[0])
@@ -70,14 +78,13 @@ static void print_offers(const struct usage *usage, const char *word)
 {
 	for (size_t i = 0; i < usage->option_count && word[0] == '-'; i++) {
 		const struct option_spec *option = &usage->options[i];
-		const char *next = option->type->is_choice ? option->type->expected : "";
 
 		if (!option->type->placeholder ||
 		    (word[1] == '-' ? strcmp(word + 2, option->name) != 0
 				    : word[1] != option->letter))
 			continue;
-		for (int length; (length = next_choice(&next)); next += length)
-			printf("%.*s\n", length, next);
+		for (unsigned place = 0; option_choice(option->type, place).text[0]; place++)
+			puts(option_choice(option->type, place).text);
 		return;
 	}
 	for (size_t i = 0; i < usage->option_count; i++)
@@ -95,12 +102,11 @@ static void print_help(const struct usage *usage, const char *command, bool is_m
 		const struct option_spec *option =
 			i < usage->option_count ? &usage->options[i] : &help;
 		char letter[] = { '-', option->letter, ',', '\0' };
-		char name[64];
+		struct label name =
+			format_label("--%s %s", option->name, option->type->placeholder ?: "");
 
-		snprintf(name, sizeof(name), "--%s %s", option->name,
-			 option->type->placeholder ?: "");
 		printf(is_man ? ".TP\n.B %s %s\n%s\n" : "  %-3s %-22s %s\n",
-		       option->letter ? letter : "", name, option->help);
+		       option->letter ? letter : "", name.text, option->help);
 	}
 }
 

@@ -12,27 +12,6 @@
 #define MOST_LISTED 1000
 #define LEAST_INTERVAL 0.05
 
-static const char *const modes[] = {
-	[MODE_SURVEY] = "survey", [MODE_PROBE] = "probe", [MODE_SCAN] = "scan"
-};
-
-static int set_mode(const char *text, void *value, UNUSED struct error *error)
-{
-	for (size_t i = 0; i < COUNT(modes); i++) {
-		if (strcasecmp(text, modes[i]) == 0) {
-			*(enum mode *)value = (enum mode)i;
-			return 0;
-		}
-	}
-	return -EINVAL;
-}
-
-static int set_log_format(const char *text, void *value, UNUSED struct error *error)
-{
-	*(bool *)value = strcasecmp(text, "json") == 0;
-	return *(bool *)value || strcasecmp(text, "text") == 0 ? 0 : -EINVAL;
-}
-
 static int set_address(const char *text, void *value, struct error *error)
 {
 	*(const char **)value = text;
@@ -94,8 +73,8 @@ static int set_large_size(const char *text, void *value, UNUSED struct error *er
 	return result >= 0 && (size < STORE_LEAST_SIZE || size > 1024 * GIB) ? -ERANGE : result;
 }
 
-static const struct option_type mode_type = { "MODE", "survey, probe or scan", set_mode, true };
-static const struct option_type log_type = { "F", "text or json", set_log_format, true };
+static const struct option_type mode_type = { "MODE", "survey, probe or scan", NULL,
+					      CHOICE_AS_ENUM };
 static const struct option_type address_type = { "HOST:PORT", "HOST:PORT", set_address };
 static const struct option_type tree_type = { "PID", "a process id", set_tree };
 static const struct option_type cgroup_type = { "PATH", "a cgroup's folder", set_cgroup };
@@ -136,7 +115,8 @@ static void draft_init(struct draft *draft, struct settings *settings)
 		  "the time between reports on standard output (10m)" },
 		{ "format", &option_format, &settings->format,
 		  "text, json, html, pprof or folded" },
-		{ "log-format", &log_type, &settings->json_log, "log findings as text or json" },
+		{ "log-format", &option_text_or_json, &settings->log_format,
+		  "log findings as text or json" },
 		{ "listen", &address_type, &settings->listen,
 		  "serve metrics and reports over HTTP" },
 		{ "listen-token-file", &option_path, &settings->token_file,
@@ -191,10 +171,9 @@ static int parse_flags(struct draft *draft, int argc, char **argv)
 static const char *keep(struct settings *settings, const char *text)
 {
 	char *copy = text ? strdup(text) : NULL;
-	char **slot = copy ? ARRAY_APPEND(settings->strings.items, settings->strings.count) : NULL;
 
-	if (slot)
-		return *slot = copy;
+	if (copy && ARRAY_PUSH(settings->strings.items, settings->strings.count, copy) == 0)
+		return copy;
 	free(copy);
 	return NULL;
 }
@@ -204,8 +183,7 @@ static int set_option(struct draft *draft, const struct option_spec *option, cha
 {
 	bool is_command = option->value == &draft->settings->near_limit_command;
 	const char *plain = is_command ? config_plain_command(value) : config_plain_value(value);
-	const char *text = keep(draft->settings,
-				option->type == &option_flag ? config_plain_flag(plain) : plain);
+	const char *text = keep(draft->settings, plain);
 
 	if (!text)
 		return -ENOMEM;
@@ -244,8 +222,7 @@ static int load(const struct draft *flags, int argc, char **argv, struct draft *
 	int result = 0;
 
 	if (flags->config || access(DEFAULT_CONFIG, F_OK) == 0)
-		result = config_read(flags->config ? flags->config : DEFAULT_CONFIG, set_from_file,
-				     draft, error);
+		result = config_read(flags->config ?: DEFAULT_CONFIG, set_from_file, draft, error);
 	if (result < 0)
 		return result;
 	if (flags->settings->scope.type != SCOPE_HOST)
@@ -273,7 +250,6 @@ static void print_text(const char *name, const char *text)
 
 static void print_option(const struct option_spec *option)
 {
-	static const char *const formats[] = { "text", "json", "html", "pprof", "folded" };
 	const struct option_type *type = option->type;
 	const struct scope *scope = option->value;
 	const struct texts *list = option->value;
@@ -285,12 +261,8 @@ static void print_option(const struct option_spec *option)
 	else if (type == &pattern_type || type == &allocator_type)
 		for (size_t i = 0; i < list->count; i++)
 			print_text(option->name, list->items[i]);
-	else if (type == &mode_type)
-		print_text(option->name, modes[*(enum mode *)option->value]);
-	else if (type == &option_format)
-		print_text(option->name, formats[*(enum format *)option->value]);
-	else if (type == &log_type)
-		print_text(option->name, formats[*(bool *)option->value]);
+	else if (type->choice)
+		print_text(option->name, option_choice(type, *(unsigned *)option->value).text);
 	else if (type == &option_flag)
 		print_text(option->name, *(bool *)option->value ? "true" : "false");
 	else if (type == &option_percent)

@@ -20,4 +20,3 @@ int config_read(const char *path, config_setter *set, void *context, struct erro
 char *config_plain_value(char *value);
 /* Takes off only quotes that hold a whole command; the rest are the shell's. */
 char *config_plain_command(char *value);
-const char *config_plain_flag(const char *value); /* "true" for Yes or ON; likewise "false" */

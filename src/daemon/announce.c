@@ -12,16 +12,15 @@
 struct phrase announce_blame(const struct finding *finding)
 {
 	const struct site *site = finding->sites;
-	struct phrase blame = { "" };
 
 	if (finding_holds_growth(finding))
-		phrase_add(&blame, "; %s kept by %s",
-			   format_rate(finding->holders[0].bytes_per_second).text,
-			   phrase_fit(finding->holders[0].path, LOGGED_PATH).text);
-	else if (finding->site_count > 0 && site->role == ROLE_LEAK && site->frame_count > 0)
-		phrase_add(&blame, "; %s allocated in %s", format_rate(site->bytes_per_second).text,
-			   phrase_site_name(site).text);
-	return blame;
+		return phrase_of("; %s kept by %s",
+				 format_rate(finding->holders[0].bytes_per_second).text,
+				 phrase_fit(finding->holders[0].path, LOGGED_PATH).text);
+	if (finding->site_count > 0 && site->role == ROLE_LEAK && site->frame_count > 0)
+		return phrase_of("; %s allocated in %s", format_rate(site->bytes_per_second).text,
+				 phrase_site_name(site).text);
+	return (struct phrase){ "" };
 }
 
 /* The journal cuts long lines, and more people can read it than the store. */
@@ -49,7 +48,7 @@ static void log_json(const char *event, const struct finding *finding)
 		fprintf(stderr, "%s\n", line);
 }
 
-void announce(enum occasion occasion, const struct finding *finding, bool as_json)
+void announce(enum occasion occasion, const struct finding *finding, enum format format)
 {
 	static const char *const endings[] = {
 		[ENDING_EXIT] = "ended",
@@ -66,7 +65,7 @@ void announce(enum occasion occasion, const struct finding *finding, bool as_jso
 	};
 	struct phrase growth = { "" };
 
-	if (as_json) {
+	if (format == FORMAT_JSON) {
 		log_json(occasions[occasion].event, finding);
 		return;
 	}

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "output/phrase.h"
+#include "output/report.h"
 
 enum occasion { OCCASION_VERDICT, OCCASION_NEAR_LIMIT, OCCASION_PRESSURE, OCCASION_ENDED };
 
-void announce(enum occasion occasion, const struct finding *finding, bool as_json);
+void announce(enum occasion occasion, const struct finding *finding, enum format format);
 struct phrase announce_blame(const struct finding *finding); /* "; 3 MiB/h allocated in f"; or "" */

@@ -59,10 +59,7 @@ static int save_paused(const struct consent *consent)
 
 static struct label identity_of(uint64_t program)
 {
-	struct label label;
-
-	snprintf(label.text, sizeof(label.text), "%016" PRIx64, program);
-	return label;
+	return format_label("%016" PRIx64, program);
 }
 
 int consent_bar(struct consent *consent, uint64_t program, const char *name, const char *path,
@@ -81,9 +78,7 @@ int consent_bar(struct consent *consent, uint64_t program, const char *name, con
 
 static const char *field(const json_t *entry, const char *key)
 {
-	const char *text = json_string_value(json_object_get(entry, key));
-
-	return text ? text : "";
+	return json_string_value(json_object_get(entry, key)) ?: "";
 }
 
 const char *consent_barred_name(const struct consent *consent, uint64_t program, const char *name)
@@ -93,11 +88,12 @@ const char *consent_barred_name(const struct consent *consent, uint64_t program,
 	const char *key;
 	json_t *entry;
 
-	json_object_foreach(consent->barred, key,
-			    entry) if (text_starts_with(key, identity.text) &&
-				       (strcmp(field(entry, "name"), name) == 0 ||
-					++others == CRASHES_THAT_BAR_ALL)) return field(entry,
-											"name");
+	json_object_foreach(consent->barred, key, entry)
+	{
+		if (text_starts_with(key, identity.text) &&
+		    (strcmp(field(entry, "name"), name) == 0 || ++others == CRASHES_THAT_BAR_ALL))
+			return field(entry, "name");
+	}
 	return NULL;
 }
 

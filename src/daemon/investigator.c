@@ -36,11 +36,7 @@ static int say(json_t *message)
 {
 	AUTO(json_decref) json_t *json = message;
 
-	if (!json)
-		return -ENOMEM;
-	if (json_dumpf(json, stdout, JSON_FLAGS) < 0 || putchar('\n') < 0 || fflush(stdout) != 0)
-		return -EPIPE;
-	return 0;
+	return stream_finish(stdout, json_write_line(json, stdout));
 }
 
 static bool has_learned_enough(const struct finding *finding, bool owners)

@@ -1,16 +1,77 @@
 #include "daemon/keeper.h"
 
-#include "daemon/restore.h"
+#include "daemon/announce.h"
 
 #include <math.h>
 #include <string.h>
 
 #define MINUTE 60.0
 #define HOUR 3600.0
-#define HEAP_STATE_RARITY 10 /* censuses make a state large, and each new one has it saved anyway  \
+#define HEAP_STATE_RARITY                                                                          \
+	10		     /* censuses make a state large, and each new one has it saved anyway  \
 			      */
 #define QUIET_LEAST_WRITES 8 /* in a survey */
 #define QUIET_ROUND 1000.0   /* seconds in which every quiet subject can be rewritten */
+#define SAME_START_SECONDS 2.0
+
+static bool restore_subject(struct store_living *living, void *context)
+{
+	struct records *records = context;
+	struct record *record = table_insert(&records->table, living->key);
+
+	if (living->state && records->surveys == 0)
+		monitor_restore(records->monitor, living->state, living->state_size);
+	if (!record)
+		return true;
+	record->grew |= living->grew;
+	if (living->grew && living->finding.verdict != VERDICT_STABLE && records->surveys == 0) {
+		record->logged = living->finding.verdict;
+		record->leaked_at = survey_clock();
+	}
+	record_restore(record, &living->finding);
+	return true;
+}
+
+static void restore_lives(uint64_t workload, const void *lives, size_t size, void *monitor)
+{
+	monitor_restore_lives(monitor, workload, lives, size);
+}
+
+/* Opens the store, logs what a reboot interrupted, and gives the records their past. */
+static int restore_open(struct records *records, struct store **store, struct error *error)
+{
+	const struct settings *settings = records->settings;
+	AUTO(store_close) struct store *opened = NULL;
+	CLEARED(report) struct report interrupted = { 0 };
+	int result = store_open_writer(settings->state_folder, NULL, &opened, &interrupted, error);
+
+	for (size_t i = 0; result >= 0 && i < interrupted.finding_count; i++) {
+		if (!settings->show_command_lines)
+			free(TAKE(interrupted.findings[i].subject.command_line));
+		announce(OCCASION_ENDED, &interrupted.findings[i], settings->log_format);
+	}
+	if (result >= 0 && records->surveys == 0)
+		result = store_visit_lives(opened, restore_lives, records->monitor, error);
+	if (result >= 0)
+		result = store_visit_living(opened, restore_subject, records, error);
+	if (result >= 0)
+		*store = TAKE(opened);
+	return result;
+}
+
+/* A subject that the survey does not list may only be outside this run's scope. */
+static bool may_live(struct store_living *living, void *context)
+{
+	const struct records *records = context;
+	const struct record *record = table_find(&records->table, living->key);
+	const struct subject *stored = &living->finding.subject;
+	struct process_counters counters;
+
+	if ((record && record->survey != 0) || stored->type == SUBJECT_HOST)
+		return true;
+	return stored->type == SUBJECT_PROCESS && process_read(stored->pid, &counters) == 0 &&
+	       fabs(process_started_at(&counters) - stored->started_at) < SAME_START_SECONDS;
+}
 
 static bool is_usable(const struct keeper *keeper)
 {
@@ -232,7 +293,8 @@ void keeper_after_survey(struct keeper *keeper)
 	if (is_usable(keeper) &&
 	    (keeper->reconciled_at == 0 || now - keeper->reconciled_at > 6 * HOUR)) {
 		keeper->reconciled_at = now;
-		wrote(keeper, restore_end_missing(keeper->records, keeper->store, &error), &error);
+		wrote(keeper, store_visit_living(keeper->store, may_live, keeper->records, &error),
+		      &error);
 	}
 	/* Even with no news, so that the store tells when the host was last alive. */
 	if (keeper->pending || keeper->trouble.text[0] || now - keeper->committed_at >= MINUTE)

@@ -1,6 +1,7 @@
 /* Decides what goes into the store, and when. What grows is written at once and kept fresh; the
  * rest is written when it appears, ends or changes, a few at a time. Each survey is one
- * transaction, and a failed one is written again once the store works. */
+ * transaction, and a failed one is written again once the store works. It carries on from what an
+ * earlier run left there. */
 #pragma once
 
 #include "daemon/records.h"

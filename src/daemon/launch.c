@@ -42,10 +42,8 @@ pid_t launch_with_input(const char *path, char *const *words, const json_t *inpu
 						      POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
 	result = posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO);
-	if (result == 0)
-		result = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	if (result == 0)
-		result = posix_spawn(&pid, path, &actions, &attributes, words, environ);
+	result = result ?: posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	result = result ?: posix_spawn(&pid, path, &actions, &attributes, words, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return result == 0 ? pid : -result;
@@ -73,13 +71,7 @@ void launch_outlive_group(void)
 
 struct label launch_describe_status(int status)
 {
-	const char *name = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
-	struct label label;
-
 	if (WIFSIGNALED(status))
-		snprintf(label.text, sizeof(label.text), "was killed by SIG%s", name ? name : "RT");
-	else
-		snprintf(label.text, sizeof(label.text), "exited with status %d",
-			 WEXITSTATUS(status));
-	return label;
+		return format_label("was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
+	return format_label("exited with status %d", WEXITSTATUS(status));
 }

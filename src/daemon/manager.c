@@ -234,8 +234,8 @@ static void reload(struct manager *manager)
 	struct monitor_rules rules;
 	int result;
 
-	notifier_send(&manager->notifier, "RELOADING=1\nMONOTONIC_USEC=%llu",
-		      (unsigned long long)(clock_now() / 1000));
+	notifier_send(&manager->notifier,
+		      phrase_of("RELOADING=1\nMONOTONIC_USEC=%llu", clock_now() / 1000ULL).text);
 	result = manager->source->load(manager->source->context, &fresh, &error);
 	rules = rules_of(&fresh);
 	if (result >= 0 && monitor_set_rules(manager->records.monitor, &rules) >= 0) {
@@ -297,14 +297,14 @@ static int make_loop(struct manager *manager)
 	sigset_t none;
 
 	manager->loop = event_base_new();
+	if (!manager->loop)
+		return -ENOMEM;
 	for (size_t i = 0; i < TRIGGER_COUNT; i++) {
 		int number = triggers[i].signal;
 
-		manager->triggers[i] = !manager->loop
-					       ? NULL
-					       : event_new(manager->loop, number ? number : -1,
-							   EV_PERSIST | (number ? EV_SIGNAL : 0),
-							   on_trigger, manager);
+		manager->triggers[i] =
+			event_new(manager->loop, number ?: -1,
+				  EV_PERSIST | (number ? EV_SIGNAL : 0), on_trigger, manager);
 		if (!manager->triggers[i] || (number && event_add(manager->triggers[i], NULL) < 0))
 			return -ENOMEM;
 	}

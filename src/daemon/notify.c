@@ -1,6 +1,5 @@
 #include "daemon/notify.h"
 
-#include <stdarg.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -24,17 +23,12 @@ struct notifier notifier_take(void)
 	return notifier;
 }
 
-void notifier_send(const struct notifier *notifier, const char *format, ...)
+void notifier_send(const struct notifier *notifier, const char *message)
 {
 	AUTO(close) int fd = -1;
-	va_list arguments;
-	char message[256];
 
 	if (notifier->length == 0)
 		return;
-	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
-	va_end(arguments);
 	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	sendto(fd, message, strlen(message), MSG_NOSIGNAL,
 	       (const struct sockaddr *)&notifier->address,

@@ -14,4 +14,4 @@ struct notifier {
 
 /* Takes it out of the environment: children do not speak for the service. */
 struct notifier notifier_take(void);
-PRINTF(2, 3) void notifier_send(const struct notifier *notifier, const char *format, ...);
+void notifier_send(const struct notifier *notifier, const char *message);

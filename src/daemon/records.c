@@ -115,7 +115,7 @@ static bool is_news(const struct records *records, const struct record *record)
 
 void record_review(struct records *records, struct record *record, unsigned changes)
 {
-	bool json = records->settings->json_log;
+	enum format format = records->settings->log_format;
 	CLEARED(finding) struct finding finding;
 
 	if (record_finding(records, record, &finding) < 0)
@@ -126,15 +126,15 @@ void record_review(struct records *records, struct record *record, unsigned chan
 		record->leaked_at = records->surveyed_at;
 	if (is_news(records, record)) {
 		record->logged = finding.verdict;
-		announce(OCCASION_VERDICT, &finding, json);
+		announce(OCCASION_VERDICT, &finding, format);
 	}
 	if (changes & CHANGE_NEAR_LIMIT && record->alarm_due)
-		announce(OCCASION_NEAR_LIMIT, &finding, json);
+		announce(OCCASION_NEAR_LIMIT, &finding, format);
 	if (changes & CHANGE_PRESSURE)
-		announce(OCCASION_PRESSURE, &finding, json);
+		announce(OCCASION_PRESSURE, &finding, format);
 	if (changes & CHANGE_ENDED &&
 	    (record->logged >= VERDICT_PLATEAU || finding.subject.ended == ENDING_OOM_KILL))
-		announce(OCCASION_ENDED, &finding, json);
+		announce(OCCASION_ENDED, &finding, format);
 }
 
 static int depart(struct records *records, struct record *record)

@@ -42,10 +42,9 @@ static int leave_word(int folder, enum request request, const char *name, struct
 	int result;
 
 	if (flock(folder, LOCK_EX | LOCK_NB) < 0)
-		return error_set(
-			answer, -ECONNREFUSED,
-			"the daemon is running, but does not listen; its log says why, and "
-			"stopping it removes its probes");
+		return error_set(answer, -ECONNREFUSED,
+				 "the daemon is running, but does not listen; its log says why, "
+				 "and stopping it removes its probes");
 	consent = consent_load(folder);
 	result = consent_apply(&consent, request, name, &outcome);
 	return error_set(answer, result, "%s (no daemon is running now)", outcome.text);

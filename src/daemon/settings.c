@@ -1,7 +1,5 @@
 #include "daemon/settings.h"
 
-#include <string.h>
-
 void settings_clear(struct settings *settings)
 {
 	texts_clear(&settings->exclusions);
@@ -11,15 +9,10 @@ void settings_clear(struct settings *settings)
 	*settings = (struct settings){ 0 };
 }
 
-static bool differ(const char *one, const char *other)
-{
-	return one && other ? strcmp(one, other) != 0 : one != other;
-}
-
 static bool lists_differ(const struct texts *one, const struct texts *other)
 {
 	for (size_t i = 0; i < one->count && i < other->count; i++)
-		if (differ(one->items[i], other->items[i]))
+		if (!text_equal(one->items[i], other->items[i]))
 			return true;
 	return one->count != other->count;
 }
@@ -32,10 +25,10 @@ void settings_keep_fixed(const struct settings *old, struct settings *fresh)
 	} fixed[] = {
 		{ "the scope", old->scope.type != fresh->scope.type ||
 				       old->scope.pid != fresh->scope.pid ||
-				       differ(old->scope.path, fresh->scope.path) },
-		{ "state-dir", differ(old->state_folder, fresh->state_folder) },
-		{ "listen", differ(old->listen, fresh->listen) },
-		{ "listen-token-file", differ(old->token_file, fresh->token_file) },
+				       !text_equal(old->scope.path, fresh->scope.path) },
+		{ "state-dir", !text_equal(old->state_folder, fresh->state_folder) },
+		{ "listen", !text_equal(old->listen, fresh->listen) },
+		{ "listen-token-file", !text_equal(old->token_file, fresh->token_file) },
 		{ "duration", old->duration != fresh->duration },
 	};
 

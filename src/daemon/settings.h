@@ -18,8 +18,7 @@ struct settings {
 	double report_every, interval, min_span, retention;
 	double budget; /* the share of a core that probes and censuses may take */
 	enum mode mode;
-	enum format format;
-	bool json_log;
+	enum format format, log_format;
 	bool show_command_lines;
 	uint64_t store_size, investigation_memory;
 	struct texts exclusions, allocators;

@@ -1,64 +1,9 @@
-/* Building, ordering and freeing findings. */
+/* Building and ordering findings. */
 #include "model/shape.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
-
-void finding_init(struct finding *finding)
-{
-	shape_init(&finding_shape, finding);
-}
-
-void finding_clear(struct finding *finding)
-{
-	shape_clear(&finding_shape, finding);
-}
-
-void subject_clear(struct subject *subject)
-{
-	shape_clear(&subject_shape, subject);
-}
-
-void site_clear(struct site *site)
-{
-	shape_clear(&site_shape, site);
-}
-
-void frame_clear(struct frame *frame)
-{
-	shape_clear(&frame_shape, frame);
-}
-
-void report_clear(struct report *report)
-{
-	shape_clear(&report_shape, report);
-}
-
-void texts_clear(struct texts *texts)
-{
-	shape_clear(&texts_shape, texts);
-}
-
-int subject_copy(const struct subject *from, struct subject *to)
-{
-	return shape_copy(&subject_shape, from, to, strdup);
-}
-
-int frame_copy(const struct frame *from, struct frame *to)
-{
-	return shape_copy(&frame_shape, from, to, strdup);
-}
-
-int site_copy(const struct site *from, struct site *to)
-{
-	return shape_copy(&site_shape, from, to, strdup);
-}
-
-int finding_copy(const struct finding *from, struct finding *to)
-{
-	return shape_copy(&finding_shape, from, to, strdup);
-}
 
 /* text_clean() leaves room for the worst case, which a copy that is kept should not hold. */
 static char *clean_tightly(const char *text)
@@ -105,7 +50,6 @@ int texts_add(struct texts *texts, const char *format, ...)
 {
 	AUTO(free) char *text = NULL;
 	va_list arguments;
-	char **item;
 
 	va_start(arguments, format);
 	if (vasprintf(&text, format, arguments) < 0)
@@ -114,12 +58,11 @@ int texts_add(struct texts *texts, const char *format, ...)
 	if (!text)
 		return -ENOMEM;
 	for (size_t i = 0; i < texts->count; i++)
-		if (texts->items[i] && strcmp(texts->items[i], text) == 0)
+		if (text_equal(texts->items[i], text))
 			return 0;
-	item = ARRAY_APPEND(texts->items, texts->count);
-	if (!item)
+	if (!ARRAY_APPEND(texts->items, texts->count))
 		return -ENOMEM;
-	*item = TAKE(text);
+	texts->items[texts->count - 1] = TAKE(text);
 	return 0;
 }
 

@@ -222,7 +222,6 @@ struct label site_fingerprint_label(const struct site *site); /* 16 hexadecimal 
 
 /* As JSON spells them. */
 const char *subject_type_name(enum subject_type type);
-const char *ending_name(enum ending ending); /* NULL for ENDING_NONE */
 const char *source_name(enum source source);
 const char *role_name(enum role role);
 const char *verdict_name(enum verdict verdict);

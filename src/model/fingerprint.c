@@ -68,8 +68,5 @@ uint64_t site_fingerprint(const struct site *site)
 
 struct label site_fingerprint_label(const struct site *site)
 {
-	struct label label;
-
-	snprintf(label.text, sizeof(label.text), "%016" PRIx64, site_fingerprint(site));
-	return label;
+	return format_label("%016" PRIx64, site_fingerprint(site));
 }

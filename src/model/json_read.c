@@ -39,12 +39,9 @@ static int read_address(const json_t *json, uint64_t *address)
 
 static int read_enum(const struct names *names, const json_t *json, unsigned *value)
 {
-	for (unsigned i = 0; json_is_string(json) && i < names->count; i++) {
-		if (names->items[i] && strcmp(names->items[i], json_string_value(json)) == 0) {
-			*value = i;
+	for (*value = 0; json_is_string(json) && *value < names->count; ++*value)
+		if (text_equal(names->items[*value], json_string_value(json)))
 			return 0;
-		}
-	}
 	return -EINVAL;
 }
 

@@ -22,12 +22,10 @@ static json_t *write_exact(double number)
 
 json_t *number_to_json(double number)
 {
-	char digits[32];
 
 	if (fabs(number) >= 1000)
 		return write_exact(rint(number));
-	snprintf(digits, sizeof(digits), "%.4g", number);
-	return write_exact(strtod(digits, NULL));
+	return write_exact(strtod(format_label("%.4g", number).text, NULL));
 }
 
 static json_t *write_argument(const struct argument *argument)

@@ -6,7 +6,7 @@
 static bool argument_equal(const struct argument *left, const struct argument *right)
 {
 	if (left->text || right->text)
-		return left->text && right->text && strcmp(left->text, right->text) == 0;
+		return text_equal(left->text, right->text);
 	return left->number == right->number || (isnan(left->number) && isnan(right->number));
 }
 
@@ -74,9 +74,4 @@ bool remarks_equal(const struct remarks *left, const struct remarks *right)
 	for (size_t i = 0; equal && i < left->count; i++)
 		equal = remark_equal(&left->items[i], &right->items[i]);
 	return equal;
-}
-
-void remarks_clear(struct remarks *remarks)
-{
-	shape_clear(&remarks_shape, remarks);
 }

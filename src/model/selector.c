@@ -30,8 +30,7 @@ static bool fits_pod(const char *pattern, const struct subject *subject)
 
 	if (!subject->pod || !strchr(pattern, '/'))
 		return fits(pattern, subject->pod);
-	full = text_format("%s/%s", subject->pod_namespace ? subject->pod_namespace : "",
-			   subject->pod);
+	full = text_format("%s/%s", subject->pod_namespace ?: "", subject->pod);
 	return fits(pattern, full);
 }
 
@@ -42,4 +41,20 @@ bool selector_fits(const struct selector *selector, const struct subject *subjec
 		selector_fits_container(selector->name, subject)) &&
 	       (!selector->unit || fits_unit(selector->unit, subject->unit)) &&
 	       (!selector->pod || fits_pod(selector->pod, subject));
+}
+
+/* Kubernetes ends a pod's name with a hash and a random part, in an alphabet with no vowels. */
+size_t pod_workload_length(const char *pod)
+{
+	size_t length = strlen(pod);
+
+	for (int part = 0; part < 2; part++) {
+		const char *dash = memrchr(pod, '-', length);
+		size_t size = dash ? length - (size_t)(dash + 1 - pod) : 0;
+
+		if (size < 5 || strspn(dash + 1, "bcdfghjklmnpqrstvwxz2456789") < size)
+			break;
+		length -= size + 1;
+	}
+	return length;
 }

@@ -14,3 +14,6 @@ struct selector {
 bool selector_fits(const struct selector *selector, const struct subject *subject);
 /* By its name, or the start of its id. */
 bool selector_fits_container(const char *pattern, const struct subject *subject);
+
+/* How much of a pod's name lasts through a rollout: the api of api-7d9f8c6b5-x2k4q. */
+size_t pod_workload_length(const char *pod);

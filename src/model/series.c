@@ -25,12 +25,8 @@ struct saved {
 
 int series_new(struct series **series)
 {
-	struct series *made = calloc(1, sizeof(*made));
-
-	if (!made)
-		return -ENOMEM;
-	*series = made;
-	return 0;
+	*series = calloc(1, sizeof(**series));
+	return *series ? 0 : -ENOMEM;
 }
 
 void series_free(struct series *series)
@@ -232,11 +228,9 @@ int series_outline(const struct series *series, size_t most, struct sample **sam
 	size_t kept = spread_corners(series, series_first_time(series), most, corners), made = 0;
 	AUTO(free) struct sample *outline = NULL;
 
-	for (size_t i = 0; i < kept; i++) {
-		if (!ARRAY_APPEND(outline, made))
+	for (size_t i = 0; i < kept; i++)
+		if (ARRAY_PUSH(outline, made, corners[i]) < 0)
 			return -ENOMEM;
-		outline[i] = corners[i];
-	}
 	*samples = TAKE(outline);
 	*count = kept;
 	return 0;

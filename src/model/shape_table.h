@@ -3,6 +3,8 @@
 
 #include "model/shape.h"
 
+#include <string.h>
+
 /* clang-format off */
 #define NAMES(name, ...) const struct names name = { (const char *const[]){ __VA_ARGS__ }, \
 	COUNT(((const char *const[]){ __VA_ARGS__ })) }
@@ -14,6 +16,15 @@
 	.shape = &remark_shape, .count_offset = offsetof(OWNER, member.count), __VA_ARGS__ }
 #define ALWAYS .always = true
 #define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
+
+/* Each defines the function of that name for a struct with a shape, as finding_clear(). */
+#define DEFINE_INIT(type, shape) void type##_init(struct type *type) { shape_init(&(shape), type); }
+#define DEFINE_CLEAR(type, shape) void type##_clear(struct type *type) { shape_clear(&(shape), type); }
+#define DEFINE_COPY(type, shape) int type##_copy(const struct type *from, struct type *to) \
+	{ return shape_copy(&(shape), from, to, strdup); }
+/* Likewise for an enum, as verdict_name(). */
+#define DEFINE_NAME(type, names) const char *type##_name(enum type type) \
+	{ return type < (names).count ? (names).items[type] : NULL; }
 /* clang-format on */
 
 extern const struct names sources, reachabilities;

@@ -215,37 +215,21 @@ const struct shape report_shape = SHAPE(report_fields);
 #undef OWNER
 /* clang-format on */
 
-static const char *name_of(const struct names *names, unsigned value)
-{
-	return value < names->count ? names->items[value] : NULL;
-}
+DEFINE_NAME(subject_type, subject_types)
+DEFINE_NAME(verdict, verdicts)
+DEFINE_NAME(kind, kinds)
+DEFINE_NAME(source, sources)
+DEFINE_NAME(role, roles)
 
-const char *subject_type_name(enum subject_type type)
-{
-	return name_of(&subject_types, type);
-}
-
-const char *ending_name(enum ending ending)
-{
-	return name_of(&endings, ending);
-}
-
-const char *verdict_name(enum verdict verdict)
-{
-	return name_of(&verdicts, verdict);
-}
-
-const char *kind_name(enum kind kind)
-{
-	return name_of(&kinds, kind);
-}
-
-const char *source_name(enum source source)
-{
-	return name_of(&sources, source);
-}
-
-const char *role_name(enum role role)
-{
-	return name_of(&roles, role);
-}
+DEFINE_INIT(finding, finding_shape)
+DEFINE_CLEAR(finding, finding_shape)
+DEFINE_COPY(finding, finding_shape)
+DEFINE_CLEAR(subject, subject_shape)
+DEFINE_COPY(subject, subject_shape)
+DEFINE_CLEAR(site, site_shape)
+DEFINE_COPY(site, site_shape)
+DEFINE_CLEAR(frame, frame_shape)
+DEFINE_COPY(frame, frame_shape)
+DEFINE_CLEAR(report, report_shape)
+DEFINE_CLEAR(texts, texts_shape)
+DEFINE_CLEAR(remarks, remarks_shape)

@@ -2,8 +2,6 @@
 
 #include "model/shape_table.h"
 
-#include <string.h>
-
 #define MOST_SAMPLES 1024
 
 static NAMES(courses, "bounded", "unclear", "growing");
@@ -107,20 +105,11 @@ TABLE(trace_report,
 #undef OWNER
 /* clang-format on */
 
-void trace_evidence_init(struct trace_evidence *trace)
-{
-	shape_init(&trace_shape, trace);
-}
-
-void trace_evidence_clear(struct trace_evidence *trace)
-{
-	shape_clear(&trace_shape, trace);
-}
-
-int trace_evidence_copy(const struct trace_evidence *from, struct trace_evidence *to)
-{
-	return shape_copy(&trace_shape, from, to, strdup);
-}
+DEFINE_INIT(trace_evidence, trace_shape)
+DEFINE_CLEAR(trace_evidence, trace_shape)
+DEFINE_COPY(trace_evidence, trace_shape)
+DEFINE_CLEAR(site_evidence, site_evidence_shape)
+DEFINE_CLEAR(trace_report, trace_report_shape)
 
 int trace_evidence_sample(struct trace_evidence *trace, enum measure measure, double noise,
 			  struct sample sample)
@@ -139,16 +128,6 @@ int trace_evidence_sample(struct trace_evidence *trace, enum measure measure, do
 			record->samples[i] = record->samples[2 * i];
 	}
 	return ARRAY_PUSH(record->samples, record->count, sample);
-}
-
-void site_evidence_clear(struct site_evidence *site)
-{
-	shape_clear(&site_evidence_shape, site);
-}
-
-void trace_report_clear(struct trace_report *report)
-{
-	shape_clear(&trace_report_shape, report);
 }
 
 json_t *trace_report_to_json(const struct trace_report *report)

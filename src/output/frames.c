@@ -33,15 +33,10 @@ const struct frame *site_best_frame(const struct site *site)
 	return own ? own : site->frames;
 }
 
-static bool same_text(const char *left, const char *right)
-{
-	return left && right ? strcmp(left, right) == 0 : left == right;
-}
-
 bool frames_alike(const struct frame *left, const struct frame *right)
 {
-	return same_text(left->function, right->function) &&
-	       same_text(left->module, right->module) && left->line == right->line &&
+	return text_equal(left->function, right->function) &&
+	       text_equal(left->module, right->module) && left->line == right->line &&
 	       (left->function || left->offset == right->offset);
 }
 

@@ -52,10 +52,8 @@ static struct label size_tick(const struct axes *axes, double bytes)
 	size_t unit = (size_t)(log2(fmax(axes->high - 1, 1)) / 10);
 	double scale = exp2(10 * (double)unit);
 	int decimals = (int)fmin(fmax(log2(scale / axes->step), 0), 3);
-	struct label label;
 
-	snprintf(label.text, sizeof(label.text), "%.*f %s", decimals, bytes / scale, units[unit]);
-	return label;
+	return format_label("%.*f %s", decimals, bytes / scale, units[unit]);
 }
 
 static struct label time_tick(const struct axes *axes, double time)

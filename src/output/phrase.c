@@ -8,22 +8,39 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
-void phrase_add(struct phrase *phrase, const char *format, ...)
+PRINTF(2, 0) static void add(struct phrase *phrase, const char *format, va_list arguments)
 {
 	size_t used = strlen(phrase->text), end = sizeof(phrase->text) - sizeof("…");
-	va_list arguments;
 	int length;
 
 	if (used >= end && text_ends_with(phrase->text, "…"))
 		return;
-	va_start(arguments, format);
 	length = vsnprintf(phrase->text + used, sizeof(phrase->text) - used, format, arguments);
-	va_end(arguments);
 	if (length < 0 || used + (size_t)length <= end)
 		return;
 	while (end > 0 && (phrase->text[end] & 0xc0) == 0x80)
 		end--;
 	memcpy(phrase->text + end, "…", sizeof("…"));
+}
+
+void phrase_add(struct phrase *phrase, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add(phrase, format, arguments);
+	va_end(arguments);
+}
+
+struct phrase phrase_of(const char *format, ...)
+{
+	struct phrase phrase = { "" };
+	va_list arguments;
+
+	va_start(arguments, format);
+	add(&phrase, format, arguments);
+	va_end(arguments);
+	return phrase;
 }
 
 /* wcwidth() would need a locale, which a static binary in an empty container does not have. */
@@ -36,7 +53,6 @@ struct phrase phrase_fit(const char *text, size_t width)
 {
 	const uint8_t *end = (const uint8_t *)text, *next;
 	bool fits = phrase_width(text) <= width;
-	struct phrase phrase = { "" };
 	ucs4_t letter;
 
 	for (size_t used = 0; (next = u8_next(&letter, end)); end = next) {
@@ -44,9 +60,8 @@ struct phrase phrase_fit(const char *text, size_t width)
 		if (!fits && used >= width)
 			break;
 	}
-	phrase_add(&phrase, "%.*s%s", (int)((const char *)end - text), text,
-		   fits || !width ? "" : "…");
-	return phrase;
+	return phrase_of("%.*s%s", (int)((const char *)end - text), text,
+			 fits || !width ? "" : "…");
 }
 
 struct phrase phrase_pad(const char *text, size_t width)
@@ -71,22 +86,17 @@ struct label phrase_time(double seconds)
 struct label phrase_share(double share)
 {
 	double percent = fmin(fmax(share, 0), 1e6) * 100;
-	struct label label;
 
 	if (percent > 0 && percent < 0.05)
 		return (struct label){ "under 0.1%" };
-	snprintf(label.text, sizeof(label.text), "%.*f%%", percent > 0 && percent < 9.95, percent);
-	return label;
+	return format_label("%.*f%%", percent > 0 && percent < 9.95, percent);
 }
 
 struct label phrase_counted(uint64_t count, const char *noun)
 {
 	const char *plural = text_ends_with(noun, "s") ? "es" : "s";
-	struct label label;
 
-	snprintf(label.text, sizeof(label.text), "%.18s %.18s%s", format_count(count).text, noun,
-		 count == 1 ? "" : plural);
-	return label;
+	return format_label("%s %s%s", format_count(count).text, noun, count == 1 ? "" : plural);
 }
 
 struct label phrase_size(uint64_t bytes)
@@ -96,13 +106,10 @@ struct label phrase_size(uint64_t bytes)
 
 struct label phrase_growth(double bytes_per_second)
 {
-	struct label label = { "-" };
-
-	if (isfinite(bytes_per_second))
-		snprintf(label.text, sizeof(label.text), "%s%.30s",
-			 bytes_per_second * 3600 >= 0.5 ? "+" : "",
-			 format_rate(bytes_per_second).text);
-	return label;
+	if (!isfinite(bytes_per_second))
+		return (struct label){ "-" };
+	return format_label("%s%s", bytes_per_second * 3600 >= 0.5 ? "+" : "",
+			    format_rate(bytes_per_second).text);
 }
 
 struct phrase phrase_sparkline(const struct finding *finding, size_t width)

@@ -12,6 +12,7 @@ struct phrase {
 	char text[1000];
 };
 
+PRINTF(1, 2) struct phrase phrase_of(const char *format, ...);
 PRINTF(2, 3) void phrase_add(struct phrase *phrase, const char *format, ...);
 /* Cuts to `width` columns, ending in an ellipsis. */
 struct phrase phrase_fit(const char *text, size_t width);

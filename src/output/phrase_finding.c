@@ -24,12 +24,9 @@ const char *phrase_verdict(const struct finding *finding)
 
 struct label phrase_age(const struct finding *finding)
 {
-	struct label label = { "" };
-
 	if (finding->age_seconds >= CURRENT_SECONDS && !finding->subject.ended)
-		snprintf(label.text, sizeof(label.text), "%.30s ago",
-			 format_duration(finding->age_seconds).text);
-	return label;
+		return format_label("%s ago", format_duration(finding->age_seconds).text);
+	return (struct label){ "" };
 }
 
 const char *phrase_name(const struct subject *subject)
@@ -263,9 +260,8 @@ struct phrase phrase_ending(const struct subject *subject)
 static struct phrase phrase_counter(const struct counter *counter)
 {
 	double value = fmin(fmax(counter->value, 0), 1e18), hourly = counter->per_second * 3600;
-	struct phrase phrase = { "" };
+	struct phrase phrase = phrase_of("%s", counter->name ?: "");
 
-	phrase_add(&phrase, "%s", counter->name ? counter->name : "");
 	for (char *next = phrase.text; (next = strchr(next, '_'));)
 		*next = ' ';
 	if (isfinite(counter->value))
@@ -294,9 +290,8 @@ struct phrase phrase_counters(const struct finding *finding)
 
 struct phrase phrase_uses(const struct finding *finding)
 {
-	struct phrase phrase = { "" };
+	struct phrase phrase = phrase_of("%s", finding->runtime ?: "");
 
-	phrase_add(&phrase, "%s", finding->runtime ? finding->runtime : "");
 	for (size_t i = 0; i < finding->allocators.count; i++)
 		phrase_add(&phrase, "%s%s", separator(&phrase, ", "), finding->allocators.items[i]);
 	return phrase;
@@ -350,10 +345,8 @@ struct phrase phrase_totals(const struct finding *finding)
 struct phrase phrase_remarks(const struct remark *remarks, size_t count)
 {
 	AUTO(free) char *words = remarks_words(remarks, count);
-	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, "%s", words ? words : "");
-	return phrase;
+	return phrase_of("%s", words ?: "");
 }
 
 struct phrase phrase_advice(const struct finding *finding)

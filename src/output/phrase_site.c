@@ -63,10 +63,8 @@ struct phrase phrase_site(const struct finding *finding, const struct site *site
 	double share = site->bytes_per_second / finding->growth_bytes_per_second;
 	struct phrase phrase = { "" };
 
-	if (site->role == ROLE_BOUNDED) {
-		phrase_add(&phrase, "Not growing: %s", phrase_site_size(site).text);
-		return phrase;
-	}
+	if (site->role == ROLE_BOUNDED)
+		return phrase_of("Not growing: %s", phrase_site_size(site).text);
 	if (site->role == ROLE_HINT)
 		phrase_add(&phrase, "A hint, not proof: ");
 	else if (share > 0 && share <= 1)
@@ -100,23 +98,20 @@ struct phrase phrase_site_size(const struct site *site)
 
 struct phrase phrase_site_owner(const struct site *site)
 {
-	struct phrase phrase = { "" };
-
 	if (site->reachability == REACHABILITY_LOST)
-		phrase_add(&phrase, "lost: nothing reachable points to these blocks");
-	else if (site->held_by.count)
-		phrase_add(&phrase, "held by %s",
-			   phrase_remarks(site->held_by.items, site->held_by.count).text);
-	else if (site->reachability == REACHABILITY_HELD)
-		phrase_add(&phrase, "held: the program still points to these blocks");
-	return phrase;
+		return phrase_of("lost: nothing reachable points to these blocks");
+	if (site->held_by.count)
+		return phrase_of("held by %s",
+				 phrase_remarks(site->held_by.items, site->held_by.count).text);
+	if (site->reachability == REACHABILITY_HELD)
+		return phrase_of("held: the program still points to these blocks");
+	return (struct phrase){ "" };
 }
 
 struct phrase phrase_holder(const struct holder *holder)
 {
-	struct phrase phrase = { "" };
+	struct phrase phrase = phrase_of("%s", holder->type ?: "root");
 
-	phrase_add(&phrase, "%s", holder->type ? holder->type : "root");
 	if (holder->count)
 		phrase_add(&phrase, " with %s", phrase_counted(holder->count, "item").text);
 	if (holder->contents)
@@ -132,17 +127,11 @@ struct phrase phrase_holder(const struct holder *holder)
 
 struct phrase phrase_function(const struct frame *frame)
 {
-	struct phrase phrase = { "" };
-
 	if (frame->function && frame->function[0])
-		phrase_add(&phrase, "%s", frame->function);
-	else if (frame->module)
-		phrase_add(&phrase, "%s+0x%" PRIx64, frame->module, frame->offset);
-	else if (frame->offset)
-		phrase_add(&phrase, "0x%" PRIx64, frame->offset);
-	else
-		phrase_add(&phrase, "(unknown)");
-	return phrase;
+		return phrase_of("%s", frame->function);
+	if (frame->module)
+		return phrase_of("%s+0x%" PRIx64, frame->module, frame->offset);
+	return frame->offset ? phrase_of("0x%" PRIx64, frame->offset) : phrase_of("(unknown)");
 }
 
 struct phrase phrase_short_function(const struct frame *frame, size_t width)
@@ -158,16 +147,12 @@ struct phrase phrase_short_function(const struct frame *frame, size_t width)
 /* Some names say nothing without their folder. */
 static const char *short_path(const char *path)
 {
-	static const char *const common[] = { "__init__.py", "index.js", "mod.rs" };
-	const char *name = basename(path), *slash;
+	const char *name = basename(path);
+	const char *slash = name > path ? memrchr(path, '/', (size_t)(name - 1 - path)) : NULL;
 
-	for (size_t i = 0; name > path && i < COUNT(common); i++) {
-		if (strcmp(name, common[i]) == 0) {
-			slash = memrchr(path, '/', (size_t)(name - 1 - path));
-			return slash ? slash + 1 : path;
-		}
-	}
-	return name;
+	if (!text_matches(name, "__init__.py|index.js|mod.rs"))
+		return name;
+	return slash ? slash + 1 : path;
 }
 
 struct phrase phrase_place(const struct frame *frame)
@@ -205,18 +190,14 @@ struct phrase phrase_site_name(const struct site *site)
 	if (frame.file)
 		phrase_add(&phrase, " at %s", phrase_place(&frame).text);
 	/* Sites deep inside a library differ in where they end, not in who called. */
-	for (const struct frame *inner = site->frames; inner + DEEP_INSIDE < best; inner++) {
-		if (inner->function) {
-			phrase_add(&phrase, ", down in %s", phrase_short_function(inner, 40).text);
-			return phrase;
-		}
-	}
-	for (caller = best + 1; caller < site->frames + site->frame_count; caller++) {
-		if (caller->function) {
-			phrase_add(&phrase, ", from %s", phrase_short_function(caller, 40).text);
-			break;
-		}
-	}
+	for (const struct frame *inner = site->frames; inner + DEEP_INSIDE < best; inner++)
+		if (inner->function)
+			return phrase_of("%s, down in %s", phrase.text,
+					 phrase_short_function(inner, 40).text);
+	for (caller = best + 1; caller < site->frames + site->frame_count; caller++)
+		if (caller->function)
+			return phrase_of("%s, from %s", phrase.text,
+					 phrase_short_function(caller, 40).text);
 	return phrase;
 }
 

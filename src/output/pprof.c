@@ -22,7 +22,7 @@ enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 
 struct message {
 	unsigned char *bytes;
-	size_t size, capacity;
+	size_t size;
 	bool failed; /* ran out of memory, here or in a message inside */
 };
 
@@ -37,33 +37,16 @@ static void message_clear(struct message *message)
 	free(message->bytes);
 }
 
-static void put_raw(struct message *message, const void *bytes, size_t size)
+static void put_byte(struct message *message, unsigned char byte)
 {
-	if (size == 0 || message->failed)
-		return;
-	if (message->size + size > message->capacity) {
-		size_t capacity = 2 * (message->size + size) + 32;
-		unsigned char *larger = realloc(message->bytes, capacity);
-
-		message->failed = !larger;
-		if (!larger)
-			return;
-		message->bytes = larger;
-		message->capacity = capacity;
-	}
-	memcpy(message->bytes + message->size, bytes, size);
-	message->size += size;
+	message->failed |= ARRAY_PUSH(message->bytes, message->size, byte) < 0;
 }
 
 static void put_varint(struct message *message, uint64_t value)
 {
-	unsigned char bytes[10];
-	size_t size = 0;
-
 	for (; value >= 0x80; value >>= 7)
-		bytes[size++] = (unsigned char)(value | 0x80);
-	bytes[size++] = (unsigned char)value;
-	put_raw(message, bytes, size);
+		put_byte(message, (unsigned char)(value | 0x80));
+	put_byte(message, (unsigned char)value);
 }
 
 static void put_number(struct message *message, unsigned field, uint64_t value)
@@ -76,7 +59,8 @@ static void put_bytes(struct message *message, unsigned field, const void *bytes
 {
 	put_varint(message, field << 3 | 2);
 	put_varint(message, size);
-	put_raw(message, bytes, size);
+	for (size_t i = 0; i < size; i++)
+		put_byte(message, ((const unsigned char *)bytes)[i]);
 }
 
 static void put_message(struct message *message, unsigned field, const struct message *inner)
@@ -133,8 +117,7 @@ static uint64_t function_id(struct profile *profile, const struct frame *frame)
 	CLEARED(message) struct message function = { 0 };
 	struct phrase made = phrase_function(frame);
 
-	put_number(&function, FUNCTION_NAME,
-		   string_id(profile, frame->function ? frame->function : made.text));
+	put_number(&function, FUNCTION_NAME, string_id(profile, frame->function ?: made.text));
 	put_number(&function, FUNCTION_FILE, string_id(profile, frame->file));
 	return element_id(profile, PROFILE_FUNCTION, &function);
 }
@@ -180,7 +163,8 @@ static void put_sample(struct profile *profile, const struct finding *finding,
 {
 	const struct subject *subject = &finding->subject;
 	CLEARED(message) struct message sample = { 0 };
-	struct label fingerprint = site_fingerprint_label(site), age = phrase_age(finding), pid;
+	struct label fingerprint = site_fingerprint_label(site), age = phrase_age(finding);
+	struct label pid = format_label("%d", subject->pid);
 	const char *const labels[][2] = {
 		{ "process", phrase_name(subject) },
 		{ "pid", subject->pid ? pid.text : NULL },
@@ -198,7 +182,6 @@ static void put_sample(struct profile *profile, const struct finding *finding,
 	};
 	double growth = site->role == ROLE_LEAK ? site->bytes_per_second * 3600 : 0;
 
-	snprintf(pid.text, sizeof(pid.text), "%d", subject->pid);
 	for (size_t next = 0; next < site->frame_count;)
 		put_number(&sample, SAMPLE_LOCATION, location_id(profile, site, &next));
 	put_number(&sample, SAMPLE_VALUE, (uint64_t)fmin(fmax(growth, 0), 0x1p62));

@@ -3,8 +3,6 @@
 #include "output/heap/print.h"
 #include "output/json.h"
 
-#include <string.h>
-
 int json_write_line(const json_t *json, FILE *out)
 {
 	if (!json)
@@ -29,25 +27,10 @@ int stream_finish(FILE *out, int result)
 	return result;
 }
 
-static const struct {
-	const char *name;
-	int (*write)(const struct report *report, FILE *out);
-} formats[] = {
-	[FORMAT_TEXT] = { "text", text_write },	      [FORMAT_JSON] = { "json", json_write },
-	[FORMAT_HTML] = { "html", html_write },	      [FORMAT_PPROF] = { "pprof", pprof_write },
-	[FORMAT_FOLDED] = { "folded", folded_write },
+static int (*const writers[])(const struct report *report, FILE *out) = {
+	[FORMAT_TEXT] = text_write,   [FORMAT_JSON] = json_write,     [FORMAT_HTML] = html_write,
+	[FORMAT_PPROF] = pprof_write, [FORMAT_FOLDED] = folded_write,
 };
-
-int format_parse(const char *name, enum format *format)
-{
-	for (size_t i = 0; i < COUNT(formats); i++) {
-		if (strcmp(formats[i].name, name) == 0) {
-			*format = (enum format)i;
-			return 0;
-		}
-	}
-	return -EINVAL;
-}
 
 bool format_repeats(enum format format)
 {
@@ -63,7 +46,7 @@ void report_drop_command_lines(struct report *report)
 int report_print(const struct report *report, enum format format, FILE *out)
 {
 	CLEARED(report) struct report clean = { 0 };
-	int result = format < COUNT(formats) ? report_copy_clean(report, &clean) : -EINVAL;
+	int result = format < COUNT(writers) ? report_copy_clean(report, &clean) : -EINVAL;
 
 	if (result == 0 && (format == FORMAT_PPROF || format == FORMAT_FOLDED))
 		result = report_put_paths_for_sites(&clean);
@@ -71,5 +54,5 @@ int report_print(const struct report *report, enum format format, FILE *out)
 		return result;
 	clearerr(out);
 	errno = 0;
-	return stream_finish(out, formats[format].write(&clean, out));
+	return stream_finish(out, writers[format](&clean, out));
 }

@@ -5,7 +5,6 @@
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_HTML, FORMAT_PPROF, FORMAT_FOLDED };
 
-int format_parse(const char *name, enum format *format); /* -EINVAL if there is none so named */
 /* Whether reports can follow one another in a stream. In other formats, print only the last. */
 bool format_repeats(enum format format);
 /* Writes and flushes one report. A failed write is returned. */

@@ -67,11 +67,8 @@ static void print_in_full(const struct page *page, const struct finding *finding
 
 static struct label amount(bool is_size, double value, bool estimated)
 {
-	struct label label;
-
-	snprintf(label.text, sizeof(label.text), "%s%.30s", estimated ? "~" : "",
-		 is_size ? format_bytes(value).text : format_rate(value).text);
-	return label;
+	return format_label("%s%s", estimated ? "~" : "",
+			    (is_size ? format_bytes : format_rate)(value).text);
 }
 
 static void print_line(const struct page *page, const struct site *site)

@@ -10,6 +10,10 @@
 #define INNER_NAMELESS 3
 #define MOST_OWN_FRAMES 24
 #define LEAST_SHARED 4 /* frames that are worth replacing by "as above" */
+#define MOST_STARTERS 10
+#define STARTERS                                                                                   \
+	"_start|__libc_start_main|__libc_start_call_main|clone|clone3|__clone|__clone3|"           \
+	"start_thread|runtime.goexit|runtime.main"
 
 struct stack {
 	const struct site *site;
@@ -21,36 +25,16 @@ struct stack {
 	size_t width;
 };
 
-static bool is_named(const struct frame *frame, const char *name)
-{
-	return frame->function && strcmp(frame->function, name) == 0;
-}
-
 /* What starts a program or a thread is the same everywhere. */
 static size_t frames_after_start(const struct site *site)
 {
-	static const char *const starters[] = {
-		"_start",
-		"__libc_start_main",
-		"__libc_start_call_main",
-		"clone",
-		"clone3",
-		"__clone",
-		"__clone3",
-		"start_thread",
-		"runtime.goexit",
-		"runtime.main",
-	};
 	size_t count = site->frame_count;
 
-	for (size_t i = count; i > 0 && count - i < COUNT(starters); i--)
-		if (is_named(&site->frames[i - 1], "main"))
+	for (size_t i = count; i > 0 && count - i < MOST_STARTERS; i--)
+		if (text_equal(site->frames[i - 1].function, "main"))
 			return i;
-	for (size_t i = 0; count > 1 && i < COUNT(starters);)
-		if (is_named(&site->frames[count - 1], starters[i++])) {
-			count--;
-			i = 0;
-		}
+	while (count > 1 && text_matches(site->frames[count - 1].function, STARTERS))
+		count--;
 	return count;
 }
 
@@ -96,8 +80,7 @@ static bool is_worth_a_line(const struct stack *stack, size_t index)
 static bool has_nameless(const struct site *site, size_t count, const char *build_id)
 {
 	for (size_t i = 0; i < count; i++)
-		if (!site->frames[i].function && site->frames[i].build_id &&
-		    strcmp(site->frames[i].build_id, build_id) == 0)
+		if (!site->frames[i].function && text_equal(site->frames[i].build_id, build_id))
 			return true;
 	return false;
 }

@@ -55,8 +55,7 @@ static bool holds_only_ours(const char *folder)
 	AUTO(closedir) DIR *listing = opendir(folder);
 
 	for (const struct dirent *entry; listing && (entry = readdir(listing));)
-		if (!text_starts_with(entry->d_name, "leakd.") && strcmp(entry->d_name, ".") != 0 &&
-		    strcmp(entry->d_name, "..") != 0 && strcmp(entry->d_name, "lost+found") != 0)
+		if (!text_matches(entry->d_name, "leakd.*|.|..|lost+found"))
 			return false;
 	return listing != NULL;
 }

@@ -45,7 +45,7 @@ static bool is_superseded(const struct reading *reading, const struct subject *s
 
 		if (newer->type == subject->type && newer->pid == subject->pid && !subject->ended &&
 		    (subject->pid != 0 || !subject->cgroup ||
-		     (newer->cgroup && strcmp(newer->cgroup, subject->cgroup) == 0)))
+		     text_equal(newer->cgroup, subject->cgroup)))
 			return true;
 	}
 	return false;
@@ -112,8 +112,7 @@ static bool read_summary(struct store *store, struct reading *reading, struct re
 	if (!database_next(store, row))
 		return false;
 	json = json_loads((const char *)sqlite3_column_text(row, 0), 0, NULL);
-	if (json)
-		report_from_json(json, report, NULL);
+	report_from_json(json, report, NULL);
 	report->time = sqlite3_column_double(row, 1);
 	if (query->until > 0)
 		report->time = fmin(report->time, query->until);

@@ -45,21 +45,15 @@ static int parse_moment(const char *text, double now, double *time)
 
 int store_parse_time(const char *text, double now, double *time)
 {
-	double value = now;
 	uint64_t epoch;
-	int result = 0;
+	double age = 0;
 
-	if (strcmp(text, "now") == 0) {
-		value = now;
-	} else if (parse_count(text, &epoch) == 0) {
-		value = (double)epoch;
-		result = epoch >= LEAST_EPOCH && epoch < MOST_EPOCH ? 0 : -ERANGE;
-	} else if (parse_age(text, &value) == 0) {
-		value = now - value;
-	} else {
-		result = parse_moment(text, now, &value);
+	if (parse_count(text, &epoch) == 0) {
+		*time = (double)epoch;
+		return epoch >= LEAST_EPOCH && epoch < MOST_EPOCH ? 0 : -ERANGE;
 	}
-	if (result >= 0)
-		*time = value;
-	return result;
+	if (strcmp(text, "now") != 0 && parse_age(text, &age) < 0)
+		return parse_moment(text, now, time);
+	*time = now - age;
+	return 0;
 }

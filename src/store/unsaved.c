@@ -45,8 +45,7 @@ bool unsaved_read(const struct store *store, struct report *report)
 	if (file_read(&text, RESERVE_BYTES, "%.*s" UNSAVED_FILE, folder_length, store->path) ==
 	    -ENOENT)
 		return false;
-	json = text ? json_loads(text, 0, NULL) : NULL;
-	if (json)
-		report_from_json(json, report, NULL);
+	json = json_loads(text, 0, NULL);
+	report_from_json(json, report, NULL);
 	return true;
 }

@@ -60,12 +60,10 @@ void version_save(struct store *store, int64_t subject, const struct finding *fi
 	AUTO(free) char *text = text_of(store, finding_to_json(finding));
 	bool ended = finding->subject.ended != ENDING_NONE;
 	double time = time_of(finding);
-	struct latest latest;
-	char standing[64];
+	struct label standing = format_label("%s %s%s", verdict_name(finding->verdict),
+					     kind_name(finding->kind), ended ? " ended" : "");
+	struct latest latest = find_latest(store, subject, standing.text, time);
 
-	snprintf(standing, sizeof(standing), "%s %s%s", verdict_name(finding->verdict),
-		 kind_name(finding->kind), ended ? " ended" : "");
-	latest = find_latest(store, subject, standing, time);
 	if (latest.version != 0) {
 		database_run(store, "UPDATE versions SET time = ?, finding = ? WHERE id = ?",
 			     WITH(REAL(time), TEXT(text), INTEGER(latest.version)));
@@ -74,7 +72,7 @@ void version_save(struct store *store, int64_t subject, const struct finding *fi
 			store,
 			"INSERT INTO versions (subject, run, opened_at, time, standing, finding)"
 			" VALUES (?1, ?2, ?3, ?3, ?4, ?5)",
-			WITH(INTEGER(subject), INTEGER(store->run), REAL(time), TEXT(standing),
+			WITH(INTEGER(subject), INTEGER(store->run), REAL(time), TEXT(standing.text),
 			     TEXT(text)));
 		latest.version = sqlite3_last_insert_rowid(store->database);
 	}

@@ -50,27 +50,22 @@ static int read_store(struct feed *feed, struct report *report, struct error *er
 			report->findings[kept++] = *finding;
 	}
 	report->finding_count = kept;
-	feed->origin = (struct phrase){ "" };
-	phrase_add(&feed->origin, "%s, %s ago",
-		   running ? "from the daemon" : "the daemon is not running; as it left things",
-		   format_duration(fmax(now - report->time, 1)).text);
+	feed->origin = phrase_of("%s, %s ago",
+				 running ? "from the daemon"
+					 : "the daemon is not running; as it left things",
+				 format_duration(fmax(now - report->time, 1)).text);
 	return 0;
-}
-
-static double rank(const struct monitor_entry *entry)
-{
-	if (entry->verdict == VERDICT_LEAK)
-		return INFINITY;
-	/* Size only settles ties among those that do not grow. */
-	return fmax(entry->bytes_per_second, 0) + (double)entry->bytes * 0x1p-60;
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-	double first = rank(*(const struct monitor_entry *const *)left);
-	double second = rank(*(const struct monitor_entry *const *)right);
+	const struct monitor_entry *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return (first < second) - (first > second);
+	return keys_compare((double[]){ a->verdict == VERDICT_LEAK, fmax(a->bytes_per_second, 0),
+					(double)a->bytes },
+			    (double[]){ b->verdict == VERDICT_LEAK, fmax(b->bytes_per_second, 0),
+					(double)b->bytes },
+			    3);
 }
 
 static int take_survey(struct feed *feed, struct report *report, struct error *error)

@@ -1,10 +1,17 @@
 /* Where the view's findings come from: the daemon's store, or a survey of its own. */
 #pragma once
 
-#include "cli/top/top.h"
 #include "output/phrase.h"
 #include "store/store.h"
 #include "survey/surveyor.h"
+
+struct top_options {
+	const char *folder;	  /* a store to show, whether or not its daemon runs; or NULL */
+	const char *usual_folder; /* shown if its daemon runs; NULL for the default */
+	struct scope scope;	  /* any but the host's is surveyed here, without the daemon */
+	double interval;	  /* seconds between looks */
+	double min_span;	  /* for a survey made here */
+};
 
 struct feed {
 	struct store *store;

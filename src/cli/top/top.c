@@ -1,4 +1,5 @@
-/* The terminal, its keys and the loop. */
+/* `leakd top`, a live view of what grows: its options, the terminal, its keys and the loop. */
+#include "cli/cli.h"
 #include "cli/top/view.h"
 
 #include <langinfo.h>
@@ -47,12 +48,11 @@ DEFINE_CLEANUP(SCREEN *, terminal_close)
 static int run_trace(pid_t pid)
 {
 	struct sigaction ignore = { .sa_handler = SIG_IGN }, before;
-	struct label number;
+	struct label number = format_label("%d", pid);
 	char *words[] = { "leakd", "trace", "-p", number.text, "--duration", TRACE_DURATION, NULL };
 	pid_t child;
 	int result;
 
-	snprintf(number.text, sizeof(number.text), "%d", pid);
 	printf("leakd trace -p %d --duration " TRACE_DURATION "   (Ctrl-C ends it early)\n", pid);
 	fflush(stdout);
 	result = -posix_spawn(&child, "/proc/self/exe", NULL, NULL, words, environ);
@@ -92,15 +92,8 @@ static void trace_selected(struct view *view)
 		ungetch('q');
 }
 
-static void scroll_by(struct view *view, long rows)
-{
-	if (view->detail)
-		view->first_line += rows;
-	else
-		view_select(view, view->selected + rows);
-}
-
-static bool handle_motion(struct view *view, int key)
+/* How far a key moves the selection or the text; 0 for any other key. */
+static long rows_of(int key)
 {
 	const struct {
 		int key, letter;
@@ -114,24 +107,23 @@ static bool handle_motion(struct view *view, int key)
 		{ KEY_END, 'G', FAR },
 	};
 
-	for (size_t i = 0; i < COUNT(motions); i++) {
-		if (key == motions[i].key || key == motions[i].letter) {
-			scroll_by(view, motions[i].rows);
-			return true;
-		}
-	}
-	return false;
+	for (size_t i = 0; i < COUNT(motions); i++)
+		if (key == motions[i].key || key == motions[i].letter)
+			return motions[i].rows;
+	return 0;
 }
 
 /* False to quit. */
 static bool handle_key(struct view *view, int key)
 {
 	view->message.text[0] = '\0';
-	if (handle_motion(view, key))
-		return true;
 	if (key == 'q' && !view->detail)
 		return false;
-	if (key == 't') {
+	if (rows_of(key) && view->detail) {
+		view->first_line += rows_of(key);
+	} else if (rows_of(key)) {
+		view_select(view, view->selected + rows_of(key));
+	} else if (key == 't') {
 		trace_selected(view);
 	} else if (view->detail && (key == KEY_LEFT || key == KEY_RIGHT)) {
 		view->first_column += (key == KEY_LEFT ? -COLS : COLS) / 2;
@@ -195,7 +187,8 @@ static void view_clear(struct view *view)
 	free(view->detail);
 }
 
-int top_run(const struct top_options *options, struct error *error)
+/* Takes over the terminal until the user quits. */
+static int top_run(const struct top_options *options, struct error *error)
 {
 	CLEARED(view) struct view view = { 0 };
 	AUTO(terminal_close) SCREEN *screen = NULL;
@@ -206,17 +199,47 @@ int top_run(const struct top_options *options, struct error *error)
 			error, -ENOTTY,
 			"top needs a terminal; 'leakd report --all' prints the same as text");
 	result = feed_open(options, &view.feed, error);
-	if (result == 0)
-		result = feed_refresh(&view.feed, error);
+	result = result ?: feed_refresh(&view.feed, error);
 	if (result < 0)
 		return result;
 	screen = terminal_open();
 	if (!screen)
-		return error_set(
-			error, -ENOENT,
-			"there is no description of this terminal; install ncurses-base or "
-			"set TERM");
+		return error_set(error, -ENOENT,
+				 "there is no description of this terminal; install ncurses-base "
+				 "or set TERM");
 	view_sort(&view);
 	interact(&view, (uint64_t)(options->interval * SECOND));
 	return 0;
 }
+
+static int run(int argc, char **argv)
+{
+	AUTO(free) char *configured = state_folder(NULL);
+	struct top_options top = { .usual_folder = configured, .interval = 2, .min_span = 600 };
+	const struct option_spec options[] = {
+		{ "state-dir", &option_path, &top.folder, "show this daemon's folder" },
+		{ "tree", &option_pid, &top.scope.pid, "survey this process and its descendants" },
+		{ "cgroup", &option_path, &top.scope.path, "survey this cgroup and all below it" },
+		{ "interval", &option_duration, &top.interval, "the time between looks (2s)" },
+		{ "min-span", &option_duration, &top.min_span,
+		  "the least history that its own survey calls a leak (10m)" },
+	};
+	const struct usage usage = { "[--state-dir DIR | --tree PID | --cgroup PATH] [OPTION...]",
+				     "Shows what grows, fastest first. It reads the daemon's "
+				     "findings and stacks; with a\n"
+				     "scope, or where no daemon runs, it surveys by itself and "
+				     "probes nothing until asked.",
+				     options, COUNT(options) };
+	int status = options_parse(&usage, argc, argv, NULL);
+	struct error error;
+
+	if (status != OPTIONS_PARSED)
+		return status;
+	if (!!top.folder + !!top.scope.pid + !!top.scope.path > 1)
+		return usage_error(argv[0], "give only one of --state-dir, --tree and --cgroup");
+	if (top.scope.pid || top.scope.path)
+		top.scope.type = top.scope.pid ? SCOPE_TREE : SCOPE_CGROUP;
+	return top_run(&top, &error) < 0 ? failure("%s", error.text) : EXIT_DONE;
+}
+
+COMMAND(top, 4, "show what grows, live", run);

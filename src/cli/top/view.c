@@ -196,14 +196,13 @@ void view_draw(struct view *view)
 	const char *keys =
 		view->detail ? "arrows scroll   t trace   q back"
 			     : "↑↓ select   Enter details and stacks   t trace   s sort   q quit";
-	struct phrase title = { "" }, summary = phrase_summary(&view->feed.report);
+	struct phrase summary = phrase_summary(&view->feed.report);
 	struct phrase losses = phrase_losses(&view->feed.report);
 
-	phrase_add(&title, "leakd top: %s", view->feed.origin.text);
 	if (losses.text[0])
 		phrase_add(&summary, "; %s", losses.text);
 	erase();
-	draw_line(0, A_BOLD, title.text);
+	draw_line(0, A_BOLD, phrase_of("leakd top: %s", view->feed.origin.text).text);
 	draw_line(1, A_NORMAL, summary.text);
 	if (view->detail)
 		draw_detail(view);

@@ -29,11 +29,10 @@ static int parse_address(const char *text, union address *address, struct error 
 				 "'%.80s' needs a port up to 65535, as in 127.0.0.1:9464", text);
 	if ((strchr(numeric, ':') && !text_ends_with(numeric, "]")) ||
 	    evutil_parse_sockaddr_port(numeric, &address->any, &(int){ sizeof(*address) }) < 0)
-		return error_set(
-			error, -EINVAL,
-			"'%.80s' needs a numeric host: 127.0.0.1, [::1] or localhost for this "
-			"machine, or none, as in :9464, for every interface",
-			text);
+		return error_set(error, -EINVAL,
+				 "'%.80s' needs a numeric host: 127.0.0.1, [::1] or localhost for "
+				 "this machine, or none, as in :9464, for every interface",
+				 text);
 	address->four.sin_port = htons((uint16_t)port); /* both families have it in one place */
 	return 0;
 }

@@ -234,8 +234,7 @@ static bool leads_its_kill(const struct report *report, const struct finding *fi
 		const double theirs[] = { other->pid != 0, (double)report->findings[i].bytes,
 					  other->pid };
 
-		if (other->ended == ENDING_OOM_KILL && other->cgroup &&
-		    strcmp(other->cgroup, subject->cgroup) == 0 &&
+		if (other->ended == ENDING_OOM_KILL && text_equal(other->cgroup, subject->cgroup) &&
 		    fabs(other->ended_at - subject->ended_at) < ONE_KILL_SECONDS &&
 		    keys_compare(theirs, ours, COUNT(ours)) < 0)
 			return false;

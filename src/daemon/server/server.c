@@ -162,7 +162,7 @@ static void on_request(struct evhttp_request *request, void *server)
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
 	size_t index = 0;
 
-	while (index < ROUTE_COUNT && (!path || strcmp(routes[index].path, path) != 0))
+	while (index < ROUTE_COUNT && !text_equal(routes[index].path, path))
 		index++;
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD)))
 		refuse(request, HTTP_BADMETHOD, "this server is read-only: use GET");
@@ -265,11 +265,10 @@ int server_start(const char *address, const char *token_file, struct server **se
 	*made = (struct server){ PTHREAD_MUTEX_INITIALIZER, .stop_fd = -1,
 				 .token_file = token_file };
 	if (token_file && !token)
-		return error_set(
-			error, -EINVAL,
-			"cannot read a token of %d to 4,096 characters from %s; make one with "
-			"'openssl rand -hex 16'",
-			SHORTEST_TOKEN, token_file);
+		return error_set(error, -EINVAL,
+				 "cannot read a token of %d to 4,096 characters from %s; make one "
+				 "with 'openssl rand -hex 16'",
+				 SHORTEST_TOKEN, token_file);
 	fd = address_listen(address, made->address, sizeof(made->address), error);
 	if (fd < 0)
 		return fd;

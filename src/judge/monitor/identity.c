@@ -31,29 +31,13 @@ static uint64_t hash_text(uint64_t seed, const char *text)
 	return hash_bytes(seed, text ? text : "", text ? strlen(text) : 0);
 }
 
-/* Kubernetes ends a pod's name with a hash and a random part, in an alphabet with no vowels. */
-static size_t workload_length(const char *pod)
-{
-	size_t length = strlen(pod);
-
-	for (int part = 0; part < 2; part++) {
-		const char *dash = memrchr(pod, '-', length);
-		size_t size = dash ? length - (size_t)(dash + 1 - pod) : 0;
-
-		if (size < 5 || strspn(dash + 1, "bcdfghjklmnpqrstvwxz2456789") < size)
-			break;
-		length -= size + 1;
-	}
-	return length;
-}
-
 /* What outlives the process: its container or its unit. 0 if it has neither. */
 static uint64_t owner_of(const struct subject *subject)
 {
 	if (subject->pod)
 		return hash_bytes(
 			hash_text(hash_text(1, subject->pod_namespace), subject->container),
-			subject->pod, workload_length(subject->pod));
+			subject->pod, pod_workload_length(subject->pod));
 	if (subject->container || subject->container_id)
 		return hash_text(2,
 				 subject->container ? subject->container : subject->container_id);

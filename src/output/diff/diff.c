@@ -168,8 +168,7 @@ int diff_make(const struct diff_side sides[2], bool pair_lone_subjects, struct d
 	if (result == 0 && pair_lone_subjects && diff->comparison_count == 2)
 		diff->comparisons[0].sides[AFTER] =
 			diff->comparisons[--diff->comparison_count].sides[AFTER];
-	if (result == 0)
-		result = judge_all(diff);
+	result = result ?: judge_all(diff);
 	if (result < 0)
 		diff_clear(diff);
 	if (diff->comparison_count > 1)

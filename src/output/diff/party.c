@@ -1,37 +1,13 @@
 /* Which findings are the same service. */
+#include "model/selector.h"
 #include "output/diff/parts.h"
 #include "output/phrase.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Kubernetes makes suffixes from these, so that they spell no words. */
-#define GENERATED "bcdfghjklmnpqrstvwxz2456789"
-#define POD_SUFFIX 5
-#define LONGEST_TEMPLATE_HASH 10
-#define TOGETHER_SECONDS                                                                           \
-	5 /* workers that are stopped together end within moments of each other                    \
-	   */
-
-static size_t without_suffix(const char *name, size_t length, size_t shortest, size_t longest)
-{
-	const char *dash = memrchr(name, '-', length);
-	size_t suffix = dash ? length - (size_t)(dash - name) - 1 : 0;
-
-	if (suffix < shortest || suffix > longest || strspn(dash + 1, GENERATED) < suffix)
-		return length;
-	return length - suffix - 1;
-}
-
-/* api-7d9f8c6b5-x2k4q is api, which keeps its name through a rollout. */
-static size_t workload_length(const char *pod)
-{
-	size_t length = without_suffix(pod, strlen(pod), POD_SUFFIX, POD_SUFFIX);
-
-	if (length < strlen(pod))
-		length = without_suffix(pod, length, POD_SUFFIX + 1, LONGEST_TEMPLATE_HASH);
-	return length;
-}
+/* Workers that are stopped together end within moments of each other. */
+#define TOGETHER_SECONDS 5
 
 static uint64_t make_key(const struct subject *subject)
 {
@@ -44,7 +20,7 @@ static uint64_t make_key(const struct subject *subject)
 		pod ? subject->pod_namespace : NULL,
 		subject->container,
 	};
-	uint64_t key = hash_bytes(subject->type, pod ?: "", pod ? workload_length(pod) : 0);
+	uint64_t key = hash_bytes(subject->type, pod ?: "", pod ? pod_workload_length(pod) : 0);
 
 	for (size_t i = 0; i < COUNT(names); i++)
 		key = hash_bytes(key, names[i] ?: "", strlen(names[i] ?: "") + 1);
@@ -77,14 +53,12 @@ static struct party *find_party(struct diff *diff, struct table *places, int sid
 
 static int join(struct party *party, const struct finding *finding)
 {
-	if (ARRAY_PUSH(party->members, party->member_count, finding) < 0)
-		return -ENOMEM;
 	party->bytes += (double)finding->bytes;
 	if (isnan(party->bytes_per_second))
 		party->bytes_per_second = finding->growth_bytes_per_second;
 	else if (isfinite(finding->growth_bytes_per_second))
 		party->bytes_per_second += finding->growth_bytes_per_second;
-	return 0;
+	return ARRAY_PUSH(party->members, party->member_count, finding);
 }
 
 int parties_make(struct diff *diff, struct table *places, int side)

@@ -91,13 +91,10 @@ static void print_party(FILE *out, int side, const struct party *party)
 
 static struct label site_rate(const struct site_change *change, int side)
 {
-	struct label label = { "-" };
-
-	if (change->sites[side])
-		snprintf(label.text, sizeof(label.text), "%s%.30s",
-			 change->sites[side]->estimated ? "~" : "",
-			 phrase_growth(change->bytes_per_second[side]).text);
-	return label;
+	if (!change->sites[side])
+		return (struct label){ "-" };
+	return format_label("%s%s", change->sites[side]->estimated ? "~" : "",
+			    phrase_growth(change->bytes_per_second[side]).text);
 }
 
 static void print_site(FILE *out, const struct site_change *change)
@@ -234,11 +231,8 @@ static int print_json(const struct diff *diff, FILE *out)
 
 int diff_print(const struct diff *diff, enum format format, FILE *out)
 {
-	int result = 0;
-
 	if (format == FORMAT_JSON)
-		result = print_json(diff, out);
-	else
-		print_text(diff, out);
-	return stream_finish(out, result);
+		return stream_finish(out, print_json(diff, out));
+	print_text(diff, out);
+	return stream_finish(out, 0);
 }

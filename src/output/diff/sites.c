@@ -14,7 +14,7 @@ static bool allocates_alike(const struct site *left, const struct site *right)
 	const struct frame *first = site_own_frame(left), *second = site_own_frame(right);
 
 	return left->source == right->source && first && second && first->function &&
-	       second->function && strcmp(first->function, second->function) == 0;
+	       text_equal(first->function, second->function);
 }
 
 static int add_site(struct comparison *comparison, int side, const struct site *site, bool may_open)

@@ -101,7 +101,6 @@ char *remarks_words(const struct remark *remarks, size_t count)
 
 int advice_add(const struct finding *finding, struct remarks *advice)
 {
-	struct label code;
 
 	if (finding->advice.count)
 		return remarks_add_all(advice, &finding->advice);
@@ -112,6 +111,6 @@ int advice_add(const struct finding *finding, struct remarks *advice)
 	/* Nothing is gained by telling someone who has just traced a process to trace it. */
 	if (finding->kind == KIND_UNKNOWN && finding->cost.traced_seconds > 0)
 		return 0;
-	snprintf(code.text, sizeof(code.text), "advice_%s", kind_name(finding->kind));
-	return remarks_add(advice, code.text, NULL, 0);
+	return remarks_add(advice, format_label("advice_%s", kind_name(finding->kind)).text, NULL,
+			   0);
 }
