@@ -7,7 +7,7 @@
 
 #include "state.h"
 
-#include "script.h"
+#include "chain.h"
 
 #define WALKS_PER_CPU 4 /* a walk can be preempted by another */
 #define STEPS_PER_CALL 4
@@ -189,7 +189,12 @@ __noinline int walk_script(__u32 index, __u32 slot_index)
 	struct walk *walk = bpf_map_lookup_elem(&walks, &index);
 	struct process_slot *slot = bpf_map_lookup_elem(&slots, &slot_index);
 
-	if (reads_scripts && walk && slot)
+	if (!reads_scripts || !walk || !slot)
+		return 0;
+	if (slot->script.chain.function)
+		walk->event.script_count =
+			chain_walk(&slot->script, walk->first.sp, walk->event.script);
+	else
 		walk->event.script_count = script_walk(&slot->script, walk->event.script);
 	return 0;
 }

@@ -55,10 +55,25 @@ static inline __u64 noted_function(__u64 function, __u64 note, __u64 index)
 	       index << NOTED_INDEX_SHIFT;
 }
 
+/* Yet others need only a function and a place copied from each frame. Frames are linked, with the
+ * innermost at `runtime_address`. Or else they lie in an array, and a context is there. */
+#define CHAIN_ARRAY 0 /* offsets in the context */
+#define CHAIN_ARRAY_WORDS 8
+#define CHAIN_INNERMOST 16
+#define CHAIN_STACK_SIZE 16 /* from `native_stack` */
+
+struct chain_layout {
+	__u16 function, place, previous; /* in a frame; `function` is 0 if there is no chain */
+	__u16 frame_bytes;		 /* in an array */
+	__u16 native_stack; /* the top of the context's, which tells whether it is this thread's */
+	__u8 native_mark;   /* a function that starts with this byte has no place */
+};
+
 struct script_layout {
 	__u64 runtime_address; /* 0 if the process has no interpreter with a stack of its own */
 	struct script_offsets offsets;
 	struct script_rules rules;
+	struct chain_layout chain;
 	struct note_offsets notes;
 	__u8 has_notes;
 };

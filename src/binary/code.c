@@ -36,6 +36,11 @@ static struct module_symbol unwind_entry_at(const struct object *object, uint64_
 	return (struct module_symbol){ NULL, start, start && end ? end - start : 0, true };
 }
 
+struct module_symbol machine_function_at(struct module *module, uint64_t address)
+{
+	return unwind_entry_at(module->object, address);
+}
+
 bool machine_starts_function(struct module *module, uint64_t address)
 {
 	struct module_symbol symbol;

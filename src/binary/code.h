@@ -8,6 +8,8 @@
 int machine_find_cold_part(struct module *module, const struct module_symbol *function,
 			   struct module_symbol *cold);
 
+/* The extent of the unwind tables' entry that covers an address; its size is 0 if none does. */
+struct module_symbol machine_function_at(struct module *module, uint64_t address);
 /* By its symbols or, in a stripped file, by its unwind tables. */
 bool machine_starts_function(struct module *module, uint64_t address);
 

@@ -13,7 +13,8 @@ static const char system_modules[] =
 	"libstdc++*|libc++*|libgcc_s*|libstd-*.so|"
 	"libjemalloc*|libtcmalloc*|libmimalloc*|"
 	"python|python[23]*|libpython*|node|nodejs|libnode.so*|"
-	"java|libjvm.so|libjli.so|libjava.so|ruby|libruby*|perl|libperl*|libcoreclr.so|"
+	"java|libjvm.so|libjli.so|libjava.so|ruby|ruby[23]*|libruby*|php|php[-78]*|libphp*|"
+	"perl|libperl*|libcoreclr.so|"
 	"libglib-2.0*|libgobject-2.0*|libffi*|libuv.so*";
 
 /* The same code where it is linked or inlined into a program. */

@@ -6,4 +6,6 @@
 	ROW(python_language)                                                                       \
 	ROW(go_language)                                                                           \
 	ROW(node_language)                                                                         \
-	ROW(jvm_language)
+	ROW(jvm_language)                                                                          \
+	ROW(ruby_language)                                                                         \
+	ROW(php_language)

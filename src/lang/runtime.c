@@ -2,6 +2,7 @@
 #include "lang/language.h"
 #include "lang/languages.h"
 #include "lang/noted_frames.h"
+#include "lang/strangers.h"
 #include "model/holders.h"
 
 #include <string.h>
@@ -166,7 +167,7 @@ void runtime_sample(struct runtime *runtime, double seconds)
 
 int runtime_add_evidence(struct runtime *runtime, struct trace_evidence *evidence)
 {
-	int result = 0;
+	int result = strangers_add_blind_spots(evidence);
 
 	evidence->managed = runtime_is_managed(runtime);
 	FOR_EACH_WITH (detect, runtime) {

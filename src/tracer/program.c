@@ -34,9 +34,24 @@ void program_free(struct program *program)
 
 DEFINE_CLEANUP(struct program *, program_free)
 
-static void learn_runtime(struct program *program)
+static void tell_script_layout(struct program *program)
 {
 	struct script_layout layout;
+
+	runtime_script_layout(program->runtime, &layout);
+	program->slot->script = layout;
+}
+
+/* An interpreter that is starting may only now show where its frames are. */
+void program_sample_runtime(struct program *program, double now)
+{
+	runtime_sample(program->runtime, now);
+	if (!program->slot->script.runtime_address && !program->slot->script.has_notes)
+		tell_script_layout(program);
+}
+
+static void learn_runtime(struct program *program)
+{
 	struct runtime *runtime;
 
 	if (!runtime_is_managed(program->runtime) && program->code_changed &&
@@ -44,8 +59,7 @@ static void learn_runtime(struct program *program)
 		runtime_free(program->runtime);
 		program->runtime = runtime;
 	}
-	runtime_script_layout(program->runtime, &layout);
-	program->slot->script = layout;
+	tell_script_layout(program);
 }
 
 int program_new(struct session *session, pid_t pid, volatile struct process_slot *slot,

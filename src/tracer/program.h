@@ -36,6 +36,7 @@ void program_free(struct program *program); /* its probes must be off */
 void program_share_tables(struct program *program, size_t among);
 /* Reads its mappings again, and takes note of any change of code. */
 void program_refresh(struct program *program);
+void program_sample_runtime(struct program *program, double now);
 /* Places probes in the code that it has now. `on` says that a burst is running. */
 int program_plan(struct program *program, bool on, struct error *error);
 /* For an attachment that has gone blind. Its probes must be off. */

@@ -121,7 +121,7 @@ static void look_around(struct bursts *bursts, struct target *target, double now
 	program_share_tables(program, bursts->targets->count);
 	program_refresh(program);
 	readback_check(program, MAX(16, (size_t)looks));
-	runtime_sample(program->runtime, now);
+	program_sample_runtime(program, now);
 	if (now - program->began_at < STARTUP_SECONDS)
 		return;
 	target->slot->holds = 0;

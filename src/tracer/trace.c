@@ -92,7 +92,7 @@ static bool may_run_scripts(const struct session *session)
 	    runtime_new(session->modules, image, pid, &runtime) < 0)
 		return true;
 	runtime_script_layout(runtime, &layout);
-	return layout.runtime_address != 0 || layout.has_notes;
+	return layout.runtime_address != 0 || layout.has_notes || layout.chain.function != 0;
 }
 
 static bool ends_with_its_targets(const struct trace_options *options)

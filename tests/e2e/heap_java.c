@@ -3,6 +3,7 @@
 #include "heaps.h"
 #include "lang/runtime.h"
 #include "runtimes.h"
+#include "stacks.h"
 
 #include <string.h>
 
@@ -13,9 +14,7 @@
 
 static const char *java(void)
 {
-	if (!getenv("LEAKD_TEST_JAVA") && access("/usr/bin/java", X_OK) != 0)
-		cr_skip_test("this machine has no JVM");
-	return installed_program("LEAKD_TEST_JAVA", "/usr/bin/java");
+	return optional_program("LEAKD_TEST_JAVA", "/usr/bin/java");
 }
 
 #define START(habit, ...)                                                                          \
@@ -171,30 +170,25 @@ static bool names_the_deflater(const struct finding *finding)
 	return deflater_site(finding);
 }
 
-static void expect_frames(struct child target)
+static void expect_named(struct child target)
 {
 	CLEARED(finding) struct finding finding = trace_until(&target, names_the_deflater, NULL);
 	const struct frame *own = frame_named(deflater_site(&finding), "compressReply");
-	AUTO(free) char *source = NULL;
-	unsigned line = 1;
 
-	cr_assert_eq(file_read(&source, MIB, "tests/targets/JavaHeap.java"), 0);
-	for (const char *at = source, *end = strstr(source, "new Deflater()"); at < end; at++)
-		line += *at == '\n';
 	cr_expect(own->own);
 	cr_expect_not(frame_named(deflater_site(&finding), "Deflater.init")->own);
 	cr_expect_str_eq(own->file, "JavaHeap.java");
-	cr_expect_eq(own->line, line);
+	cr_expect_eq(own->line, line_with("tests/targets/JavaHeap.java", "new Deflater()"));
 }
 
 Test(java_frames, interpreted)
 {
-	expect_frames(START("deflating", "-Xint"));
+	expect_named(START("deflating", "-Xint"));
 }
 
 Test(java_frames, compiled_and_inlined)
 {
-	expect_frames(START("deflating", "-Xcomp", "-XX:CompileCommand=quiet",
-			    "-XX:CompileCommand=compileonly,JavaHeap::serve",
-			    "-XX:CompileCommand=compileonly,JavaHeap::compressReply"));
+	expect_named(START("deflating", "-Xcomp", "-XX:CompileCommand=quiet",
+			   "-XX:CompileCommand=compileonly,JavaHeap::serve",
+			   "-XX:CompileCommand=compileonly,JavaHeap::compressReply"));
 }

@@ -14,6 +14,13 @@ const char *installed_program(const char *variable, const char *usual)
 	return program;
 }
 
+const char *optional_program(const char *variable, const char *usual)
+{
+	if (getenv("LEAKD_GUEST") && access(usual, X_OK) != 0)
+		cr_skip_test("this guest has no %s", usual);
+	return installed_program(variable, usual);
+}
+
 /* The latest whole report's first finding. */
 static bool read_finding(const char *output, struct finding *finding)
 {

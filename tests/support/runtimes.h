@@ -5,6 +5,8 @@
 
 /* The program that `variable` names, or else `usual`. Fails the test if it is not there. */
 const char *installed_program(const char *variable, const char *usual);
+/* The same for one that a cross-built root does not have, where the test is skipped. */
+const char *optional_program(const char *variable, const char *usual);
 
 /* The first finding that `enough` accepts, among reports made each second. `flag` may be NULL. */
 struct finding trace_until(const struct child *target, bool (*enough)(const struct finding *),

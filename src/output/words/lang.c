@@ -26,6 +26,9 @@ const struct wording lang_words[] = {
 	  "knows 2.7, and 3.8 to 3.14)|is a free-threaded build|was built with Py_TRACE_REFS|does "
 	  "not "
 	  "export the state that its version should}." },
+	{ "script_frames_unread",
+	  "Stacks show {0}'s own code and not the script's: leakd cannot read the "
+	  "frames of this interpreter, or of this build of it." },
 	{ "python_code_gone", "Some Python frames have no name: their code was freed, or the "
 			      "process ended, before it could be read." },
 
