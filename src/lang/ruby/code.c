@@ -101,5 +101,5 @@ bool ruby_name_place(struct pages *pages, unsigned version, uint64_t code, uint6
 		return false;
 	frame->line = line_of(pages, version, body, index - (index > 0));
 	frame->own = !text_contains_any(frame->file, libraries);
-	return true;
+	return frame->line > 0; /* or else it only stands for the top level */
 }
