@@ -3,25 +3,20 @@
 #include "daemon/launch.h"
 #include "survey/survey.h"
 
-#include <event2/buffer.h>
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#define LONGEST_LINE (4 * MIB)
 #define LONGEST_SILENCE 180.0 /* three of its longest periods */
 #define CHECK_MICROSECONDS 250000
 
 struct investigation {
 	struct investigation_listener listener;
 	struct investigation_outcome outcome;
-	pid_t pid; /* 0 once it has been reaped */
-	int fd;
+	struct worker worker;
 	uint64_t memory;
-	struct event *reading, *checking;
-	struct evbuffer *input;
 	double heard_at, kill_at;
 	bool finished; /* its final report has come */
 };
@@ -30,8 +25,8 @@ static void abandon(struct investigation *investigation, const char *cause)
 {
 	if (!investigation->outcome.failure.text[0])
 		error_set(&investigation->outcome.failure, 0, "%s", cause);
-	if (investigation->pid > 0)
-		kill(investigation->pid, SIGKILL);
+	if (investigation->worker.pid > 0)
+		kill(investigation->worker.pid, SIGKILL);
 }
 
 static void take_report(struct investigation *investigation, const json_t *json, bool final)
@@ -80,19 +75,16 @@ static void take_line(struct investigation *investigation, const char *line, siz
 /* Reads all that there is for now. */
 static void read_lines(struct investigation *investigation)
 {
-	struct evbuffer *input = investigation->input;
+	struct evbuffer *input = investigation->worker.input;
 	size_t length;
-	int got;
+	int got = worker_read(&investigation->worker);
 
-	while ((got = evbuffer_read(input, investigation->fd, -1)) > 0 &&
-	       evbuffer_get_length(input) <= LONGEST_LINE)
-		continue;
 	for (char *line; (line = evbuffer_readln(input, &length, EVBUFFER_EOL_LF)); free(line))
 		take_line(investigation, line, length);
 	if (evbuffer_get_length(input) > LONGEST_LINE)
 		abandon(investigation, "the investigation sent a report of over 4 MiB");
 	if (got == 0 || evbuffer_get_length(input) > LONGEST_LINE)
-		event_del(investigation->reading);
+		event_del(investigation->worker.reading);
 }
 
 static void on_readable(int fd, short what, void *context)
@@ -113,7 +105,7 @@ static void on_check(int fd, short what, void *context)
 		abandon(investigation, "the investigation was slow to stop, and was killed");
 	if (now - investigation->heard_at > LONGEST_SILENCE)
 		abandon(investigation, "the investigation was stuck, and was killed");
-	if (process_read(investigation->pid, &counters) == 0 &&
+	if (process_read(investigation->worker.pid, &counters) == 0 &&
 	    process_size(&counters) > investigation->memory) {
 		error_set(&cause, 0,
 			  "the investigation needed more than %s; raise --investigation-memory",
@@ -122,50 +114,28 @@ static void on_check(int fd, short what, void *context)
 	}
 }
 
-static int launch(struct investigation *investigation, json_t *job)
-{
-	AUTO(close) int child_end = -1;
-	int ends[2];
-	pid_t pid;
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return -errno;
-	investigation->fd = ends[0];
-	child_end = ends[1];
-	fcntl(investigation->fd, F_SETFL, O_NONBLOCK);
-	/* Room for a whole report: a child that waits to write is late to end its burst. */
-	fcntl(investigation->fd, F_SETPIPE_SZ, (int)MIB);
-	if (json_object_set_new(job, "parent", json_integer(getpid())) < 0 ||
-	    json_object_set_new(job, "memory", json_integer((json_int_t)investigation->memory)) < 0)
-		return -ENOMEM;
-	pid = launch_with_input("/proc/self/exe", (char *[]){ "leakd", "investigate", NULL }, job,
-				child_end);
-	investigation->pid = MAX(pid, 0);
-	return MIN(pid, 0);
-}
-
 int investigation_start(struct event_base *loop, json_t *job, uint64_t memory,
 			const struct investigation_listener *listener,
 			struct investigation **investigation)
 {
 	AUTO(investigation_free) struct investigation *made = malloc(sizeof(*made));
-	int result;
+	int ends[2], result;
 
 	if (!made)
 		return -ENOMEM;
 	*made = (struct investigation){ .listener = *listener,
-					.fd = -1,
+					.worker = { on_readable, on_check, made },
 					.memory = memory,
-					.input = evbuffer_new(),
 					.heard_at = survey_clock(),
 					.kill_at = INFINITY };
-	result = made->input && job ? launch(made, job) : -ENOMEM;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -errno;
+	/* Room for a whole report: a child that waits to write is late to end its burst. */
+	fcntl(ends[0], F_SETPIPE_SZ, (int)MIB);
+	result = worker_start(&made->worker, loop, ends, job, memory);
 	if (result < 0)
 		return result;
-	made->reading = event_new(loop, made->fd, EV_READ | EV_PERSIST, on_readable, made);
-	made->checking = event_new(loop, -1, EV_PERSIST, on_check, made);
-	if (!made->reading || !made->checking || event_add(made->reading, NULL) < 0 ||
-	    event_add(made->checking, &(struct timeval){ 0, CHECK_MICROSECONDS }) < 0)
+	if (event_add(made->worker.checking, &(struct timeval){ 0, CHECK_MICROSECONDS }) < 0)
 		return -ENOMEM;
 	*investigation = TAKE(made);
 	return 0;
@@ -175,31 +145,23 @@ void investigation_free(struct investigation *investigation)
 {
 	if (!investigation)
 		return;
-	if (investigation->pid > 0)
-		kill(investigation->pid, SIGKILL);
-	if (investigation->reading)
-		event_free(investigation->reading);
-	if (investigation->checking)
-		event_free(investigation->checking);
-	if (investigation->input)
-		evbuffer_free(investigation->input);
-	close_cleanup(&investigation->fd);
+	worker_clear(&investigation->worker);
 	free(investigation->outcome.path);
 	free(investigation);
 }
 
 pid_t investigation_pid(const struct investigation *investigation)
 {
-	return investigation->pid;
+	return investigation->worker.pid;
 }
 
 void investigation_stop(struct investigation *investigation, const char *reason, double grace)
 {
 	investigation->kill_at = fmin(investigation->kill_at, survey_clock() + grace);
-	if (investigation->outcome.stopped || investigation->pid == 0)
+	if (investigation->outcome.stopped || investigation->worker.pid == 0)
 		return;
 	investigation->outcome.stopped = reason;
-	kill(investigation->pid, SIGTERM);
+	kill(investigation->worker.pid, SIGTERM);
 }
 
 void investigation_reaped(struct investigation *investigation, int status)
@@ -208,7 +170,7 @@ void investigation_reaped(struct investigation *investigation, int status)
 	/* It had yet to begin its trace, which handles the signal. */
 	bool obeyed = outcome->stopped && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM;
 
-	investigation->pid = 0;
+	investigation->worker.pid = 0;
 	read_lines(investigation);
 	if (investigation->finished)
 		outcome->failure.text[0] = '\0';

@@ -49,6 +49,53 @@ pid_t launch_with_input(const char *path, char *const *words, const json_t *inpu
 	return result == 0 ? pid : -result;
 }
 
+int worker_start(struct worker *worker, struct event_base *loop, const int ends[2], json_t *job,
+		 uint64_t memory)
+{
+	AUTO(close) int ours = ends[0], theirs = ends[1];
+	pid_t pid;
+
+	worker->reading =
+		event_new(loop, ours, EV_READ | EV_PERSIST, worker->on_readable, worker->context);
+	worker->checking = event_new(loop, -1, EV_PERSIST, worker->on_check, worker->context);
+	worker->input = evbuffer_new();
+	if (worker->reading)
+		evutil_make_socket_nonblocking(TAKE_FD(ours)); /* it is closed with the event */
+	if (!worker->reading || !worker->checking || !worker->input ||
+	    event_add(worker->reading, NULL) < 0 ||
+	    json_object_update_new(job, json_pack("{si sI}", "parent", getpid(), "memory",
+						  (json_int_t)memory)) < 0)
+		return -ENOMEM;
+	pid = launch_with_input("/proc/self/exe", (char *[]){ "leakd", "investigate", NULL }, job,
+				theirs);
+	worker->pid = MAX(pid, 0);
+	return MIN(pid, 0);
+}
+
+int worker_read(struct worker *worker)
+{
+	int got;
+
+	while ((got = evbuffer_read(worker->input, event_get_fd(worker->reading), -1)) > 0 &&
+	       evbuffer_get_length(worker->input) <= LONGEST_LINE)
+		continue;
+	return got;
+}
+
+void worker_clear(struct worker *worker)
+{
+	AUTO(close) int fd = worker->reading ? event_get_fd(worker->reading) : -1;
+
+	if (worker->pid > 0)
+		kill(worker->pid, SIGKILL);
+	if (worker->reading)
+		event_free(worker->reading);
+	if (worker->checking)
+		event_free(worker->checking);
+	if (worker->input)
+		evbuffer_free(worker->input);
+}
+
 void launch_set_oom_score(pid_t pid, int score)
 {
 	AUTO(close) int fd = file_open(O_WRONLY, "/proc/%d/oom_score_adj", pid);

@@ -4,20 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-void census_init(struct census *census)
-{
-	shape_init(&census_shape, census);
-}
-
-void census_clear(struct census *census)
-{
-	shape_clear(&census_shape, census);
-}
-
-int census_copy(const struct census *from, struct census *to)
-{
-	return shape_copy(&census_shape, from, to, strdup);
-}
+DEFINE_INIT(census, census_shape)
+DEFINE_CLEAR(census, census_shape)
+DEFINE_COPY(census, census_shape)
 
 struct census_type *census_add_type(struct census *census)
 {

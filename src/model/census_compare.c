@@ -161,8 +161,7 @@ int census_compare(const struct census *censuses, size_t count, struct census *l
 	if (count == 0)
 		return 0;
 	result = census_copy(&censuses[count - 1], latest);
-	if (result == 0)
-		result = add_rates(censuses, count, latest);
+	result = result ?: add_rates(censuses, count, latest);
 	if (result < 0)
 		census_clear(latest);
 	return result;

@@ -135,7 +135,6 @@ static bool is_better_in_parts(const struct choice *choice, const struct branch 
 static int choose(struct choice *choice, const struct branch *branch, double least)
 {
 	bool is_heading = branch->step == STEP_SCOPE || branch->step == STEP_RUNTIME;
-	struct candidate *candidate;
 
 	if (!is_heading && worth(choice, branch) < least)
 		return 0;
@@ -149,12 +148,9 @@ static int choose(struct choice *choice, const struct branch *branch, double lea
 		if (is_heading || choice->count > before)
 			return 0;
 	}
-	candidate = ARRAY_APPEND(choice->candidates, choice->count);
-	if (!candidate)
-		return -ENOMEM;
-	*candidate = (struct candidate){ branch, worth(choice, branch),
-					 choice->ranking == BY_GROWTH && branch->unsteady };
-	return 0;
+	return ARRAY_PUSH(choice->candidates, choice->count,
+			  { branch, worth(choice, branch),
+			    choice->ranking == BY_GROWTH && branch->unsteady });
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -224,9 +220,8 @@ static int set_contents(const struct choice *choice, const struct branch *top,
 	if (!item || !item->type)
 		return 0;
 	for (const struct branch *next = top; next < census->tree + census->branch_count; next++) {
-		if (next == item ||
-		    (item->repeats && next->type && strcmp(next->type, item->type) == 0 &&
-		     is_within(census, next, top))) {
+		if (next == item || (item->repeats && text_equal(next->type, item->type) &&
+				     is_within(census, next, top))) {
 			holder->count += next->count;
 			holder->items_per_second += next->items_per_second;
 		}

@@ -15,7 +15,7 @@ static void print_between(FILE *out, const char *before, const char *text, const
 	fputs(after, out);
 }
 
-static void print_if_any(FILE *out, const char *before, const char *text, const char *after)
+void html_if_any(FILE *out, const char *before, const char *text, const char *after)
 {
 	if (text && text[0])
 		print_between(out, before, text, after);
@@ -57,8 +57,8 @@ static void print_site(FILE *out, const struct finding *finding, size_t index)
 		      best ? phrase_short_function(best, 80).text : "(no stack)",
 		      "</code> &ndash; ");
 	print_between(out, "", phrase_site(finding, site).text, "</summary>\n");
-	print_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");
-	print_if_any(out, "<p>", phrase_remarks(site->note.items, site->note.count).text, "</p>\n");
+	html_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");
+	html_if_any(out, "<p>", phrase_remarks(site->note.items, site->note.count).text, "</p>\n");
 	print_stack(out, site);
 	fprintf(out, "<p class=faint>%s; site <code>%s</code></p>\n", phrase_site_size(site).text,
 		site_fingerprint_label(site).text);
@@ -73,7 +73,7 @@ static void print_texts(FILE *out, const char *before, const struct remarks *rem
 			const char *after)
 {
 	for (size_t i = 0; i < remarks->count; i++)
-		print_if_any(out, before, phrase_remarks(&remarks->items[i], 1).text, after);
+		html_if_any(out, before, phrase_remarks(&remarks->items[i], 1).text, after);
 }
 
 static void print_remarks(FILE *out, const struct finding *finding)
@@ -81,10 +81,10 @@ static void print_remarks(FILE *out, const struct finding *finding)
 	fputs("<dl>\n", out);
 	print_texts(out, "<dt>Note<dd>", &finding->notes, "\n");
 	print_texts(out, "<dt>Blind spot<dd>", &finding->blind_spots, "\n");
-	print_if_any(out, "<dt>Counters<dd>", phrase_counters(finding).text, "\n");
-	print_if_any(out, "<dt>Totals<dd>", phrase_totals(finding).text, "\n");
-	print_if_any(out, "<dt>Uses<dd>", phrase_uses(finding).text, "\n");
-	print_if_any(out, "<dt>Cost<dd>", phrase_cost(&finding->cost).text, "\n");
+	html_if_any(out, "<dt>Counters<dd>", phrase_counters(finding).text, "\n");
+	html_if_any(out, "<dt>Totals<dd>", phrase_totals(finding).text, "\n");
+	html_if_any(out, "<dt>Uses<dd>", phrase_uses(finding).text, "\n");
+	html_if_any(out, "<dt>Cost<dd>", phrase_cost(&finding->cost).text, "\n");
 	fputs("</dl>\n", out);
 }
 
@@ -98,9 +98,9 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 	print_between(out, "<small class=faint>", phrase_details(&finding->subject).text,
 		      "</small></h2>\n");
 	print_between(out, "<p class=headline>", phrase_headline(finding).text, "</p>\n");
-	print_if_any(out, finding->subject.ended == ENDING_EXIT ? "<p>" : "<p class=alarm>",
-		     phrase_ending(&finding->subject).text, "</p>\n");
-	print_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding).text, "</p>\n");
+	html_if_any(out, finding->subject.ended == ENDING_EXIT ? "<p>" : "<p class=alarm>",
+		    phrase_ending(&finding->subject).text, "</p>\n");
+	html_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding).text, "</p>\n");
 	html_chart(out, finding);
 	if (html_heap(out, finding) < 0)
 		return -ENOMEM;
@@ -112,7 +112,7 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 		print_between(out, "<p><code>", finding->holders[i].path, "</code> ");
 		print_between(out, "", phrase_holder(&finding->holders[i]).text, "</p>\n");
 	}
-	print_if_any(out, "<p>", phrase_common_caller(finding).text, "</p>\n");
+	html_if_any(out, "<p>", phrase_common_caller(finding).text, "</p>\n");
 	result = html_flame_graph(out, finding);
 	if (finding->site_count)
 		fputs("<h3>Where it was allocated</h3>\n", out);
@@ -140,8 +140,8 @@ static void print_overview(FILE *out, const struct report *report, bool tabled)
 			fprintf(out, "<a href='#finding-%zu'>", i + 1);
 		print_between(out, "", phrase_subject(&finding->subject).text,
 			      linked ? "</a>" : "");
-		print_if_any(out, " <small class=caution>as of ", phrase_age(finding).text,
-			     "</small>");
+		html_if_any(out, " <small class=caution>as of ", phrase_age(finding).text,
+			    "</small>");
 		if (!linked)
 			print_texts(out,
 				    "<br><small class=faint>Blind spot: ", &finding->blind_spots,
@@ -174,7 +174,7 @@ int html_write(const struct report *report, FILE *out)
 	fprintf(out, "<p class=faint>leakd " LEAKD_VERSION "%s%s</p>\n",
 		report->time > 0 ? ", " : "",
 		report->time > 0 ? phrase_time(report->time).text : "");
-	print_if_any(out, "<p class=caution>", phrase_losses(report).text, "</p>\n");
+	html_if_any(out, "<p class=caution>", phrase_losses(report).text, "</p>\n");
 	print_texts(out, "<p>", &report->notes, "</p>\n");
 	if (report->finding_count > 1)
 		print_overview(out, report, tabled);

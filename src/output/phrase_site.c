@@ -83,10 +83,9 @@ struct phrase phrase_site(const struct finding *finding, const struct site *site
 
 struct phrase phrase_site_size(const struct site *site)
 {
-	struct phrase phrase = { "" };
+	struct phrase phrase = phrase_of("%s%s", site->estimated ? "about " : "",
+					 format_bytes((double)site->bytes).text);
 
-	phrase_add(&phrase, "%s%s", site->estimated ? "about " : "",
-		   format_bytes((double)site->bytes).text);
 	if (site->count)
 		phrase_add(&phrase, " in %s",
 			   phrase_counted(site->count, sources[site->source].noun).text);

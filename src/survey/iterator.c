@@ -60,8 +60,7 @@ static int check_against_proc(struct iterator *iterator)
 	size_t count = 0;
 	int result = process_read(getpid(), &self);
 
-	if (result == 0)
-		result = iterator_read(iterator, &sightings, &count);
+	result = result ?: iterator_read(iterator, &sightings, &count);
 	for (size_t i = 0; result == 0 && i < count; i++)
 		if (sightings[i].counters.pid == self.pid &&
 		    sightings[i].counters.start_ticks == self.start_ticks)
@@ -88,8 +87,7 @@ int iterator_new(bool follows_tree, struct iterator **iterator)
 		result = load(made, follows_tree, 0);
 	}
 	libbpf_set_print(print);
-	if (result == 0)
-		result = check_against_proc(made);
+	result = result ?: check_against_proc(made);
 	if (result < 0)
 		return result;
 	*iterator = TAKE(made);

@@ -75,19 +75,17 @@ static bool is_covered(const struct matches *matches, const struct match *match)
 static int choose(const struct matches *matches, const char *wanted, const struct match **chosen,
 		  struct error *error)
 {
-	AUTO(free) char *examples = NULL;
+	struct label examples = { "" };
 	size_t distinct = 0;
 
 	for (const struct match *match = matches->items; match < matches->items + matches->count;
 	     match++) {
-		AUTO(free) char *before = NULL;
 
 		if (is_covered(matches, match) || ++distinct > EXAMPLES)
 			continue;
 		*chosen = match;
-		before = TAKE(examples);
-		examples = text_format("%s%spid %d", before ? before : "", before ? ", " : "",
-				       match->pid);
+		examples = format_label("%s%spid %d", examples.text, distinct > 1 ? ", " : "",
+					match->pid);
 	}
 	if (distinct == 0)
 		return error_set(error, -ESRCH,
@@ -97,8 +95,7 @@ static int choose(const struct matches *matches, const char *wanted, const struc
 		return error_set(
 			error, -ENOTUNIQ,
 			"%zu unrelated things fit %s (%s%s); narrow it down, or use -p PID",
-			distinct, wanted, examples ? examples : "",
-			distinct > EXAMPLES ? " and more" : "");
+			distinct, wanted, examples.text, distinct > EXAMPLES ? " and more" : "");
 	return 0;
 }
 
@@ -118,24 +115,33 @@ static char *describe(const struct selector *selector)
 	return text;
 }
 
-static int resolve(const struct selector *selector, const struct hierarchy *hierarchy,
-		   struct matches *matches, struct scope *scope, char **path, struct error *error)
+static void matches_clear(struct matches *matches)
 {
+	for (size_t i = 0; i < matches->count; i++)
+		free(matches->items[i].cgroup);
+	free(matches->items);
+}
+
+int survey_resolve(const struct selector *selector, struct scope *scope, char **path,
+		   struct error *error)
+{
+	CLEARED(hierarchy) struct hierarchy hierarchy = { 0 };
+	CLEARED(matches) struct matches matches = { 0 };
 	AUTO(free) char *wanted = describe(selector);
 	AUTO(free) pid_t *pids = NULL;
 	size_t count = 0;
 	const struct match *chosen = NULL;
-	int result = process_list(SIZE_MAX, &pids, &count);
+	int result = wanted ? hierarchy_find(NULL, &hierarchy) : -ENOMEM;
 
+	result = result ?: process_list(SIZE_MAX, &pids, &count);
 	for (size_t i = 0; result == 0 && i < count; i++)
-		result = consider(selector, hierarchy, pids[i], matches);
-	if (result < 0 || !wanted)
-		return error_set(error, wanted ? result : -ENOMEM, "cannot list processes: %s",
-				 strerror(wanted ? -result : ENOMEM));
-	result = choose(matches, wanted, &chosen, error);
+		result = consider(selector, &hierarchy, pids[i], &matches);
+	if (result < 0)
+		return error_set(error, result, "cannot list processes: %s", strerror(-result));
+	result = choose(&matches, wanted, &chosen, error);
 	if (result < 0 || !chosen)
 		return result;
-	*path = chosen->cgroup ? hierarchy_directory(hierarchy, chosen->cgroup) : NULL;
+	*path = chosen->cgroup ? hierarchy_directory(&hierarchy, chosen->cgroup) : NULL;
 	if (*path)
 		*scope = (struct scope){ .type = SCOPE_CGROUP, .path = *path };
 	else if (chosen->cgroup)
@@ -143,26 +149,9 @@ static int resolve(const struct selector *selector, const struct hierarchy *hier
 				 "the cgroup of %s is out of sight; mount the host's "
 				 "/sys/fs/cgroup, or use --tree %d",
 				 wanted, chosen->pid);
-	else if (matches->count == 1 && selector->name)
+	else if (matches.count == 1 && selector->name)
 		*scope = (struct scope){ .type = SCOPE_PROCESS, .pid = chosen->pid };
 	else
 		*scope = (struct scope){ .type = SCOPE_TREE, .pid = chosen->pid };
 	return 0;
-}
-
-int survey_resolve(const struct selector *selector, struct scope *scope, char **path,
-		   struct error *error)
-{
-	struct matches matches = { 0 };
-	struct hierarchy hierarchy;
-	int result;
-
-	if (hierarchy_find(NULL, &hierarchy) < 0)
-		return error_set(error, -ENOMEM, "cannot list processes: out of memory");
-	result = resolve(selector, &hierarchy, &matches, scope, path, error);
-	for (size_t i = 0; i < matches.count; i++)
-		free(matches.items[i].cgroup);
-	free(matches.items);
-	hierarchy_clear(&hierarchy);
-	return result;
 }

@@ -30,9 +30,8 @@ int survey_read_limit(pid_t pid, const char *cgroup, struct limit *limit)
 
 	*limit = (struct limit){ 0 };
 	if (path || cgroup)
-		groups_keep(&groups, groups_follow(&groups, path ? path : cgroup));
-	if (result == 0)
-		result = groups_read(&groups);
+		groups_keep(&groups, groups_follow(&groups, path ?: cgroup));
+	result = result ?: groups_read(&groups);
 	for (size_t i = 0; result == 0 && i < groups.count; i++) {
 		struct limit next = limit_of(&groups.list[i], &swap_free);
 

@@ -300,7 +300,7 @@ int survey_processes(struct survey *survey, const struct process_counters **proc
 {
 	AUTO(free) struct sighting *sightings = NULL;
 	size_t sighting_count = 0;
-	struct table listed;
+	CLEARED(table) struct table listed;
 	int result = 0;
 
 	survey->pass++;
@@ -308,11 +308,8 @@ int survey_processes(struct survey *survey, const struct process_counters **proc
 	table_init(&listed, 0, MOST_PROCESSES);
 	if (survey->type == SCOPE_CGROUP)
 		result = hierarchy_walk(survey->directory, hierarchy_read_members, &listed);
-	if (result == 0)
-		result = sight(survey, &listed, &sightings, &sighting_count);
-	if (result == 0)
-		result = admit_all(survey, &listed, sightings, sighting_count);
-	table_clear(&listed);
+	result = result ?: sight(survey, &listed, &sightings, &sighting_count);
+	result = result ?: admit_all(survey, &listed, sightings, sighting_count);
 	if (result < 0)
 		return result;
 	table_filter(&survey->members, was_seen, survey);
@@ -331,8 +328,7 @@ int survey_observe(struct survey *survey, struct observation *observation)
 	seen.wall_time = clock_wall_seconds();
 	seen.own_cgroup = own ? groups_follow(&survey->groups, own) : 0;
 	groups_keep(&survey->groups, seen.own_cgroup);
-	if (result == 0)
-		result = groups_read(&survey->groups);
+	result = result ?: groups_read(&survey->groups);
 	seen.groups = survey->groups.list;
 	seen.group_count = survey->groups.count;
 	*observation = result == 0 ? seen : (struct observation){ 0 };

@@ -68,12 +68,12 @@ static void answer(void *survey, struct question *question)
  * come from this hash, so the id keeps the newline that its file has. */
 static uint64_t boot_identity(void)
 {
-	char id[64], pid_space[64] = "";
+	struct label id = format_label("%s\n", process_boot_id().text);
+	char pid_space[64] = "";
 
-	snprintf(id, sizeof(id), "%s\n", process_boot_id().text);
 	if (readlink("/proc/self/ns/pid", pid_space, sizeof(pid_space) - 1) < 0)
 		pid_space[0] = '\0';
-	return hash_bytes(hash_bytes(0, pid_space, strlen(pid_space)), id, strlen(id));
+	return hash_bytes(hash_bytes(0, pid_space, strlen(pid_space)), id.text, strlen(id.text));
 }
 
 int surveyor_new(const struct scope *scope, const struct monitor_rules *rules,
@@ -111,8 +111,7 @@ int surveyor_run(struct surveyor *surveyor, struct error *error)
 {
 	int result = survey_observe(surveyor->survey, &surveyor->latest);
 
-	if (result == 0)
-		result = monitor_observe(surveyor->monitor, &surveyor->latest);
+	result = result ?: monitor_observe(surveyor->monitor, &surveyor->latest);
 	if (result == 0) {
 		clerk_answer_all(&surveyor->clerk);
 		result = monitor_judge(surveyor->monitor);

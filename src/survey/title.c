@@ -7,7 +7,7 @@
 
 enum { MOST_WORDS = 64, TITLE_WORDS = 4, LONGEST_NAME = 80, COMM_LENGTH = 15 };
 
-/* Lists of options are words with a space on each side. */
+/* Lists of options are as text_matches() takes them. */
 static const struct interpreter {
 	const char *name;
 	const char *inline_letters; /* short options that put code, not a script, on the line */
@@ -15,23 +15,22 @@ static const struct interpreter {
 	const char *valued;	    /* options whose value is the next word */
 	const char *plain;	    /* long options known to take no value */
 } interpreters[] = {
-	{ "python", "c", " -m ", " -W -X --check-hash-based-pycs ", "" },
-	{ "pypy", "c", " -m ", " -W -X --jit ", "" },
-	{ "node", "ep", "", " -r --require --import --loader --title --env-file ", "" },
-	{ "nodejs", "ep", "", " -r --require --import --loader --title --env-file ", "" },
-	{ "java", "", " -jar -m --module ",
-	  " -cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports "
-	  "--add-reads ",
-	  " --enable-preview " },
-	{ "ruby", "e", "", " -I -r -C -E ", " --yjit --jit " },
-	{ "perl", "eE", "", " -I ", "" },
-	{ "php", "rS", " -f ", " -c -d ", "" },
-	{ "lua", "e", "", " -l ", "" },
+	{ "python", "c", "-m", "-W|-X|--check-hash-based-pycs", "" },
+	{ "pypy", "c", "-m", "-W|-X|--jit", "" },
+	{ "node", "ep", "", "-r|--require|--import|--loader|--title|--env-file", "" },
+	{ "nodejs", "ep", "", "-r|--require|--import|--loader|--title|--env-file", "" },
+	{ "java", "", "-jar|-m|--module",
+	  "-cp|-classpath|--class-path|-p|--module-path|"
+	  "--add-modules|--add-opens|--add-exports|--add-reads",
+	  "--enable-preview" },
+	{ "ruby", "e", "", "-I|-r|-C|-E", "--yjit|--jit" },
+	{ "perl", "eE", "", "-I", "" },
+	{ "php", "rS", "-f", "-c|-d", "" },
+	{ "lua", "e", "", "-l", "" },
 	{ "dotnet", "", "", "", "" },
-	{ "sh", "cs", "", " -o ", "" },
-	{ "dash", "cs", "", " -o ", "" },
-	{ "bash", "cs", "", " -o -O --rcfile --init-file ",
-	  " --login --norc --noprofile --posix " },
+	{ "sh", "cs", "", "-o", "" },
+	{ "dash", "cs", "", "-o", "" },
+	{ "bash", "cs", "", "-o|-O|--rcfile|--init-file", "--login|--norc|--noprofile|--posix" },
 };
 
 struct words {
@@ -45,16 +44,6 @@ static const char *base_name(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash && slash[1] ? slash + 1 : path;
-}
-
-static bool has_option(const char *list, const char *option)
-{
-	size_t length = strlen(option);
-
-	for (const char *at = list; (at = strstr(at, option)); at++)
-		if (at > list && at[-1] == ' ' && at[length] == ' ')
-			return true;
-	return false;
 }
 
 static const struct interpreter *interpreter_of(const char *program)
@@ -79,8 +68,7 @@ static bool is_plain(const char *word)
 
 static bool ends_the_search(const struct interpreter *interpreter, const char *option)
 {
-	if (option[1] == '\0' || has_option(" --eval --print ", option) ||
-	    text_starts_with(option, "--eval=") || text_starts_with(option, "--print="))
+	if (text_matches(option, "-|--eval|--eval=*|--print|--print=*"))
 		return true;
 	/* Short options may be bundled, as in -uc, up to the first that takes a value. */
 	for (const char *letter = option + 1; isalpha((unsigned char)*letter); letter++) {
@@ -104,15 +92,15 @@ static size_t find_script(const struct interpreter *interpreter, const struct wo
 		if (word[0] != '-')
 			return !may_be_value || (strchr(word, '.') && !strpbrk(word, ":=@")) ? i
 											     : 0;
-		if (has_option(interpreter->naming, word))
+		if (text_matches(word, interpreter->naming))
 			return i + 1 < words->count ? i + 1 : 0;
 		may_be_value = false;
-		if (has_option(interpreter->valued, word))
+		if (text_matches(word, interpreter->valued))
 			i++;
 		else if (ends_the_search(interpreter, word))
 			return 0;
 		else if (word[1] == '-' && word[2] && !strchr(word, '='))
-			may_be_value = !has_option(interpreter->plain, word);
+			may_be_value = !text_matches(word, interpreter->plain);
 	}
 	return 0;
 }

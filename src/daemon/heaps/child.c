@@ -4,6 +4,7 @@
 #include "heap/census.h"
 #include "lang/runtime.h"
 #include "model/shape_table.h"
+#include "output/report.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -33,8 +34,7 @@ static int open_heap(struct child *child, pid_t pid, uint64_t start_ticks, struc
 	int result = modules_new(&child->modules) ?: image_new(child->modules, pid, &child->image);
 
 	result = result ?: runtime_new(child->modules, child->image, pid, &child->runtime);
-	if (result == 0)
-		result = runtime_open_heap(child->runtime, &child->reader, &child->name, error);
+	result = result ?: runtime_open_heap(child->runtime, &child->reader, &child->name, error);
 	if (process_read(pid, &counters) < 0 || counters.start_ticks != start_ticks)
 		return -ESRCH;
 	return result;
@@ -102,9 +102,7 @@ static int send_answer(struct child *child, json_t *answer)
 			    json_boolean(child->reader && child->reader->methods->signals));
 	json_object_set_new(answer, "walkable", json_boolean(child->reader && !child->unwalkable));
 	malloc_trim(0); /* before the daemon looks at what it holds */
-	return json_dumpf(answer, stdout, JSON_FLAGS) < 0 || putchar('\n') < 0 || fflush(stdout)
-		       ? -EPIPE
-		       : 0;
+	return stream_finish(stdout, json_write_line(answer, stdout));
 }
 
 int heap_child_serve(json_t *job, struct error *error)

@@ -5,13 +5,10 @@
 #include "model/shape_table.h"
 #include "survey/survey.h"
 
-#include <event2/buffer.h>
 #include <math.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <time.h>
 
-#define LONGEST_LINE (4 * MIB)
 #define SIGNALS_PATIENCE 30.0
 #define CENSUS_PATIENCE 120.0
 #define CHECK_MICROSECONDS 100000
@@ -19,10 +16,8 @@
 struct link {
 	link_answer *on_answer;
 	void *context;
-	pid_t pid; /* 0 once it has been reaped */
-	int fd, status;
-	struct event *reading, *checking;
-	struct evbuffer *input;
+	struct worker worker;
+	int status;
 	enum errand errand;
 	double give_up_at;
 	double cpu_seconds, charged_seconds;
@@ -35,11 +30,11 @@ static void measure(struct link *link)
 	struct process_counters counters;
 	clockid_t clock;
 
-	if (link->pid == 0)
+	if (link->worker.pid == 0)
 		return;
-	if (clock_getcpuclockid(link->pid, &clock) == 0)
+	if (clock_getcpuclockid(link->worker.pid, &clock) == 0)
 		link->cpu_seconds = fmax(link->cpu_seconds, clock_seconds(clock));
-	if (process_read(link->pid, &counters) == 0)
+	if (process_read(link->worker.pid, &counters) == 0)
 		link->memory = process_size(&counters);
 }
 
@@ -55,7 +50,7 @@ static void answer(struct link *link, struct heap_look *look, struct errand_resu
 	result->cost = cost - result->setup_cost;
 	look->time = survey_clock();
 	look->was_census = result->errand == ERRAND_CENSUS;
-	event_del(link->checking);
+	event_del(link->worker.checking);
 	link->on_answer(look, result, link->context);
 }
 
@@ -102,16 +97,13 @@ static bool take_input(struct link *link)
 {
 	AUTO(free) char *line = NULL;
 	size_t length;
-	int got;
+	int got = worker_read(&link->worker);
 
-	while ((got = evbuffer_read(link->input, link->fd, -1)) > 0 &&
-	       evbuffer_get_length(link->input) <= LONGEST_LINE)
-		continue;
 	if (got >= 0 || errno != EAGAIN)
-		event_del(link->reading);
+		event_del(link->worker.reading);
 	if (link->errand == ERRAND_NONE)
 		return false;
-	line = evbuffer_readln(link->input, &length, EVBUFFER_EOL_LF);
+	line = evbuffer_readln(link->worker.input, &length, EVBUFFER_EOL_LF);
 	if (line)
 		take_line(link, line, length);
 	else if (got > 0)
@@ -134,7 +126,7 @@ static void on_check(int fd, short what, void *context)
 	if (take_input(link))
 		return;
 	measure(link);
-	if (link->pid == 0)
+	if (link->worker.pid == 0)
 		error_set(&cause, 0, "its reader %s", launch_describe_status(link->status).text);
 	else if (survey_clock() >= link->give_up_at)
 		error_set(&cause, 0, "its reader was stuck, and was killed");
@@ -145,60 +137,30 @@ static void on_check(int fd, short what, void *context)
 		fail(link, cause.text);
 }
 
-static int launch(struct link *link, const struct monitor_entry *entry, uint64_t memory)
-{
-	AUTO(json_decref) json_t *job = NULL;
-	AUTO(close) int child_end = -1;
-	int ends[2];
-	pid_t pid;
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	link->fd = ends[0];
-	child_end = ends[1];
-	job = json_pack("{si sI si sI}", "parent", getpid(), "memory", (json_int_t)memory, "heap",
-			entry->pid, "start_ticks", (json_int_t)entry->start_ticks);
-	if (!job || evutil_make_socket_nonblocking(link->fd) < 0)
-		return -ENOMEM;
-	pid = launch_with_input("/proc/self/exe", (char *[]){ "leakd", "investigate", NULL }, job,
-				child_end);
-	link->pid = MAX(pid, 0);
-	return MIN(pid, 0);
-}
-
 int link_open(struct event_base *loop, const struct monitor_entry *entry, uint64_t memory,
 	      link_answer *on_answer, void *context, struct link **link)
 {
+	AUTO(json_decref) json_t *job = NULL;
 	AUTO(link_free) struct link *made = malloc(sizeof(*made));
-	int result;
+	int ends[2], result;
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct link){ on_answer, context, .fd = -1, .input = evbuffer_new() };
-	result = made->input ? launch(made, entry, memory) : -ENOMEM;
-	if (result < 0)
-		return result;
-	made->reading = event_new(loop, made->fd, EV_READ | EV_PERSIST, on_readable, made);
-	made->checking = event_new(loop, -1, EV_PERSIST, on_check, made);
-	if (!made->reading || !made->checking || event_add(made->reading, NULL) < 0)
-		return -ENOMEM;
-	*link = TAKE(made);
-	return 0;
+	*made = (struct link){ on_answer, context, { on_readable, on_check, made } };
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+	job = json_pack("{si sI}", "heap", entry->pid, "start_ticks",
+			(json_int_t)entry->start_ticks);
+	result = worker_start(&made->worker, loop, ends, job, memory);
+	if (result == 0)
+		*link = TAKE(made);
+	return result;
 }
 
 void link_free(struct link *link)
 {
-	if (!link)
-		return;
-	if (link->pid > 0)
-		kill(link->pid, SIGKILL);
-	if (link->reading)
-		event_free(link->reading);
-	if (link->checking)
-		event_free(link->checking);
-	if (link->input)
-		evbuffer_free(link->input);
-	close_cleanup(&link->fd);
+	if (link)
+		worker_clear(&link->worker);
 	free(link);
 }
 
@@ -211,8 +173,8 @@ void link_order(struct link *link, enum errand errand, uint64_t memory)
 	link->most_memory = memory;
 	link->give_up_at =
 		survey_clock() + (errand == ERRAND_CENSUS ? CENSUS_PATIENCE : SIGNALS_PATIENCE);
-	send(link->fd, &order, sizeof(order), MSG_NOSIGNAL);
-	event_add(link->checking, &(struct timeval){ 0, CHECK_MICROSECONDS });
+	send(event_get_fd(link->worker.reading), &order, sizeof(order), MSG_NOSIGNAL);
+	event_add(link->worker.checking, &(struct timeval){ 0, CHECK_MICROSECONDS });
 }
 
 enum errand link_errand(const struct link *link)
@@ -227,9 +189,9 @@ uint64_t link_memory(const struct link *link)
 
 bool link_reaped(struct link *link, pid_t pid, int status)
 {
-	if (pid != link->pid)
+	if (pid != link->worker.pid)
 		return false;
-	link->pid = 0;
+	link->worker.pid = 0;
 	link->status = status;
 	link->memory = 0;
 	return true;

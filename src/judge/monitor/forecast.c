@@ -148,10 +148,8 @@ int forecast(struct monitor *monitor)
 	FOR_EACH (process, monitor->processes)
 		add_demand(process);
 	FOR_EACH (group, monitor->groups)
-		if (result == 0)
-			result = forecast_one(monitor, group);
+		result = result ?: forecast_one(monitor, group);
 	FOR_EACH (process, monitor->processes)
-		if (result == 0)
-			result = forecast_one(monitor, process);
+		result = result ?: forecast_one(monitor, process);
 	return result;
 }

@@ -74,8 +74,7 @@ int groups_record(struct monitor *monitor)
 			count_in(&tree->tally, process);
 	}
 	FOR_EACH (group, monitor->groups)
-		if (result == 0)
-			result = record(monitor, group);
+		result = result ?: record(monitor, group);
 	if (!tree || result < 0)
 		return result;
 	tree->counters.parts[PART_ANONYMOUS] = tree->tally.process_bytes;

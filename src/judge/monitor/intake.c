@@ -196,8 +196,7 @@ int intake(struct monitor *monitor, const struct observation *observation)
 	FOR_EACH (process, monitor->processes)
 		relate(monitor, process);
 	FOR_EACH (process, monitor->processes)
-		if (result == 0)
-			result = record(monitor, process);
+		result = result ?: record(monitor, process);
 	if (result == 0)
 		note_kills(monitor);
 	return result;

@@ -87,14 +87,11 @@ int monitor_new(const struct monitor_setting *setting, const struct monitor_rule
 
 int monitor_observe(struct monitor *monitor, const struct observation *observation)
 {
-	int result;
-
 	forget_round(monitor);
 	monitor->round++;
 	monitor->now = observation->time;
 	monitor->wall_offset = observation->wall_time - observation->time;
-	result = intake(monitor, observation);
-	return result < 0 ? result : endings_find(monitor);
+	return intake(monitor, observation) ?: endings_find(monitor);
 }
 
 static bool is_worth_asking(struct monitor *monitor, struct watched *watched,

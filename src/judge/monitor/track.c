@@ -85,8 +85,7 @@ int track_add(struct track *track, double time, double value, const struct trend
 	bool first = is->first_time == 0;
 	int result = track->series ? 0 : series_new(&track->series);
 
-	if (result == 0)
-		result = series_add(track->series, time, value);
+	result = result ?: series_add(track->series, time, value);
 	if (result < 0)
 		return result;
 	if (first)

@@ -12,22 +12,22 @@ struct slice {
 
 struct slicing {
 	struct slice slices[MOST_POINTS];
-	double slope;
-	void (*add)(struct slice *slice, struct sample sample, double weight, double slope);
+	bool floors;  /* each slice has its lowest sample, and otherwise its mean */
+	double slope; /* of the line that floors are measured from */
 };
 
-static void add_to_mean(struct slice *slice, struct sample sample, double weight, double slope)
+static void add(struct slicing *slicing, size_t index, struct sample sample, double weight)
 {
-	(void)slope;
-	slice->weight += weight;
-	slice->time += (sample.time - slice->time) * weight / slice->weight;
-	slice->bytes += (sample.bytes - slice->bytes) * weight / slice->weight;
-}
+	struct slice *slice = &slicing->slices[index];
 
-static void add_to_floor(struct slice *slice, struct sample sample, double weight, double slope)
-{
-	if (!slice->weight || sample.bytes - slice->bytes <= slope * (sample.time - slice->time))
+	if (!slicing->floors) {
+		slice->weight += weight;
+		slice->time += (sample.time - slice->time) * weight / slice->weight;
+		slice->bytes += (sample.bytes - slice->bytes) * weight / slice->weight;
+	} else if (!slice->weight ||
+		   sample.bytes - slice->bytes <= slicing->slope * (sample.time - slice->time)) {
 		*slice = (struct slice){ weight, sample.time, sample.bytes };
+	}
 }
 
 /* A flat run is known at every moment, so it counts in each slice that it crosses. Any other
@@ -35,7 +35,7 @@ static void add_to_floor(struct slice *slice, struct sample sample, double weigh
 static void slice_life(const struct life *life, double from, double to, size_t count,
 		       struct slicing *slicing, struct view *view)
 {
-	bool floors = slicing->add == add_to_floor;
+	bool floors = slicing->floors;
 	double width = (to - from) / (double)count;
 
 	view->count = 0;
@@ -52,10 +52,8 @@ static void slice_life(const struct life *life, double from, double to, size_t c
 			break;
 		if (bucket->low != bucket->high || start >= end) {
 			if (sample.time >= from && sample.time <= to)
-				slicing->add(
-					&slicing->slices[MIN((size_t)((sample.time - from) / width),
-							     count - 1)],
-					sample, bucket->samples, slicing->slope);
+				add(slicing, MIN((size_t)((sample.time - from) / width), count - 1),
+				    sample, bucket->samples);
 			continue;
 		}
 		for (size_t i = (size_t)((start - from) / width); i < count; i++) {
@@ -66,9 +64,8 @@ static void slice_life(const struct life *life, double from, double to, size_t c
 				break;
 			sample.time = floors ? right : (left + right) / 2;
 			if (right > left)
-				slicing->add(&slicing->slices[i], sample,
-					     bucket->samples * (right - left) / bucket->length,
-					     slicing->slope);
+				add(slicing, i, sample,
+				    bucket->samples * (right - left) / bucket->length);
 		}
 	}
 	for (const struct slice *slice = slicing->slices; slice < slicing->slices + count; slice++)
@@ -78,17 +75,14 @@ static void slice_life(const struct life *life, double from, double to, size_t c
 
 void view_means(const struct life *life, double from, double to, size_t slices, struct view *view)
 {
-	struct slicing slicing = { .add = add_to_mean };
-
-	slice_life(life, from, to, slices, &slicing, view);
+	slice_life(life, from, to, slices, &(struct slicing){ .floors = false }, view);
 }
 
 void view_floors(const struct life *life, double from, double to, size_t slices, double slope,
 		 struct view *view)
 {
-	struct slicing slicing = { .add = add_to_floor, .slope = slope };
-
-	slice_life(life, from, to, slices, &slicing, view);
+	slice_life(life, from, to, slices, &(struct slicing){ .floors = true, .slope = slope },
+		   view);
 }
 
 struct line line_of_means(const struct life *life, double from, size_t slices)
@@ -115,16 +109,13 @@ static void space_evenly(const struct view *view, struct view *even)
 
 	for (even->count = 0; even->count < MOST_POINTS; even->count++) {
 		double time = view->points[0].time + step * (double)even->count;
-		double gap;
+		double gap, rise;
 
 		while (left + 1 < last && left[1].time < time)
 			left++;
 		gap = left[1].time - left->time;
-		even->points[even->count] =
-			(struct sample){ time,
-					 left->bytes + (gap > 0 ? (left[1].bytes - left->bytes) *
-									  (time - left->time) / gap
-								: 0) };
+		rise = gap > 0 ? (left[1].bytes - left->bytes) * (time - left->time) / gap : 0;
+		even->points[even->count] = (struct sample){ time, left->bytes + rise };
 	}
 }
 

@@ -129,10 +129,7 @@ static bool find_change(const struct listing *listing, const struct contrast *co
 
 static struct label with_sign(double number, struct label size)
 {
-	struct label label;
-
-	snprintf(label.text, sizeof(label.text), "%s%.38s", number < 0 ? "-" : "+", size.text);
-	return label;
+	return format_label("%s%s", number < 0 ? "-" : "+", size.text);
 }
 
 static void print_listing(const struct listing *listing, const struct contrast *contrast, FILE *out)

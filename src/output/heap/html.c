@@ -6,15 +6,6 @@
 #define NARROWEST 0.0005   /* of the whole */
 #define LEAST_GROWING 0.02 /* of the heap's growth, for a box to be red */
 
-static void print_text(FILE *out, const char *before, const char *text, const char *after)
-{
-	if (!text || !text[0])
-		return;
-	fputs(before, out);
-	html_escape(out, text);
-	fputs(after, out);
-}
-
 static void print_holders(FILE *out, const struct finding *finding)
 {
 	for (const struct holder *holder = finding->holders;
@@ -23,13 +14,13 @@ static void print_holders(FILE *out, const struct finding *finding)
 			continue;
 		fprintf(out, "<details%s%s>", finding->verdict == VERDICT_LEAK ? " class=leak" : "",
 			holder == finding->holders ? " open" : "");
-		print_text(out, "<summary>", phrase_holder_share(finding, holder).text, "");
-		print_text(out, " <code class=own>", holder->name ?: holder->path, "</code>");
-		print_text(out, ", ", phrase_holder_kind(holder).text, "</summary>\n");
-		print_text(out, "<p>", phrase_holder_contents(holder).text, "</p>\n");
-		print_text(out, "<p><code>", phrase_holder_trail(holder).text, "</code></p>\n");
-		print_text(out, "<p>", phrase_holder_origin(holder).text, "</p>\n");
-		print_text(out, "<p>", phrase_holder_sharing(holder).text, "</p>\n");
+		html_if_any(out, "<summary>", phrase_holder_share(finding, holder).text, "");
+		html_if_any(out, " <code class=own>", holder->name ?: holder->path, "</code>");
+		html_if_any(out, ", ", phrase_holder_kind(holder).text, "</summary>\n");
+		html_if_any(out, "<p>", phrase_holder_contents(holder).text, "</p>\n");
+		html_if_any(out, "<p><code>", phrase_holder_trail(holder).text, "</code></p>\n");
+		html_if_any(out, "<p>", phrase_holder_origin(holder).text, "</p>\n");
+		html_if_any(out, "<p>", phrase_holder_sharing(holder).text, "</p>\n");
 		fputs("</details>\n", out);
 	}
 }
@@ -43,7 +34,7 @@ static void print_types(FILE *out, const struct census *heap)
 	for (size_t i = 0; i < MIN(heap->type_count, MOST_TYPES); i++) {
 		const struct census_type *type = &heap->types[i];
 
-		print_text(out, "<tr><td><code>", type->name ?: "?", "</code>");
+		html_if_any(out, "<tr><td><code>", type->name ?: "?", "</code>");
 		fprintf(out, "<td class=number>%s<td class=number>%s%s%s\n",
 			format_count(type->count).text, format_bytes((double)type->bytes).text,
 			heap->unjudged ? "" : "<td class=number>",
@@ -116,7 +107,7 @@ int html_heap(FILE *out, const struct finding *finding)
 	if (!heap->runtime)
 		return 0;
 	if (!heap->unjudged)
-		print_text(out, "<p>The ", phrase_heap_size(heap).text, ".</p>\n");
+		html_if_any(out, "<p>The ", phrase_heap_size(heap).text, ".</p>\n");
 	print_holders(out, finding);
 	if (heap->branch_count > 0 && heap->live_bytes > 0)
 		result = print_flame_graph(out, finding);

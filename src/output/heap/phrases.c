@@ -18,7 +18,7 @@ static const struct language_words *words_for(const struct census *heap)
 {
 	const struct language_words *words = languages;
 
-	while (words->runtime && (!heap->runtime || strcmp(words->runtime, heap->runtime) != 0))
+	while (words->runtime && !text_equal(words->runtime, heap->runtime))
 		words++;
 	return words;
 }
@@ -76,19 +76,16 @@ struct phrase phrase_heap_meeting(const struct finding *finding)
 
 static struct phrase phrase_heap_limit(const struct census *heap)
 {
-	struct phrase phrase = { "" };
-
-	phrase_add(&phrase, "%s %s limit", words_for(heap)->owner,
-		   format_bytes((double)heap->limit_bytes).text);
-	return phrase;
+	return phrase_of("%s %s limit", words_for(heap)->owner,
+			 format_bytes((double)heap->limit_bytes).text);
 }
 
 struct phrase phrase_heap_size(const struct census *heap)
 {
-	struct phrase phrase = { "" };
+	struct phrase phrase =
+		phrase_of("%s is %s%s", phrase_heap_noun(heap), heap->partial ? "over " : "",
+			  format_bytes((double)heap->live_bytes).text);
 
-	phrase_add(&phrase, "%s is %s%s", phrase_heap_noun(heap), heap->partial ? "over " : "",
-		   format_bytes((double)heap->live_bytes).text);
 	if (heap->objects)
 		phrase_add(&phrase, " in %s", phrase_counted(heap->objects, "object").text);
 	if (heap->limit_bytes)
@@ -105,21 +102,18 @@ struct phrase phrase_holder_share(const struct finding *finding, const struct ho
 	bool grows = heap_is_ranked_by_growth(finding);
 	double share = grows ? holder->bytes_per_second / heap->live_bytes_per_second
 			     : (double)holder->bytes / (double)MAX(heap->live_bytes, 1);
-	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, "%s%s is kept by", phrase_share(fmin(share, 1)).text,
-		   !grows			 ? ""
-		   : finding_is_of_heap(finding) ? " of the growth"
-						 : " of the live heap's growth");
-	return phrase;
+	return phrase_of("%s%s is kept by", phrase_share(fmin(share, 1)).text,
+			 !grows			       ? ""
+			 : finding_is_of_heap(finding) ? " of the growth"
+						       : " of the live heap's growth");
 }
 
 struct phrase phrase_holder_kind(const struct holder *holder)
 {
 	const char *type = holder->type && holder->type[0] ? holder->type : "object";
-	struct phrase phrase = { "" };
+	struct phrase phrase = phrase_of("%s %s", strchr("AEIOaeio", type[0]) ? "an" : "a", type);
 
-	phrase_add(&phrase, "%s %s", strchr("AEIOaeio", type[0]) ? "an" : "a", type);
 	if (holder->root == STEP_RUNTIME)
 		phrase_add(&phrase, " that native code or the runtime holds");
 	if (holder->root == STEP_STACK)
@@ -131,9 +125,8 @@ struct phrase phrase_holder_kind(const struct holder *holder)
 
 struct phrase phrase_holder_contents(const struct holder *holder)
 {
-	struct phrase phrase = { "" };
+	struct phrase phrase = phrase_of("%s", format_bytes((double)holder->bytes).text);
 
-	phrase_add(&phrase, "%s", format_bytes((double)holder->bytes).text);
 	if (holder->bytes_per_second > 0)
 		phrase_add(&phrase, ", %s", phrase_growth(holder->bytes_per_second).text);
 	if (!holder->contents)
