@@ -124,6 +124,19 @@ Test(service, reads_a_configuration_as_people_write_it_and_flags_win)
 	cr_assert_str_eq(check_config(outcome.out).out, outcome.out);
 }
 
+Test(service, a_user_with_no_store_is_pointed_at_the_systems)
+{
+	const char *script = "mount -t tmpfs none /var/lib && mkdir -m 700 /var/lib/leakd && "
+			     "install \"$0\" /var/lib/program && "
+			     "setpriv --reuid=65534 env -i HOME=/none /var/lib/program report";
+	struct outcome outcome =
+		run_program(WORDS("unshare", "--mount", "sh", "-c", script, leakd_path()));
+
+	cr_assert(outcome.status == 1 && strstr(outcome.err, "/var/lib/leakd/") &&
+			  strstr(outcome.err, "try sudo"),
+		  "status %d: %s", outcome.status, outcome.err);
+}
+
 Test(service, refuses_a_bad_configuration_by_line)
 {
 	static const char *const cases[][2] = {
