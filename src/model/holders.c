@@ -30,10 +30,12 @@ struct choice {
 	size_t count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_CHILD(child, census, of)                                                          \
 	for (const struct branch *child = (of) + 1;                                                \
 	     child < (census)->tree + (census)->branch_count; child++)                             \
 		if (child->parent == (of) - (census)->tree + 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct branch *parent_of(const struct census *census, const struct branch *branch)
 {

@@ -18,13 +18,13 @@
 #define SHAPE(fields) { sizeof(OWNER), fields, COUNT(fields) }
 
 /* Each defines the function of that name for a struct with a shape, as finding_clear(). */
-#define DEFINE_INIT(type, shape) void type##_init(struct type *type) { shape_init(&(shape), type); }
-#define DEFINE_CLEAR(type, shape) void type##_clear(struct type *type) { shape_clear(&(shape), type); }
+#define DEFINE_INIT(type, shape) void type##_init(struct type *it) { shape_init(&(shape), it); }
+#define DEFINE_CLEAR(type, shape) void type##_clear(struct type *it) { shape_clear(&(shape), it); }
 #define DEFINE_COPY(type, shape) int type##_copy(const struct type *from, struct type *to) \
 	{ return shape_copy(&(shape), from, to, strdup); }
 /* Likewise for an enum, as verdict_name(). */
-#define DEFINE_NAME(type, names) const char *type##_name(enum type type) \
-	{ return type < (names).count ? (names).items[type] : NULL; }
+#define DEFINE_NAME(type, names) const char *type##_name(enum type value) \
+	{ return value < (names).count ? (names).items[value] : NULL; }
 /* clang-format on */
 
 extern const struct names sources, reachabilities;
