@@ -153,8 +153,7 @@ static void place_roots(struct gathering *gathering, enum heap_root_kind kind, e
 {
 	const struct graph *graph = gathering->graph;
 
-	for (const struct root *root = graph->roots; root < graph->roots + graph->root_count;
-	     root++) {
+	FOR_EACH_ROOT (root, graph) {
 		if (root->kind != kind || root->node == NO_NODE ||
 		    gathering->parents[root->node] != PARENT_TOP)
 			continue;

@@ -60,8 +60,7 @@ static void search_from_roots(struct search *search, enum heap_root_kind kind)
 {
 	const struct graph *graph = search->graph;
 
-	for (const struct root *root = graph->roots; root < graph->roots + graph->root_count;
-	     root++) {
+	FOR_EACH_ROOT (root, graph) {
 		if (root->kind == kind && root->node != NO_NODE &&
 		    search->paths->parents[root->node] == NO_NODE) {
 			search->paths->parents[root->node] = PARENT_TOP;

@@ -88,8 +88,7 @@ static void settle(struct sharing *sharing)
 	size_t turn = 0;
 
 	/* A root that has no branch of its own to this object is one more way to it. */
-	for (const struct root *root = graph->roots; root < graph->roots + graph->root_count;
-	     root++)
+	FOR_EACH_ROOT (root, graph)
 		if (root->kind != HEAP_ROOT_RUNTIME && root->node != NO_NODE)
 			restrict_to(sharing, root->node, 0, 0);
 	while (sharing->swept < graph->node_count || sharing->waiting_count > 0) {

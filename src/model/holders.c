@@ -89,6 +89,15 @@ char *branch_path(const struct census *census, const struct branch *branch)
 	}
 }
 
+const char *type_short_name(const char *type)
+{
+	const char *last = type ? strrchr(type, '.') : NULL;
+
+	if (!last || last == strchr(type, '.') || type + strcspn(type, " ([{<*/") < last)
+		return type ?: "?";
+	return last + 1;
+}
+
 static double worth(const struct choice *choice, const struct branch *branch)
 {
 	return choice->ranking == BY_GROWTH ? branch->bytes_per_second : (double)branch->bytes;
@@ -265,11 +274,11 @@ static int set_trail(const struct choice *choice, const struct branch *branch,
 		else if (steps[i]->step == STEP_ELEMENT)
 			fputs("[…] → ", out);
 		else
-			fprintf(out, "%s%s%s → ", steps[i - 1]->type ?: "?",
+			fprintf(out, "%s%s%s → ", type_short_name(steps[i - 1]->type),
 				steps[i]->name && steps[i]->name[0] == '[' ? "" : ".",
 				steps[i]->name ?: "?");
 	}
-	fputs(branch->type ?: "?", out);
+	fputs(type_short_name(branch->type), out);
 	return fclose(out) == 0 ? 0 : -ENOMEM;
 }
 
@@ -283,9 +292,7 @@ static int set_name(const struct census *census, const struct branch *branch, st
 	owner = parent_of(census, branch);
 	if (strlen(holder->path) <= LONGEST_PLAIN_PATH || !owner || !owner->type || !branch->name)
 		return 0;
-	holder->name = text_format(
-		"%s.%s", strrchr(owner->type, '.') ? strrchr(owner->type, '.') + 1 : owner->type,
-		branch->name);
+	holder->name = text_format("%s.%s", type_short_name(owner->type), branch->name);
 	return holder->name ? 0 : -ENOMEM;
 }
 

@@ -19,3 +19,5 @@ int finding_add_holders(struct finding *finding, enum ranking ranking);
 
 /* "Shop.openOrders", "carts[…].items", in a new string. A long one loses its middle. */
 char *branch_path(const struct census *census, const struct branch *branch);
+/* Without a long package: "HashMap" of "java.util.HashMap", but all of "main.Order". */
+const char *type_short_name(const char *type);

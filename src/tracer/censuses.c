@@ -26,6 +26,7 @@ static bool open_reader(struct program *program)
 
 	if (program->heap_reader || record->is_unreadable || !runtime_is_managed(program->runtime))
 		return program->heap_reader;
+	session_stay_alive(program->session, REPORT_PATIENCE);
 	record->is_managed = true;
 	record->keeps_garbage = runtime_keeps_garbage(program->runtime);
 	result = runtime_open_heap(program->runtime, &program->heap_reader, &name,

@@ -404,6 +404,13 @@ Test(growth, does_not_blame_a_variable_that_took_over_old_objects)
 	cr_expect_eq(world.finding.holder_count, 1);
 }
 
+Test(holders, shorten_only_a_long_package)
+{
+	cr_expect_str_eq(type_short_name("java.util.HashMap$Node[]"), "HashMap$Node[]");
+	cr_expect_str_eq(type_short_name("main.Order"), "main.Order");
+	cr_expect_str_eq(type_short_name("map[a.Key]b.Value"), "map[a.Key]b.Value");
+}
+
 Test(holders, shorten_a_long_path_in_its_middle)
 {
 	WORLD;

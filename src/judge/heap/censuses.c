@@ -171,7 +171,7 @@ static int judge_from(const struct heap_record *record, size_t first, double min
 int censuses_judge(const struct heap_record *record, double min_span, struct heap_ruling *heap)
 {
 	size_t count = record->census_count;
-	int result = judge_from(record, 0, min_span, heap);
+	int result = count < 2 ? -ENODATA : judge_from(record, 0, min_span, heap);
 	struct heap_ruling later = *heap;
 
 	if (result < 0 || heap->trend.verdict == VERDICT_LEAK || count <= FEWEST_CENSUSES + 1)

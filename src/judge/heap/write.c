@@ -142,6 +142,15 @@ static void drop_idle_sites(enum heap_bearing bearing, bool is_named, struct fin
 	finding->site_count = kept;
 }
 
+/* Without Go's profile, pages are all that says where its objects are made, and a stripped program's
+ * holder is only an address. */
+static bool names_code(const struct finding *finding)
+{
+	return finding->holder_count > 0 && finding->holders[0].root != STEP_RUNTIME &&
+	       !remarks_find(&finding->blind_spots, "go_sampling_off") &&
+	       !remarks_find(&finding->blind_spots, "go_profile_unrecognised");
+}
+
 static int write_remarks(const struct heap_ruling *heap, enum heap_bearing bearing,
 			 const struct heap_record *record, struct finding *finding)
 {
@@ -180,10 +189,7 @@ int heap_write(const struct heap_ruling *heap, enum heap_bearing bearing,
 	if (result == 0 && leads)
 		result = write_lead(heap, evidence, finding);
 	if (!evidence->heap->is_unreadable)
-		drop_idle_sites(bearing,
-				explains && finding->holder_count > 0 &&
-					finding->holders[0].root != STEP_RUNTIME,
-				finding);
+		drop_idle_sites(bearing, explains && names_code(finding), finding);
 	return result ?: census_trim(&finding->heap, MOST_TYPES, LEAST_BRANCH_SHARE)
 			 ?: write_remarks(heap, bearing, evidence->heap, finding);
 }

@@ -55,11 +55,13 @@ static int find_gains(struct contrast *contrast, int side)
 	pair[0].partial = pair[1].partial = CUT_NONE;
 	if (census_compare(pair, 2, heap) < 0)
 		return -ENOMEM;
-	for (const struct branch *branch = heap->tree; branch < heap->tree + heap->branch_count;
-	     branch++)
+	for (size_t i = 0; i < heap->branch_count; i++) {
+		const struct branch *branch = &heap->tree[i];
+
 		if (branch->parent ? heap->tree[branch->parent - 1].step == STEP_SCOPE
 				   : branch->step != STEP_SCOPE)
 			gained += fmax(branch->bytes_per_second, 0);
+	}
 	heap->live_bytes_per_second = fmax(heap->live_bytes_per_second, gained);
 	return finding_add_holders(&contrast->gains[side], BY_GROWTH);
 }

@@ -8,8 +8,9 @@
 
 static void print_holders(FILE *out, const struct finding *finding)
 {
-	for (const struct holder *holder = finding->holders;
-	     holder < finding->holders + finding->holder_count; holder++) {
+	for (size_t i = 0; i < finding->holder_count; i++) {
+		const struct holder *holder = &finding->holders[i];
+
 		if (!holder_is_of_census(holder))
 			continue;
 		fprintf(out, "<details%s%s>", finding->verdict == VERDICT_LEAK ? " class=leak" : "",

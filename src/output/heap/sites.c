@@ -71,8 +71,8 @@ static int put_paths(struct finding *finding)
 
 int report_put_paths_for_sites(struct report *report)
 {
-	for (struct finding *finding = report->findings;
-	     finding < report->findings + report->finding_count; finding++) {
+	for (size_t index = 0; index < report->finding_count; index++) {
+		struct finding *finding = &report->findings[index];
 		bool blames_site = false;
 
 		for (size_t i = 0; i < finding->site_count; i++)
