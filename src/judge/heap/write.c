@@ -123,9 +123,12 @@ static bool is_idle(const struct site *site, const struct finding *finding,
 					   MINOR_MANAGED_SHARE * finding->growth_bytes_per_second;
 	if (bearing == HEAP_LEADS)
 		return is_named || site->role == ROLE_BOUNDED || !has_own_frame(site);
-	return site->source != SOURCE_MALLOC &&
-	       (!has_own_frame(site) || (bearing == HEAP_INNOCENT && site->source == SOURCE_FAULT &&
-					 finding->verdict != VERDICT_LEAK));
+	if (has_own_frame(site))
+		return bearing == HEAP_INNOCENT && site->source == SOURCE_FAULT &&
+		       finding->verdict != VERDICT_LEAK;
+	return site->source != SOURCE_MALLOC ||
+	       (site->role == ROLE_HINT &&
+		site->bytes_per_second < PARTS_SHARE * finding->growth_bytes_per_second);
 }
 
 static void drop_idle_sites(enum heap_bearing bearing, bool is_named, struct finding *finding)
@@ -142,8 +145,8 @@ static void drop_idle_sites(enum heap_bearing bearing, bool is_named, struct fin
 	finding->site_count = kept;
 }
 
-/* Without Go's profile, pages are all that says where its objects are made, and a stripped program's
- * holder is only an address. */
+/* Without Go's profile, pages are all that says where its objects are made, and a stripped
+ * program's holder is only an address. */
 static bool names_code(const struct finding *finding)
 {
 	return finding->holder_count > 0 && finding->holders[0].root != STEP_RUNTIME &&

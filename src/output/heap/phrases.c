@@ -113,7 +113,8 @@ struct phrase phrase_holder_share(const struct finding *finding, const struct ho
 
 struct phrase phrase_holder_kind(const struct holder *holder)
 {
-	const char *type = holder->type && holder->type[0] ? type_short_name(holder->type) : "object";
+	const char *type =
+		holder->type && holder->type[0] ? type_short_name(holder->type) : "object";
 	struct phrase phrase = phrase_of("%s %s", strchr("AEIOaeio", type[0]) ? "an" : "a", type);
 
 	if (holder->root == STEP_RUNTIME)
@@ -133,7 +134,8 @@ struct phrase phrase_holder_contents(const struct holder *holder)
 		phrase_add(&phrase, ", %s", phrase_growth(holder->bytes_per_second).text);
 	if (!holder->contents)
 		return phrase;
-	phrase_add(&phrase, ": %s %s", format_count(holder->count).text, type_short_name(holder->contents));
+	phrase_add(&phrase, ": %s %s", format_count(holder->count).text,
+		   type_short_name(holder->contents));
 	if (holder->items_per_second * 3600 >= 1)
 		phrase_add(
 			&phrase, ", +%s an hour",
