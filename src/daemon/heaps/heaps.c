@@ -27,7 +27,7 @@ struct member {
 	uint64_t objects;	      /* in its last census */
 	double opened_at, investment; /* the reader's CPU time, up to the end of its first census */
 	bool reader_has_counted;
-	bool cramped; /* a trace left its last census too little memory */
+	bool cramped; /* others left its last census too little memory */
 	bool doubted; /* a first look has been made since it became a suspect */
 };
 
@@ -146,11 +146,13 @@ static void on_answer(struct heap_look *look, struct errand_result *result, void
 	struct record *record = table_find(&heaps->inquiry->records->table, member->entry.key);
 	double cost = result->setup_cost + result->cost;
 
+	if (look->census)
+		member->objects = look->census->objects;
 	/* The next may have room, and a partial one would hide those before it. */
 	if (result->partial && member->cramped) {
 		result->failed = true;
 		look->census = NULL;
-		look->trouble = "a trace was using the memory that it needed";
+		look->trouble = "other investigations were using the memory that it needed";
 	}
 	heaps->cpu_seconds += cost;
 	heaps->censuses += look->census != NULL;
@@ -158,8 +160,6 @@ static void on_answer(struct heap_look *look, struct errand_result *result, void
 	if (!member->reader_has_counted && (look->was_census || result->setup_cost > 0))
 		member->investment += cost;
 	member->reader_has_counted |= look->was_census;
-	if (look->census)
-		member->objects = look->census->objects;
 	if (look->census && record)
 		record->changed = true;
 	rota_done(&heaps->rota, &member->place, result, look->time);
@@ -205,10 +205,10 @@ static int start_errand(struct heaps *heaps, struct member *member, enum errand 
 			return -ENOMEM;
 		/* Until its first census, the size of the process is all there is to go by. */
 		if (errand == ERRAND_CENSUS && member->objects == 0)
-			wanted = MIN(wanted + member->entry.bytes, limit);
+			wanted = MIN(wanted + member->entry.bytes / 4, limit);
 		memory = make_room(heaps, member,
 				   wanted + (member->link ? link_memory(member->link) : 0));
-		member->cramped = memory < limit / 2;
+		member->cramped = memory < limit - limit / 4;
 		memory = MAX(memory, MIN(LEAST_CENSUS_MEMORY, limit));
 	}
 	if (!member->link)
@@ -264,7 +264,7 @@ static enum concern concern_for(const struct monitor_entry *entry, const struct 
 		return CONCERN_NAMED;
 	if (brief->rises || (entry->suspect && !brief->is_level))
 		return CONCERN_RISING;
-	return brief->is_level && !brief->stirs ? CONCERN_NONE : CONCERN_UNKNOWN;
+	return (brief->is_level || brief->censuses > 1) && !brief->stirs ? CONCERN_NONE : CONCERN_UNKNOWN;
 }
 
 /* A program may load a runtime in one process and not in another, or long after it starts, so a
@@ -400,8 +400,7 @@ bool heaps_claim(const struct heaps *heaps, uint64_t key)
 		return false;
 	if (monitor_heap_brief(heaps->inquiry->records->monitor, key).explains)
 		return true;
-	/* One that may soon be killed cannot wait to hear that it needs probes. */
-	if (place->failures > 0 || (place->concern == CONCERN_NEAR && place->censuses > 0))
+	if (place->failures > 0)
 		return false;
 	/* Nor does a long queue for heaps hold probes up. */
 	if (!place->seen)

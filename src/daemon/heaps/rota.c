@@ -19,8 +19,8 @@ static const struct pace {
 	[CONCERN_NONE] = { 1.0 / 2, RAREST_SPANS, 1.0 / 2, 0.01, 1 },
 	[CONCERN_NAMED] = { 1.0 / 4, 2, 1.0 / 4, 0.02, 1 },
 	[CONCERN_UNKNOWN] = { 1.0 / 5, 2, 1.0 / 5, 0.02, 2 },
-	[CONCERN_RISING] = { 1.0 / 8, 1, 1.0 / 12, 0.05, 4 },
-	[CONCERN_NEAR] = { 1.0 / 20, 1.0 / 4, 1.0 / 12, 0.1, 16 },
+	[CONCERN_RISING] = { 1.0 / 8, 1, 1.0 / 12, 0.05, 6 },
+	[CONCERN_NEAR] = { 1.0 / 20, 1.0 / 4, 1.0 / 12, 0.1, 24 },
 };
 
 void place_set_concern(struct place *place, enum concern concern, double now)
@@ -33,7 +33,9 @@ void place_set_concern(struct place *place, enum concern concern, double now)
 /* Where the budget is short, enough censuses of each are worth more than many of the cheapest. */
 static double weight_of(const struct place *place)
 {
-	return paces[place->concern].weight * (place->censuses < EARLY_CENSUSES ? EARLY_WEIGHT : 1);
+	bool is_early = place->censuses < (place->concern >= CONCERN_RISING ? EARLY_CENSUSES : 2);
+
+	return paces[place->concern].weight * (is_early ? EARLY_WEIGHT : 1);
 }
 
 static double pay_debt(double *debt, double offered)
