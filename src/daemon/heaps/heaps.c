@@ -1,40 +1,14 @@
 #include "daemon/heaps/heaps.h"
 
-#include "daemon/heaps/link.h"
+#include "daemon/heaps/errands.h"
 
 #include <math.h>
-#include <string.h>
 
 #define LEAST_BYTES (6 * MIB)	   /* an interpreter that has only started is about this large */
 #define LEAST_AGE_SPANS (1.0 / 32) /* most processes have ended by then */
 #define MOST_MEMBERS 256
 #define MOST_STRANGERS 16 /* members that await their first look */
-#define MOST_NATIVES 4096
-#define MOST_READERS 24
-#define LEAST_CENSUS_MEMORY (32 * MIB)
-#define BYTES_PER_OBJECT 96 /* with room for the heap to have grown */
-/* A confined reader cannot see mappings that are newer than itself, so it is replaced as often as
- * this share of the budget pays for. */
-#define RENEWAL_SHARE 0.02
 #define CENSUSES_BEFORE_PROBES 2
-
-struct member {
-	struct place place; /* first, so that a place leads to its member */
-	struct heaps *heaps;
-	struct monitor_entry entry;
-	struct link *link;
-	uint64_t program, survey;
-	uint64_t objects;	      /* in its last census */
-	double opened_at, investment; /* the reader's CPU time, up to the end of its first census */
-	bool reader_has_counted;
-	bool cramped; /* others left its last census too little memory */
-	bool doubted; /* a first look has been made since it became a suspect */
-};
-
-static struct member *member_at(const struct heaps *heaps, size_t index)
-{
-	return (struct member *)heaps->rota.places[index];
-}
 
 static struct member *member_of(const struct heaps *heaps, uint64_t key)
 {
@@ -43,17 +17,11 @@ static struct member *member_of(const struct heaps *heaps, uint64_t key)
 	return slot ? *slot : NULL;
 }
 
-static void close_reader(struct member *member)
-{
-	link_free(TAKE(member->link));
-	member->place.has_reader = false;
-}
-
 static void dismiss(struct heaps *heaps, size_t index)
 {
 	struct member *member = member_at(heaps, index);
 
-	close_reader(member);
+	member_close_reader(member);
 	rota_leave(&heaps->rota, &member->place);
 	table_remove(&heaps->members, member->entry.key);
 	heaps->rota.places[index] = heaps->rota.places[--heaps->rota.count];
@@ -80,180 +48,6 @@ static struct member *admit(struct heaps *heaps, uint64_t key, const struct heap
 	return TAKE(member);
 }
 
-static bool is_idle(const struct member *member)
-{
-	return member->link && link_errand(member->link) == ERRAND_NONE;
-}
-
-static uint64_t trace_memory(const struct heaps *heaps)
-{
-	const struct investigation *running = heaps->inquiry->running;
-	struct process_counters counters;
-
-	return running && process_read(investigation_pid(running), &counters) == 0
-		       ? process_size(&counters)
-		       : 0;
-}
-
-/* What closing its reader would cost later, for each byte that it would free. */
-static double worth_of(const struct member *member)
-{
-	return (1 + member->place.concern) * member->investment /
-	       (double)MAX(link_memory(member->link), MIB);
-}
-
-/* Closes idle readers until `wanted` bytes are free for `spared`, which may be NULL. Returns how
- * many are. */
-static uint64_t make_room(struct heaps *heaps, const struct member *spared, uint64_t wanted)
-{
-	uint64_t limit = heaps->inquiry->records->settings->investigation_memory;
-	uint64_t traced = trace_memory(heaps);
-
-	for (;;) {
-		struct member *cheapest = NULL;
-		uint64_t held = traced;
-		size_t readers = 0;
-
-		for (size_t i = 0; i < heaps->rota.count; i++) {
-			struct member *member = member_at(heaps, i);
-
-			if (!member->link || member == spared)
-				continue;
-			readers++;
-			held += link_memory(member->link);
-			if (is_idle(member) && (!cheapest || worth_of(member) < worth_of(cheapest)))
-				cheapest = member;
-		}
-		if (!cheapest || (held + wanted <= limit && readers <= MOST_READERS))
-			return limit - MIN(held, limit);
-		close_reader(cheapest);
-	}
-}
-
-static void run_errands(struct heaps *heaps);
-
-static void note_native(struct heaps *heaps, const struct member *member)
-{
-	if (heaps->natives.count == MOST_NATIVES)
-		table_clear(&heaps->natives);
-	table_insert(&heaps->natives, member->program);
-}
-
-static void on_answer(struct heap_look *look, struct errand_result *result, void *context)
-{
-	struct member *member = context;
-	struct heaps *heaps = member->heaps;
-	struct record *record = table_find(&heaps->inquiry->records->table, member->entry.key);
-	double cost = result->setup_cost + result->cost;
-
-	if (look->census)
-		member->objects = look->census->objects;
-	/* The next may have room, and a partial one would hide those before it. */
-	if (result->partial && member->cramped) {
-		result->failed = true;
-		look->census = NULL;
-		look->trouble = "other investigations were using the memory that it needed";
-	}
-	heaps->cpu_seconds += cost;
-	heaps->censuses += look->census != NULL;
-	heaps->failures += result->failed;
-	if (!member->reader_has_counted && (look->was_census || result->setup_cost > 0))
-		member->investment += cost;
-	member->reader_has_counted |= look->was_census;
-	if (look->census && record)
-		record->changed = true;
-	rota_done(&heaps->rota, &member->place, result, look->time);
-	if (!look->name && !result->failed)
-		note_native(heaps, member);
-	else
-		monitor_hear_heap(heaps->inquiry->records->monitor, member->entry.key, look);
-	/* One with no signals is needed too seldom to keep, but for the census that comes next. */
-	if (result->failed
-		    ? !look->signals
-		    : !result->has_signals && (!result->walkable || member->place.censuses > 0))
-		close_reader(member);
-	run_errands(heaps);
-}
-
-static int open_reader(struct heaps *heaps, struct member *member)
-{
-	int result = link_open(heaps->inquiry->loop, &member->entry,
-			       heaps->inquiry->records->settings->investigation_memory, on_answer,
-			       member, &member->link);
-
-	member->place.has_reader = result == 0;
-	member->opened_at = survey_clock();
-	member->investment = 0;
-	member->reader_has_counted = false;
-	return result;
-}
-
-static int start_errand(struct heaps *heaps, struct member *member, enum errand errand,
-			struct error *error)
-{
-	const struct records *records = heaps->inquiry->records;
-	uint64_t limit = records->settings->investigation_memory, memory = limit;
-	uint64_t wanted = MIN(LEAST_CENSUS_MEMORY + member->objects * BYTES_PER_OBJECT, limit);
-	int result = 0;
-
-	if (errand == ERRAND_CENSUS && member->reader_has_counted &&
-	    (survey_clock() - member->opened_at) * heaps->rota.budget * RENEWAL_SHARE >
-		    member->investment)
-		close_reader(member);
-	if (errand == ERRAND_CENSUS || !member->link) {
-		if (!surveyor_has_room(records->surveyor, wanted, error))
-			return -ENOMEM;
-		/* Until its first census, the size of the process is all there is to go by. */
-		if (errand == ERRAND_CENSUS && member->objects == 0)
-			wanted = MIN(wanted + member->entry.bytes / 4, limit);
-		memory = make_room(heaps, member,
-				   wanted + (member->link ? link_memory(member->link) : 0));
-		member->cramped = memory < limit - limit / 4;
-		memory = MAX(memory, MIN(LEAST_CENSUS_MEMORY, limit));
-	}
-	if (!member->link)
-		result = open_reader(heaps, member);
-	if (result < 0)
-		return error_set(error, result, "no reader can start: %s", strerror(-result));
-	link_order(member->link, errand, memory);
-	return 0;
-}
-
-/* With a census, or with setting a reader up. */
-static bool is_busy(const struct heaps *heaps)
-{
-	for (size_t i = 0; i < heaps->rota.count; i++) {
-		const struct member *member = member_at(heaps, i);
-
-		if (member->link && !is_idle(member) &&
-		    (link_errand(member->link) == ERRAND_CENSUS || member->investment == 0))
-			return true;
-	}
-	return false;
-}
-
-static void run_errands(struct heaps *heaps)
-{
-	struct place *place;
-	enum errand errand;
-	struct error error;
-
-	for (size_t i = 0; i < heaps->rota.count; i++)
-		member_at(heaps, i)->place.away =
-			member_at(heaps, i)->link && !is_idle(member_at(heaps, i));
-	while ((errand = rota_next(&heaps->rota, is_busy(heaps), survey_clock(), &place))) {
-		struct member *member = (struct member *)place;
-		struct heap_look look = { survey_clock(), .trouble = error.text };
-
-		place->away = true;
-		if (start_errand(heaps, member, errand, &error) == 0)
-			continue;
-		rota_done(&heaps->rota, place, &(struct errand_result){ errand, .failed = true },
-			  look.time);
-		monitor_hear_heap(heaps->inquiry->records->monitor, member->entry.key, &look);
-	}
-}
-
 static enum concern concern_for(const struct monitor_entry *entry, const struct heap_brief *brief,
 				double min_span)
 {
@@ -264,7 +58,8 @@ static enum concern concern_for(const struct monitor_entry *entry, const struct 
 		return CONCERN_NAMED;
 	if (brief->rises || (entry->suspect && !brief->is_level))
 		return CONCERN_RISING;
-	return (brief->is_level || brief->censuses > 1) && !brief->stirs ? CONCERN_NONE : CONCERN_UNKNOWN;
+	return (brief->is_level || brief->censuses > 1) && !brief->stirs ? CONCERN_NONE
+									 : CONCERN_UNKNOWN;
 }
 
 /* A program may load a runtime in one process and not in another, or long after it starts, so a
@@ -369,8 +164,8 @@ void heaps_review(struct heaps *heaps)
 	pay(heaps, survey_clock());
 	call_roll(heaps);
 	if (heaps->rota.count > 0)
-		make_room(heaps, NULL, 0);
-	run_errands(heaps);
+		errands_make_room(heaps);
+	errands_run(heaps);
 }
 
 void heaps_stop(struct heaps *heaps)

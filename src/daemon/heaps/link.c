@@ -57,7 +57,8 @@ static void answer(struct link *link, struct heap_look *look, struct errand_resu
 static void fail(struct link *link, const char *cause)
 {
 	answer(link, &(struct heap_look){ .trouble = cause },
-	       &(struct errand_result){ .failed = true });
+	       &(struct errand_result){ .failed = true,
+					.overflowed = link->memory > link->most_memory });
 }
 
 static void take_line(struct link *link, const char *line, size_t length)

@@ -44,6 +44,7 @@ struct errand_result {
 	enum errand errand;
 	double setup_cost, cost;
 	bool failed, has_signals, walkable, partial;
+	bool overflowed; /* it failed for want of memory */
 };
 
 void place_set_concern(struct place *place, enum concern concern, double now);

@@ -271,7 +271,8 @@ struct heap_brief monitor_heap_brief(const struct monitor *monitor, uint64_t key
 	if (!managed)
 		return brief;
 	brief.is_level = is_level(managed);
-	brief.rises = managed->ruling.trend.rises || (brief.rises && !brief.is_level && !isfinite(managed->ruling.most_rate));
+	brief.rises = managed->ruling.trend.rises ||
+		      (brief.rises && !brief.is_level && !isfinite(managed->ruling.most_rate));
 	brief.censuses = managed->record.census_count;
 	if (brief.censuses > 0) {
 		brief.first_counted_at = managed->record.censuses[0].time;
