@@ -34,7 +34,8 @@ static int open_heap(struct child *child, pid_t pid, uint64_t start_ticks, struc
 	int result = modules_new(&child->modules) ?: image_new(child->modules, pid, &child->image);
 
 	result = result ?: runtime_new(child->modules, child->image, pid, &child->runtime);
-	result = result ?: runtime_open_heap(child->runtime, &child->reader, &child->name, error);
+	if (result == 0)
+		result = runtime_open_heap(child->runtime, &child->reader, &child->name, error);
 	if (process_read(pid, &counters) < 0 || counters.start_ticks != start_ticks)
 		return -ESRCH;
 	return result;
