@@ -127,6 +127,9 @@ Test(heaps, one_that_will_be_full_before_min_span_is_judged_in_haste)
 	}
 	EXPECT(PROCESS(0), VERDICT_LEAK, KIND_HEAP);
 	cr_assert(PROCESS(0)->near_limit);
+	UNTIL (0.9 * MIN_SPAN)
+		look_at(0, 200 * MIB);
+	EXPECT(PROCESS(0), VERDICT_LEAK, KIND_HEAP);
 }
 
 Test(heaps, a_leak_keeps_its_holder_when_it_is_too_large_to_count)

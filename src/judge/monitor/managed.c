@@ -175,27 +175,33 @@ static double seconds_of_room(const struct managed *managed)
 	return ((double)level->limit_bytes - live) / fmax(trend->bytes_per_second, 1);
 }
 
+/* As with a size: what has taken half its room will not be there to judge after min_span. A heap
+ * slows as it fills, since collecting takes the program's time, so the ruling then stands for as
+ * long as what is live stays up. */
 static int judge_heap(const struct monitor *monitor, const struct watched *process)
 {
 	struct managed *managed = process->managed;
 	struct evidence evidence = evidence_of(monitor, process);
 	const struct census *last = last_census(managed);
 	double span = last ? last->time - managed->record.censuses[0].time : 0;
+	struct heap_ruling before = managed->ruling, hasty = { 0 };
+	uint64_t hasty_bytes = TAKE_AND_SET(managed->hasty_bytes, 0);
 	int result = heap_judge(&evidence, &managed->ruling);
-	struct heap_ruling hasty;
 
 	managed->judged_at = monitor->now;
-	managed->is_hasty = false;
-	/* As with a size: what has taken half its room will not be there to judge after min_span.
-	 */
-	if (result < 0 || span >= monitor->min_span || !(seconds_of_room(managed) < span))
+	if (result < 0 || !last || span >= monitor->min_span)
 		return result;
 	evidence.min_span = span;
-	result = heap_judge(&evidence, &hasty);
-	managed->is_hasty =
-		result == 0 && hasty.trend.verdict == VERDICT_LEAK && hasty.seconds_to_limit < span;
-	if (managed->is_hasty)
+	if (seconds_of_room(managed) < span)
+		result = heap_judge(&evidence, &hasty);
+	if (hasty.trend.verdict == VERDICT_LEAK && hasty.seconds_to_limit < span) {
 		managed->ruling = hasty;
+		managed->hasty_bytes = last->live_bytes;
+	} else if (hasty_bytes > 0 &&
+		   (double)last->live_bytes >= (1 - STIRRING_SHARE) * (double)hasty_bytes) {
+		managed->ruling = before;
+		managed->hasty_bytes = hasty_bytes;
+	}
 	return result;
 }
 
@@ -244,7 +250,7 @@ int managed_describe(const struct monitor *monitor, const struct watched *proces
 	for (size_t i = 0; finding->heap.leads && i < finding->history_count; i++)
 		finding->history[i].time += monitor->wall_offset;
 	set_text(&finding->runtime, managed->name);
-	if (result == 0 && managed->is_hasty && finding->heap.leads)
+	if (result == 0 && managed->hasty_bytes > 0 && finding->heap.leads)
 		result = REMARK(&finding->notes, "judged_in_haste");
 	if (result == 0 && managed->is_outgrown)
 		result = REMARK(&finding->blind_spots, "heap_outgrown",

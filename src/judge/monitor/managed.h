@@ -13,8 +13,8 @@ struct managed {
 	char *name;			       /* "Java 21" */
 	char *trouble;			       /* why the last look fell short; or NULL */
 	bool census_failed;		       /* the trouble is the last census's */
-	bool is_outgrown; /* that one was partial, and the whole ones before it stand */
-	bool is_hasty;	  /* called a leak before min_span, because its limit is near */
+	bool is_outgrown;     /* that one was partial, and the whole ones before it stand */
+	uint64_t hasty_bytes; /* what was live when it was called a leak before min_span; or 0 */
 	struct heap_ruling ruling;
 	double judged_at; /* 0 if there is a census that the ruling lacks */
 	enum heap_bearing bearing;
