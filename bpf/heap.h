@@ -1,10 +1,9 @@
 /* Allocator calls. Allocators call each other, so only a thread's outermost call is recorded. */
 #pragma once
 
+#include "holds.h"
 #include "walk.h"
 
-#define SIGCONT 18
-#define SIGSTOP 19
 #define LONGEST_CALL_TIME 1000000000ULL
 #define LONGEST_UNCHECKED_CALL_TIME 20000000ULL
 #define LARGEST_FRAME_WORDS 64
@@ -128,21 +127,6 @@ static __always_inline void release(const struct pt_regs *regs, const struct pro
 	send(process, &event, sizeof(event), BPF_RB_NO_WAKEUP);
 }
 
-/* Only a command that leakd launched is ever held, only before its own code runs, and only while
- * leakd's death would still continue it. */
-static __always_inline void announce(const struct process *process, __u8 type)
-{
-	struct task_struct *task = (void *)bpf_get_current_task();
-	struct free_event event = { head_of(process, type, 0) };
-
-	if (process->slot->holds > 0 && BPF_CORE_READ(task, pdeath_signal) == SIGCONT) {
-		process->slot->holds--;
-		if (bpf_send_signal(SIGSTOP) == 0)
-			process->slot->stops++;
-	}
-	send(process, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
-}
-
 /* NULL where a return probe fires: that is at the caller's address. */
 static __always_inline const struct placed_point *find_point(const struct process *process,
 							     struct call *call, __u64 address)
@@ -181,6 +165,10 @@ static __always_inline bool handle_uprobe(struct pt_regs *regs)
 	placed = find_point(&process, call, regs->PC);
 	if (placed && placed->stepped)
 		__sync_fetch_and_add(&process.slot->stepped_hits, 1);
+	if (placed && placed->point.action == POINT_EXIT) { /* in or out of a burst */
+		announce_exit(&process, regs);
+		return false;
+	}
 	if (process.slot->burst == 0) {
 		process.slot->last_stray_hit = bpf_ktime_get_ns();
 		if (process.slot->first_stray_hit == 0)

@@ -142,8 +142,13 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	struct process process;
 
 	charge_heir();
-	if (!find_process(&process))
+	if (!find_process(&process)) {
+		announce_arrival();
 		return 0;
+	}
+	if (process.slot->launched && !launcher)
+		launcher =
+			(__u64)BPF_CORE_READ((struct task_struct *)context->args[0], real_parent);
 	process.slot->execs++;
 	process.slot->holds = process.slot->launched ? STARTUP_HOLDS : 0;
 	process.slot->burst = 0;
@@ -158,6 +163,8 @@ int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *task = (void *)context->args[0];
 	struct process process;
 
+	if ((__u64)task == launcher) /* this comes before its pipes close */
+		holding = HOLD_NONE;
 	charge_heir();
 	if (find_process(&process) && BPF_CORE_READ(task, exit_code) & 0x7f)
 		process.slot->exit_signal = BPF_CORE_READ(task, exit_code) & 0x7f;

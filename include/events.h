@@ -17,16 +17,22 @@
 /* Probes in the kernel, which every process on the host passes through. */
 enum channel { CHANNEL_MAPPINGS, CHANNEL_FAULTS, CHANNELS };
 
+/* Which of the processes that leakd launched may be stopped: those that its death would continue.
+ */
+enum hold { HOLD_NONE, HOLD_CHILD, HOLD_GROUP };
+
 /* One traced process. User space maps the array of these, and reads and writes it directly. */
 struct process_slot {
 	__u32 image;	  /* keys its points and events; 0 from an exec until it is set up again */
 	__u32 generation; /* keys its unwind rules and stacks */
 	__u32 burst;	  /* unique to each burst; 0 while allocator hits are ignored */
-	__u32 launched;	  /* leakd's own child, which is stopped at each exec */
+	__u32 launched;	  /* by leakd, or by what it launched: it is stopped at each exec */
 	__u32 holds;	  /* how many more times to stop it in the loader */
 	/* Counted here rather than told by events, which a full ring would lose. */
 	__u32 execs, stops;
 	__u32 exit_signal;
+	__u32 exiting, exit_burst; /* it has reached its POINT_EXIT, and in which burst */
+	__u64 exit_registers[SAVED_REGISTERS];
 	__u32 reads_headers; /* its allocator keeps each block's size just before it */
 	__u64 hits, stepped_hits;
 	__u64 heap_walk_time; /* nanoseconds spent taking stacks */
@@ -61,6 +67,8 @@ enum event_type {
 	EVENT_FORK,	/* free_event, and so are the rest; `address` is the child's PID */
 	EVENT_EXEC,
 	EVENT_LOADER,
+	EVENT_EXIT,
+	EVENT_ARRIVAL, /* process `address`, which has no slot, is held at its exec */
 	EVENT_TYPES,
 };
 

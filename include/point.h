@@ -18,6 +18,7 @@ enum point_action {
 	POINT_FREE,	     /* releases `block` */
 	POINT_RETURN,	     /* a return instruction of an allocating function */
 	POINT_LOADER,	     /* the dynamic loader is changing the list of libraries */
+	POINT_EXIT,	     /* the process is about to end, and has run its exit handlers */
 };
 
 #define POINT_NO_ARGUMENT 0xff

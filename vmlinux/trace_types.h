@@ -54,11 +54,18 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 } RELOCATED;
 
+#define PIDTYPE_PGID 2
+
+struct signal_struct {
+	struct pid *pids[4];
+} RELOCATED;
+
 struct task_struct {
 	void *stack;
 	struct sched_entity se;
 	int tgid, exit_code, pdeath_signal;
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
+	struct signal_struct *signal;
 	struct pid *thread_pid;
 } RELOCATED;

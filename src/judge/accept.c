@@ -17,7 +17,7 @@ static void accept_leak(struct finding *finding)
 void suppressions_apply(const struct suppressions *suppressions, struct finding *finding)
 {
 	double blamed = 0, accepted = 0;
-	bool blame_remains = false;
+	bool blame_remains = false, blame_accepted = false;
 	size_t kept = 0;
 
 	if (!suppressions)
@@ -29,6 +29,7 @@ void suppressions_apply(const struct suppressions *suppressions, struct finding 
 		blamed += rate;
 		if (suppressions_match(suppressions, &finding->subject, site)) {
 			accepted += rate;
+			blame_accepted |= site->role == ROLE_LEAK;
 			finding->suppressed_sites++;
 			site_clear(site);
 		} else {
@@ -40,7 +41,7 @@ void suppressions_apply(const struct suppressions *suppressions, struct finding 
 	if (finding->verdict != VERDICT_LEAK)
 		return;
 	if (suppressions_match(suppressions, &finding->subject, NULL) ||
-	    (accepted > 0 && !blame_remains &&
+	    (blame_accepted && !blame_remains &&
 	     !(accepted < FULLY_EXPLAINED * finding->growth_bytes_per_second)))
 		accept_leak(finding);
 	else if (accepted > 0)

@@ -65,7 +65,11 @@ static int weigh_trace(const struct evidence *evidence, struct trend *trend, str
 	 * fragmentation, which any heap in use has a little of. */
 	if (cause->confirms || cause->kind == KIND_FRAGMENTATION)
 		*trend = trend_of_growth(cause->confirms, trend->started_at, growth.rate);
-	if (cause->rate == 0 && !growth.climbing)
+	if (cause->clears && trend->verdict == VERDICT_UNDECIDED && !trend->growing)
+		*trend = (struct trend){ VERDICT_STABLE, 0, NAN, NAN, NAN };
+	if (cause->lost && cause->rate == 0 && !growth.climbing)
+		trend->bytes_per_second = 0; /* any was that of starting up */
+	else if (cause->rate == 0 && !growth.climbing)
 		cause->kind = KIND_UNKNOWN;
 	else if (growth.rate > growth.error && !evidence->piling)
 		finding->explained = fmin(1, cause->rate / growth.rate);

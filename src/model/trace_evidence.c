@@ -40,6 +40,7 @@ TABLE(site_evidence,
 	FIELD(bytes, MEASURE), FIELD(count, MEASURE), FIELD(oldest, MEASURE),
 	FIELD(rate, MEASURE), FIELD(rate_error, MEASURE), FIELD(count_rate, MEASURE),
 	FIELD(unseen_rate, MEASURE),
+	FIELD(lost, STRUCT, .shape = &amount_shape),
 	FIELD(recorded, STRUCT, .shape = &amount_shape), FIELD(hidden, STRUCT, .shape = &amount_shape),
 	FIELD(filling, STRUCT, .shape = &filling_shape),
 	FIELD(named, BOOL), FIELD(truncated, BOOL),
@@ -67,6 +68,12 @@ TABLE(detail,
 TABLE(limit, FIELD(name, TEXT), FIELD(bytes, U64), FIELD(used, U64), FIELD(evicts, BOOL));
 #undef OWNER
 
+#define OWNER struct exit_sight
+TABLE(exit,
+	FIELD(scanned, BOOL), FIELD(whole, BOOL), FIELD(unsure, U64), FIELD(copies, U64),
+	FIELD(other_threads, U32));
+#undef OWNER
+
 #define OWNER struct heap_sight
 TABLE(sight,
 	FIELD(seen, BOOL), FIELD(exact, BOOL), FIELD(slowed, BOOL), FIELD(slowdown, MEASURE),
@@ -86,7 +93,7 @@ TABLE(trace,
 	FIELD(first_detail, STRUCT, .shape = &detail_shape),
 	FIELD(last_detail, STRUCT, .shape = &detail_shape),
 	FIELD(limit, STRUCT, .shape = &limit_shape),
-	FIELD(heap, STRUCT, .shape = &sight_shape),
+	FIELD(heap, STRUCT, .shape = &sight_shape), FIELD(exit, STRUCT, .shape = &exit_shape),
 	ARRAY(sites, site_count, site_evidence_shape),
 	FIELD(unlisted, STRUCT, .shape = &remainder_shape), FIELD(most_listed, U64),
 	FIELD(cost, STRUCT, .shape = &cost_shape),

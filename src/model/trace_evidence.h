@@ -73,7 +73,8 @@ struct site_evidence {
 	double rate, rate_error, count_rate;
 	double unseen_rate; /* how fast a bounded site could grow between its samples */
 	struct amount recorded,
-		hidden; /* with a filter: blocks on record, and those that it leaves out */
+		hidden;	    /* with a filter: blocks on record, and those that it leaves out */
+	struct amount lost; /* at its exit, nothing led to these */
 	struct filling filling;
 
 	/* Naming takes time, so only the sites that could be listed have the rest. */
@@ -108,7 +109,8 @@ static inline struct amount site_shown(const struct site_evidence *site)
 /* Only such a site can be blamed. */
 static inline bool site_is_suspect(const struct site_evidence *site)
 {
-	return site->course == COURSE_GROWING || site->keeps || site->filling.bytes > 0;
+	return site->course == COURSE_GROWING || site->keeps || site->filling.bytes > 0 ||
+	       site->lost.count > 0;
 }
 
 enum measure {
@@ -139,6 +141,18 @@ struct heap_sight {
 	double net_rate, net_rate_error;
 };
 
+/* The scan of a launched program as it exits. */
+struct exit_sight {
+	bool scanned;
+	bool whole;	 /* every block that it ever allocated was seen, and looked for */
+	uint64_t unsure; /* blocks that are neither surely held nor surely lost */
+	uint64_t copies; /* children that it forked, which ran no other program and were not scanned
+			  */
+	uint32_t other_threads; /* still alive, with registers that could not be read */
+};
+
+#define LOST_AT_EXIT "lost_at_exit" /* a finding has this counter if such a scan decided it */
+
 /* The least of the sites, past those that are kept. */
 struct remainder {
 	uint64_t sites;
@@ -154,6 +168,7 @@ struct trace_evidence {
 	struct memory_detail first_detail, last_detail; /* their times are NAN if not read */
 	struct limit limit;
 	struct heap_sight heap;
+	struct exit_sight exit;
 	struct site_evidence *sites; /* in no order */
 	size_t site_count;
 	struct remainder unlisted;

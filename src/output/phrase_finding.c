@@ -1,4 +1,5 @@
 /* The words for a subject, its verdict and a whole report. */
+#include "model/trace_evidence.h"
 #include "output/heap/phrases.h"
 #include "output/phrase.h"
 #include "output/words/words.h"
@@ -105,8 +106,22 @@ static const char *what_grows(enum kind kind)
 	return nouns[kind];
 }
 
+/* NULL unless a scan at its exit decided it. */
+static const struct counter *lost_at_exit(const struct finding *finding)
+{
+	for (size_t i = 0; i < finding->counter_count; i++)
+		if (strcmp(finding->counters[i].name ?: "", LOST_AT_EXIT) == 0)
+			return &finding->counters[i];
+	return NULL;
+}
+
 static void add_growth(struct phrase *phrase, const struct finding *finding)
 {
+	if (lost_at_exit(finding) && !(finding->growth_bytes_per_second > 0)) {
+		phrase_add(phrase, "it had lost %s when it exited",
+			   format_bytes(lost_at_exit(finding)->value).text);
+		return;
+	}
 	phrase_add(phrase, "%s %s",
 		   finding_is_of_heap(finding)
 			   ? phrase_heap_pool(&finding->heap, finding->heap.pool)
@@ -143,8 +158,11 @@ static void add_verdict(struct phrase *phrase, const struct finding *finding)
 			phrase_add(phrase, ", which suppressions accept");
 			break;
 		}
-		phrase_add(phrase, "no lasting growth%s%s", has_span ? " in " : "",
-			   has_span ? span.text : "");
+		if (lost_at_exit(finding))
+			phrase_add(phrase, "it had lost no block when it exited");
+		else
+			phrase_add(phrase, "no lasting growth%s%s", has_span ? " in " : "",
+				   has_span ? span.text : "");
 		break;
 	case VERDICT_UNDECIDED:
 		if (finding->growing) {

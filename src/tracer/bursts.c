@@ -133,7 +133,7 @@ int bursts_start(struct bursts *bursts, struct target *target, struct error *err
 		bursts->own.credit = LEARNING_SECONDS * session_slowness(bursts->session);
 	}
 	ledger_open(program->ledgers[SOURCE_MALLOC], now, target->pacer.length);
-	target->slot->burst = probe_next_serial(bursts->session->probe);
+	target->slot->burst = target->burst = probe_next_serial(bursts->session->probe);
 	target->burst_began = target->slot->first_stray_hit != 0
 				      ? (double)target->slot->first_stray_hit / SECOND
 				      : now;

@@ -113,6 +113,7 @@ static int gather_program(struct bursts *bursts, struct target *target, bool wit
 		  program->ledgers[SOURCE_FAULT] },
 		bursts_keep_up,
 		bursts,
+		&program->lost,
 	};
 	int result;
 

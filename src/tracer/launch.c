@@ -9,8 +9,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define STOP_POLLS 2000
-#define STOP_POLL_MICROSECONDS 100
 #define END_MILLISECONDS 3000
 
 __attribute__((noreturn)) static void become_command(const struct trace_options *options, int link)
@@ -30,7 +28,8 @@ __attribute__((noreturn)) static void become_command(const struct trace_options 
 	_exit(write(link, &failure, sizeof(failure)) < 0 ? 126 : 127);
 }
 
-int launch_command(struct targets *targets, pid_t *launched, struct error *error)
+int launch_command(struct targets *targets, pid_t *launched, struct leash *leash,
+		   struct error *error)
 {
 	const struct trace_options *options = targets->session->options;
 	const char *name = options->command[0];
@@ -57,7 +56,7 @@ int launch_command(struct targets *targets, pid_t *launched, struct error *error
 		return result;
 	target->founder = true;
 	target->needs_setup = false; /* until it has become the command */
-	target->slot->launched = true;
+	probe_allow_holds(targets->session->probe, leash_tie(leash) == 0 ? HOLD_GROUP : HOLD_CHILD);
 	if (write(link, "", 1) != 1)
 		return error_set(error, -errno, "cannot run %s: %s", name, strerror(errno));
 	if (read(link, &failure, sizeof(failure)) == sizeof(failure))
@@ -65,18 +64,6 @@ int launch_command(struct targets *targets, pid_t *launched, struct error *error
 				 "cannot run %s: %s; check its path and permissions", name,
 				 strerror(failure));
 	return 0;
-}
-
-void launch_await_stop(pid_t child)
-{
-	for (int poll = 0; poll < STOP_POLLS; poll++) {
-		siginfo_t change = { 0 };
-
-		if (waitid(P_PID, child, &change, WSTOPPED | WEXITED | WNOHANG | WNOWAIT) < 0 ||
-		    change.si_pid != 0)
-			return;
-		usleep(STOP_POLL_MICROSECONDS);
-	}
 }
 
 void launch_check(const struct trace_options *options, pid_t child, struct trace_report *report)

@@ -19,6 +19,9 @@ void program_free(struct program *program)
 			    program->plan.count);
 	retirees_add(&program->session->retirees, program->attachment);
 	heap_reader_close(program->heap_reader);
+	probe_remove_points(program->session->probe, program->serial, &program->plan.exit, 1);
+	retirees_add(&program->session->retirees, program->exit_attachment);
+	table_clear(&program->lost);
 	runtime_free(program->runtime);
 	memory_close(program->memory);
 	image_free(program->image);
@@ -73,6 +76,7 @@ int program_new(struct session *session, pid_t pid, volatile struct process_slot
 	*made = (struct program){ session, pid, slot, probe_next_serial(session->probe) };
 	made->began_at = made->refreshed_at = session_clock();
 	trace_evidence_init(&made->noted);
+	table_init(&made->lost, sizeof(struct amount), SIZE_MAX);
 	table_init(&made->stack_by_key, sizeof(uint64_t), MOST_KEYS);
 	table_init(&made->heap_regions, sizeof(uint64_t), MOST_HEAP_REGIONS);
 	result = image_new(session->modules, pid, &made->image);
@@ -157,12 +161,31 @@ static size_t remove_points_not_in(struct program *program, const struct plan *f
 	return removed;
 }
 
+/* A collector's heap hides pointers, and keeps its own objects, so a scan would settle nothing. */
+static int attach_exit(struct program *program, struct error *error)
+{
+	struct session *session = program->session;
+	struct uprobe_programs programs = probe_programs(session->probe);
+	const struct uprobe *point = &program->plan.exit;
+	int result;
+
+	if (!point->module || program->exit_attachment || runtime_is_managed(program->runtime))
+		return 0;
+	result = probe_add_points(session->probe, program->serial, point, 1);
+	if (result < 0)
+		return error_set(error, result, "cannot probe its exit: %s", strerror(-result));
+	result = attachment_new(&session->features, &programs, program->pid, point, 1,
+				&program->exit_attachment, error);
+	return result ?: attachment_start(program->exit_attachment, error);
+}
+
 int program_plan(struct program *program, bool on, struct error *error)
 {
 	const struct session *session = program->session;
 	const struct plan_options options = { .no_return_probes = !session->features.return_probes,
 					      .customs = session->options->customs,
 					      .custom_count = session->options->custom_count,
+					      .exit = program->from_start,
 					      .pid = program->pid };
 	CLEARED(plan) struct plan plan = { 0 };
 	int result;
@@ -185,7 +208,7 @@ int program_plan(struct program *program, bool on, struct error *error)
 	}
 	program->plan = TAKE_AND_SET(plan, program->plan);
 	program->slot->reads_headers = program->plan.layout == HEAP_GLIBC;
-	return 0;
+	return attach_exit(program, error);
 }
 
 void program_note_failure(struct program *program, int result, const struct error *error)

@@ -17,7 +17,10 @@ struct program {
 	struct heap_reader *heap_reader; /* NULL until a managed heap is opened */
 	struct memory *memory;
 	struct plan plan;
-	struct attachment *attachment; /* NULL if the plan is empty */
+	struct attachment *attachment;	    /* NULL if the plan is empty */
+	struct attachment *exit_attachment; /* always on */
+	struct table lost; /* a struct amount for each stack, once its exit is scanned */
+	bool from_start;   /* it was held before its own code ran */
 	struct table stack_by_key;
 	struct table heap_regions; /* for each MiB that small blocks were seen in, one's address */
 	struct ledger *ledgers[LAYERS];

@@ -1,6 +1,7 @@
 #include "tracer/scope.h"
 
 #include "tracer/check.h"
+#include "tracer/exit_scan.h"
 #include "tracer/gather.h"
 #include "tracer/launch.h"
 #include "tracer/tend.h"
@@ -12,6 +13,8 @@
 #define DISCOVERY_SHARE 0.002 /* of a core */
 #define MOST_REFUSALS 4096
 #define MOST_REFUSAL_NOTES 8
+#define LOADER_HOLDS 2	       /* before and after the loader maps the libraries */
+#define HOLD_MICROSECONDS 1000 /* for a hold that had just begun to be told */
 #define MOST_ENDED 256
 #define LEAST_LIFE_SECONDS 5	/* for a passing process to be worth keeping */
 #define LEAST_GROWING_SECONDS 2 /* or for one that grew */
@@ -103,7 +106,8 @@ int scope_open(struct roll *roll, struct error *error)
 
 	table_init(&roll->refused, 0, MOST_REFUSALS);
 	if (options->command) {
-		result = launch_command(roll->bursts->targets, &roll->launched, error);
+		result =
+			launch_command(roll->bursts->targets, &roll->launched, &roll->leash, error);
 		scope = (struct scope){ .type = SCOPE_TREE, .pid = roll->launched };
 		roll->discover_at = session_clock() + DISCOVERY_SECONDS;
 		return result < 0 ? result : survey_new(&scope, &roll->survey, error);
@@ -127,6 +131,7 @@ int scope_open(struct roll *roll, struct error *error)
 
 void scope_clear(struct roll *roll)
 {
+	leash_clear(&roll->leash);
 	survey_free(roll->survey);
 	table_clear(&roll->refused);
 	trace_report_clear(&roll->ended);
@@ -136,16 +141,18 @@ void scope_clear(struct roll *roll)
 static int compare_interest(const void *left, const void *right)
 {
 	const struct trace_evidence *traces[] = { left, right };
-	double keys[2][2] = { 0 };
+	double keys[2][3] = { 0 };
 
 	for (int i = 0; i < 2; i++) {
 		const struct size_record *sizes = traces[i]->sizes;
 
-		for (size_t j = 0; j < traces[i]->site_count; j++)
-			keys[i][0] += site_is_suspect(&traces[i]->sites[j])
+		for (size_t j = 0; j < traces[i]->site_count; j++) {
+			keys[i][0] += traces[i]->sites[j].lost.count;
+			keys[i][1] += site_is_suspect(&traces[i]->sites[j])
 					      ? traces[i]->sites[j].rate
 					      : 0;
-		keys[i][1] = sizes->samples[sizes->count - 1].bytes - sizes->samples[0].bytes;
+		}
+		keys[i][2] = sizes->samples[sizes->count - 1].bytes - sizes->samples[0].bytes;
 	}
 	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
 }
@@ -240,14 +247,80 @@ static int crash_signal_of(const struct target *target)
 	return 0;
 }
 
-static bool is_worth_keeping(const struct target *target)
+/* A shell or make that ran other programs is not what the user asks about, and may well leave
+ * memory behind on purpose. */
+static bool is_wrapper(const struct roll *roll, const struct target *target)
+{
+	return target->tool &&
+	       (target->subject.pid != roll->launched || roll->bursts->targets->arrived > 0 ||
+		roll->bursts->targets->ever > 1);
+}
+
+static bool is_worth_keeping(const struct roll *roll, const struct target *target)
 {
 	double life = session_clock() - target->joined_at;
 
+	if (is_wrapper(roll, target) && roll->programs > 0 && life < 2 * TRACE_MIN_SPAN &&
+	    target->subject.ended == ENDING_EXIT && target->subject.crash_signal == 0 &&
+	    !(target->program && runtime_is_managed(target->program->runtime)))
+		return false;
 	return target->founder || target->subject.ended == ENDING_OOM_KILL ||
 	       target->subject.crash_signal != 0 || life >= LEAST_LIFE_SECONDS ||
 	       (life >= LEAST_GROWING_SECONDS &&
 		process_size(&target->counters) >= target->first_size + MIB);
+}
+
+void scope_admit(struct roll *roll)
+{
+	struct targets *targets = roll->bursts->targets;
+
+	while (targets->arrival_count > 0) {
+		pid_t pid = targets->arrivals[--targets->arrival_count];
+		struct target *target = NULL;
+
+		FOR_EACH_TARGET (known, targets) /* it was discovered meanwhile */
+			target = known->subject.pid == pid ? known : target;
+		if (roll->bursts->session->finished || holds_is_tool(pid) ||
+		    (!target && targets_add(targets, pid, &target, NULL) < 0)) {
+			roll->passers_by += !target;
+			kill(pid, SIGCONT);
+			continue;
+		}
+		target->held = target->needs_setup = true;
+		target->slot->holds = LOADER_HOLDS;
+	}
+}
+
+void scope_examine(struct roll *roll, struct target *target)
+{
+	pid_t pid = target->subject.pid;
+
+	if (target->program && !is_wrapper(roll, target) && holds_await_stop(pid)) {
+		target->gone = true;
+		exit_scan(roll->bursts, target);
+		bursts_stop(roll->bursts, target);
+		target->subject.ended = ENDING_EXIT;
+		target->subject.ended_at = clock_wall_seconds();
+		target->examined = keep(roll, target) == 0;
+	}
+	target->held = false;
+	kill(pid, SIGCONT);
+}
+
+void scope_release(struct roll *roll)
+{
+	if (roll->launched == 0)
+		return;
+	probe_allow_holds(roll->bursts->session->probe, HOLD_NONE);
+	usleep(HOLD_MICROSECONDS);
+	while (probe_drain(roll->bursts->session->probe))
+		;
+	scope_admit(roll);
+	FOR_EACH_TARGET (target, roll->bursts->targets) {
+		tend_notice_changes(target);
+		if (TAKE_AND_SET(target->held, false))
+			kill(target->subject.pid, SIGCONT);
+	}
 }
 
 void scope_retire(struct roll *roll, struct target *target)
@@ -257,10 +330,10 @@ void scope_retire(struct roll *roll, struct target *target)
 	target->subject.ended = was_oom_killed(roll, target) ? ENDING_OOM_KILL : ENDING_EXIT;
 	target->subject.ended_at = clock_wall_seconds();
 	target->subject.crash_signal = crash_signal_of(target);
-	if (is_worth_keeping(target))
+	if (!target->examined && is_worth_keeping(roll, target))
 		keep(roll, target);
 	else
-		roll->passers_by++;
+		roll->passers_by += !target->examined;
 	gather_losses(target, &roll->ended);
 	targets_remove(roll->bursts->targets, target);
 }
@@ -280,7 +353,8 @@ int scope_report(struct roll *roll, bool with_owners, bool final, struct error *
 	if (bursts->own.overruns > 1)
 		REMARK(&ended->notes, "own_budget_overrun");
 	FOR_EACH_TARGET (target, bursts->targets)
-		result = result ?: add_evidence(roll, target, spawner, with_owners);
+		if (!target->examined)
+			result = result ?: add_evidence(roll, target, spawner, with_owners);
 	report = *ended;
 	report.time = clock_wall_seconds();
 	report.subjects = bursts->targets->ever;

@@ -61,12 +61,19 @@ static int assess(const struct site_source *from, struct trace_evidence *trace)
 	int result =
 		ledger_assess(ledgers[rules.source], &rules, &trace->sites, &trace->site_count);
 
+	for (size_t i = 0; from->lost && i < trace->site_count; i++) {
+		const struct amount *lost = table_find(from->lost, trace->sites[i].stack);
+
+		trace->sites[i].lost = lost ? *lost : (struct amount){ 0 };
+	}
 	result = result ?: add_groups(from, rules, trace);
 	if (result < 0 || rules.source == SOURCE_KERNEL)
 		return result;
 	ledger_measure_heap(ledgers[SOURCE_MALLOC], &trace->heap);
 	buffers_measure(ledgers[SOURCE_MALLOC], ledgers[SOURCE_FAULT], trace->sites,
 			trace->site_count);
+	result = fresh_mark(ledgers[SOURCE_MALLOC], ledgers[SOURCE_FAULT], trace->sites,
+			    trace->site_count);
 	rules.slowdown = 1;
 	for (rules.source = SOURCE_MMAP; result == 0 && rules.source <= SOURCE_FAULT;
 	     rules.source++)
@@ -178,10 +185,18 @@ static bool could_be_listed(const struct site_evidence *site)
 static int compare_badness(const void *left, const void *right)
 {
 	const struct site_evidence *a = left, *b = right;
-	const double a_keys[] = { site_is_suspect(a), a->filling.bytes > 0 || a->merged,
-				  a->course != COURSE_BOUNDED, a->rate, a->bytes };
-	const double b_keys[] = { site_is_suspect(b), b->filling.bytes > 0 || b->merged,
-				  b->course != COURSE_BOUNDED, b->rate, b->bytes };
+	const double a_keys[] = { a->lost.bytes,
+				  site_is_suspect(a),
+				  a->filling.bytes > 0 || a->merged,
+				  a->course != COURSE_BOUNDED,
+				  a->rate,
+				  a->bytes };
+	const double b_keys[] = { b->lost.bytes,
+				  site_is_suspect(b),
+				  b->filling.bytes > 0 || b->merged,
+				  b->course != COURSE_BOUNDED,
+				  b->rate,
+				  b->bytes };
 
 	return keys_compare(a_keys, b_keys, COUNT(a_keys));
 }
@@ -255,7 +270,7 @@ static void drop_least(struct trace_evidence *trace)
 	for (size_t i = 0; i < trace->site_count; i++) {
 		const struct site_evidence *site = &trace->sites[i];
 
-		if (site->named || (site->rate > 0 && kept < MOST_KEPT)) {
+		if (site->named || ((site->rate > 0 || site->lost.count > 0) && kept < MOST_KEPT)) {
 			trace->sites[kept++] = *site;
 		} else if (!site_is_beneath(site) && !site->merged) {
 			rest->sites += could_be_listed(site);

@@ -11,6 +11,7 @@ struct site_source {
 	const struct ledger *ledgers[SOURCES]; /* NULL for a source that is not traced */
 	bool (*pause)(void *context);	       /* between stacks, which are slow to name */
 	void *context;
+	const struct table *lost; /* as a program's; or NULL */
 };
 
 /* Adds the sites, with frames for those that could be listed. `trace->heap` has its slowdown. */

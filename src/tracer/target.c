@@ -2,6 +2,7 @@
 
 #include "tracer/record.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -31,6 +32,7 @@ int targets_add(struct targets *targets, pid_t pid, struct target **target, stru
 	made->pidfd = TAKE_FD(pidfd);
 	made->slot_index = result;
 	made->slot = probe_slot(session->probe, result);
+	made->slot->launched = session->options->command != NULL;
 	made->needs_setup = true;
 	made->first_size = process_size(&made->counters);
 	made->joined_at = session_clock();
@@ -58,12 +60,20 @@ void targets_remove(struct targets *targets, struct target *target)
 	free(target);
 }
 
-void targets_take_event(const struct event_head *event, void *targets)
+void targets_take_event(const struct event_head *event, void *context)
 {
-	struct target *target = ((struct targets *)targets)->items[event->slot];
+	struct targets *targets = context;
+	struct target *target = targets->items[event->slot];
+	pid_t pid = (pid_t)((const struct free_event *)event)->address;
 
-	if (target && event->type == EVENT_FORK)
-		meter_note_fork(&target->meter, (pid_t)((const struct free_event *)event)->address);
-	else if (target && target->program)
+	if (event->type == EVENT_ARRIVAL) {
+		targets->arrived++;
+		if (ARRAY_PUSH(targets->arrivals, targets->arrival_count, pid) < 0)
+			kill(pid, SIGCONT);
+	} else if (target && event->type == EVENT_FORK) {
+		target->forks++;
+		meter_note_fork(&target->meter, pid);
+	} else if (target && target->program) {
 		record_event(target->program, event);
+	}
 }

@@ -15,8 +15,12 @@ struct target {
 	struct program *program;     /* NULL until it is set up */
 	struct error refusal;	     /* why it could not be */
 	bool needs_setup, held, gone;
-	bool founder; /* in scope from the start */
-	bool tried;   /* its probes have been started, or could not be */
+	bool examined; /* at its exit, and its evidence is kept */
+	bool tool;     /* a system program within a launched command */
+	uint64_t forks;
+	uint32_t burst; /* the number of its latest */
+	bool founder;	/* in scope from the start */
+	bool tried;	/* its probes have been started, or could not be */
 	uint64_t first_size;
 	struct pacer pacer;
 	struct meter meter;
@@ -30,6 +34,10 @@ struct targets {
 	struct target *items[PROCESS_SLOTS]; /* by slot */
 	size_t slots_used;		     /* no target has a slot past this many */
 	size_t count, ever;
+	pid_t *arrivals; /* descendants of a launched command that are held, and are no targets yet
+			  */
+	size_t arrival_count;
+	uint64_t arrived; /* ever */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -2,7 +2,7 @@
 
 #include "tracer/censuses.h"
 #include "tracer/check.h"
-#include "tracer/launch.h"
+#include "tracer/holds.h"
 #include "tracer/readback.h"
 
 #include <signal.h>
@@ -45,7 +45,7 @@ int tend_set_up(struct bursts *bursts, struct target *target, struct error *erro
 	int result;
 
 	if (target->held)
-		launch_await_stop(pid);
+		holds_await_stop(pid);
 	bursts_stop(bursts, target);
 	program_free(TAKE(target->program));
 	target->needs_setup = false;
@@ -57,6 +57,8 @@ int tend_set_up(struct bursts *bursts, struct target *target, struct error *erro
 			  pid, strerror(-result));
 	if (result == 0) {
 		target->sample_at = target->tend_at = 0;
+		target->program->from_start = target->held;
+		target->tool = target->slot->launched && holds_is_tool(pid);
 		for (int channel = 0; channel < CHANNELS; channel++)
 			if (bursts->channels[channel].pacer.on)
 				ledger_open(target->program->ledgers[SOURCE_MMAP + channel],
@@ -64,8 +66,11 @@ int tend_set_up(struct bursts *bursts, struct target *target, struct error *erro
 					    bursts->channels[channel].pacer.length);
 		result = program_plan(target->program, false, error);
 	}
-	if (target->slot->launched) /* starting up is busy work, and brief */
+	if (target->held) { /* starting up is busy work, and brief: it may have all that is in hand
+			     */
 		target->pacer.lenient_until = session_clock() + STARTUP_SECONDS;
+		target->pacer.tokens = fmax(target->pacer.tokens, bursts->whole.balance);
+	}
 	if (result == 0 && (target->held || bursts->session->options->scope.type == SCOPE_PROCESS))
 		result = bursts_start(bursts, target, error);
 	if (target->program)
@@ -137,7 +142,7 @@ void tend_target(struct bursts *bursts, struct target *target)
 	if (!program || target->needs_setup)
 		return;
 	if (target->held) {
-		launch_await_stop(target->subject.pid);
+		holds_await_stop(target->subject.pid);
 		program_refresh(program);
 	}
 	follow_probes(bursts, target, now);

@@ -39,8 +39,10 @@ static void note_progress(void *session)
 
 static void remove_probes(struct trace *trace)
 {
-	if (!TAKE_AND_SET(trace->session.finished, true) && trace->bursts.session)
-		bursts_stand_down(&trace->bursts);
+	if (TAKE_AND_SET(trace->session.finished, true) || !trace->bursts.session)
+		return;
+	bursts_stand_down(&trace->bursts);
+	scope_release(&trace->roll);
 }
 
 static void trace_clear(struct trace *trace)
@@ -49,6 +51,7 @@ static void trace_clear(struct trace *trace)
 	launch_end(&trace->targets, trace->roll.launched);
 	FOR_EACH_TARGET (target, &trace->targets)
 		targets_remove(&trace->targets, target);
+	free(trace->targets.arrivals);
 	scope_clear(&trace->roll);
 	session_clear(&trace->session);
 	close_cleanup(&trace->targets.epoll);
@@ -137,7 +140,8 @@ static int prepare(struct trace *trace, struct error *error)
 
 static bool awaits_setup(const struct trace *trace, const struct target *target)
 {
-	return target->needs_setup && (target->founder || bursts_can_afford_work(&trace->bursts));
+	return target->needs_setup &&
+	       (target->founder || target->held || bursts_can_afford_work(&trace->bursts));
 }
 
 /* Setting up is slow, so one target is set up in a round. Returns whether more are waiting. */
@@ -145,20 +149,26 @@ static bool tend_targets(struct trace *trace)
 {
 	bool has_set_up = false, waiting = false;
 
+	scope_admit(&trace->roll);
 	FOR_EACH_TARGET (target, &trace->targets) {
 		tend_notice_changes(target);
-		if (awaits_setup(trace, target) && !has_set_up) {
+		if (target->held && target->slot->exiting) {
+			scope_examine(&trace->roll, target);
+		} else if (awaits_setup(trace, target) && !has_set_up) {
 			has_set_up = true;
 			target->refusal.text[0] = '\0';
 			session_stay_alive(&trace->session, REPORT_PATIENCE);
 			scope_keep_replaced(&trace->roll, target);
 			tend_set_up(&trace->bursts, target, &target->refusal);
+			trace->roll.programs += target->program && target->program->from_start &&
+						!target->tool &&
+						target->subject.pid != trace->roll.launched;
 		} else {
 			tend_target(&trace->bursts, target);
 		}
 		waiting |= awaits_setup(trace, target);
 	}
-	return waiting || has_set_up;
+	return waiting || has_set_up || trace->targets.arrival_count > 0;
 }
 
 /* Ctrl-C reaches the command too, and what that does to it is no failure of its own. */

@@ -209,7 +209,28 @@ def snapshot():
            f"to {peak / MIB:.0f} MiB")
 
 
-PARTS = {part.__name__: part for part in (pair, trace, back_off, watch, redis, daemon, node, snapshot)}
+def short():
+    """A test that loses 100 blocks and ends at once, under each tool that can tell."""
+    quiz = BUILD / "tests/targets/quiz"
+    tools = {
+        "leakd": ([LEAKD, "trace", "--", quiz], r"lost: nothing.*?in (\d+) blocks"),
+        "valgrind": (["valgrind", "--leak-check=summary", quiz], r"definitely lost: [\d,]+ bytes in (\d+)"),
+        "LeakSanitizer, rebuilt": ([BUILD / "tests/bench/quiz-lsan"], r"leaked in (\d+) allocation"),
+    }
+    for name, (words, pattern) in tools.items():
+        seconds, counts = [], {}
+        for how in ("clean", "leaky") * 3:
+            began = time.monotonic()
+            done = subprocess.run([*words, how], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            seconds.append(time.monotonic() - began)
+            found = re.search(pattern, done.stdout, re.DOTALL)
+            counts[how] = int(found[1]) if found else 0
+        yield (f"{name}: {counts['leaky']} blocks, and {counts['clean']} in its clean twin; "
+               f"{statistics.median(seconds):.2f} s")
+
+
+PARTS = {part.__name__: part
+         for part in (pair, trace, back_off, watch, redis, daemon, node, snapshot, short)}
 if os.geteuid() != 0 or set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"{__doc__}\nParts: {' '.join(PARTS)}")
 for chosen in sys.argv[1:] or PARTS:

@@ -288,6 +288,37 @@ Test(holders, only_a_blamed_site_s_roots_are_holders)
 	expect_near(finding.holders[0].bytes_per_second, GROWTH / 2, 0.01);
 }
 
+static enum verdict verdict_at_exit(struct exit_sight sight, double lost)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage_sample(&stage, 0.1, MIB);
+	stage.trace.exit = sight;
+	add_site(&stage, (struct site_evidence){ .course = COURSE_UNCLEAR,
+						 .doubt = DOUBT_TOO_BRIEF,
+						 .bytes = 1e5,
+						 .count = 100,
+						 .lost = { 1000 * lost, lost } });
+	finding = replay_evidence(&stage.trace);
+	cr_expect_eq(finding.sites[0].count, finding.verdict == VERDICT_LEAK ? lost : 100);
+	return finding.verdict;
+}
+
+Test(exits, one_lost_block_is_a_leak_and_only_a_whole_sure_scan_clears)
+{
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, true }, 1), VERDICT_LEAK);
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, false }, 1), VERDICT_LEAK);
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, true }, 0), VERDICT_STABLE);
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, false }, 0), VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, true, .unsure = 1 }, 0),
+		     VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, true, .other_threads = 1 }, 1),
+		     VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_at_exit((struct exit_sight){ 0 }, 0), VERDICT_UNDECIDED);
+}
+
 /* A flat parent, whose family gains `workers` of 8 MiB a second until `until`, and `leak` besides.
  */
 static struct finding judge_family(double workers, double until, double leak)

@@ -373,6 +373,46 @@ Test(blame, a_leak_with_a_new_stack_each_time_is_one_site_beside_a_sibling_that_
 	expect_near(finding.sites[1].bytes_per_second, RATE / 2.0, 0.05);
 }
 
+static bool find_changed(uint64_t address, uint64_t size, bool seen, struct look *look, void *time)
+{
+	(void)address, (void)size, (void)seen;
+	look->result = LOOK_PRESENT;
+	look->contents = (uint32_t)(*(double *)time * 1000);
+	return true;
+}
+
+/* For a minute, one in a hundred of a site's blocks is seen, and all keep changing. The process
+ * grows as fast as the site allocates, and takes new pages from `new_memory` on. */
+static double rate_of_rewritten(uint64_t new_memory)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	ledger_open(stage.ledgers[SOURCE_FAULT], 0, 0.1);
+	for (uint64_t i = 0; i < 60; i++) {
+		double time = (double)i;
+
+		ledger_open(stage.ledgers[SOURCE_MALLOC], time, 0.01);
+		allocate(&stage, SOURCE_MALLOC,
+			 (struct allocation){ time, GIB + 100 * i * PAGE, PAGE - 16, .stack = 2 });
+		ledger_close(stage.ledgers[SOURCE_MALLOC], time + 0.01);
+		ledger_check(stage.ledgers[SOURCE_MALLOC], true, find_changed, &time);
+		allocate(&stage, SOURCE_FAULT,
+			 (struct allocation){ time, new_memory + 100 * i * PAGE, PAGE, .stack = 3,
+					      .marks = MARK_POOL });
+	}
+	stage_ramp(&stage, 59, 10 * MIB, PAGES_RATE);
+	finding = stage_judge(&stage);
+	return rate_of(&finding, ROLE_LEAK, "site2");
+}
+
+Test(blame, blocks_that_keep_changing_are_a_leak_if_they_keep_taking_new_pages)
+{
+	expect_near(rate_of_rewritten(GIB), PAGES_RATE, 0.1);
+	cr_expect_eq(rate_of_rewritten(2 * GIB), 0);
+}
+
 Test(record, an_event_that_no_ledger_takes_is_ignored)
 {
 	struct program program = { .serial = 7 };

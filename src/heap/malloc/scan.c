@@ -218,6 +218,9 @@ static void mark(const struct scan *scan, struct marker *marker)
 	}
 	start_from(marker, AREA_GLOBALS, ROOT_GLOBAL);
 	start_from(marker, AREA_THREAD_STORAGE, ROOT_THREAD_STORAGE);
+	marker->root = (struct root){ ROOT_STACK, .value = (uint64_t)scan->target->pid };
+	for (size_t i = 0; i < scan->registers.count; i++)
+		follow(marker, scan->registers.values[i]);
 	start_from(marker, AREA_STACK, ROOT_STACK);
 	marker->is_guessing = true;
 	marker->next = TAKE_AND_SET(marker->guesses, (struct leads){ 0 });

@@ -48,6 +48,13 @@ struct sampled {
 	struct root root;
 };
 
+/* Of one thread that is stopped. */
+struct registers {
+	uint64_t values[40];
+	size_t count;
+	size_t others; /* threads, whose registers are not known */
+};
+
 struct scan {
 	const struct scan_target *target;
 	const struct owner_block *blocks; /* sorted by address */
@@ -55,6 +62,7 @@ struct scan {
 	uint64_t unrooted[MOST_POLLED_SITES +
 			  LARGEST_TRIED]; /* blocks to start from when all else is done */
 	size_t unrooted_count;
+	struct registers registers;
 };
 
 enum scan_end { SCAN_COMPLETE, SCAN_MET_SWAP, SCAN_CUT_SHORT };

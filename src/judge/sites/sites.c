@@ -3,6 +3,7 @@
 #include "judge/sites/sites.h"
 
 #include "judge/sites/estimates.h"
+#include "judge/sites/exits.h"
 #include "judge/sites/listing.h"
 #include "judge/thresholds.h"
 
@@ -183,8 +184,10 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 	if (hearing.cause.kind == KIND_FRAGMENTATION)
 		clear_replacers(&hearing);
 	estimates_fit(&hearing, (double)finding->bytes);
+	if (exits_judge(&hearing, finding) < 0)
+		return -ENOMEM;
 	*cause = hearing.cause;
 	cause->kind = evidence->piling ? KIND_PROCESSES : cause->kind;
-	cause->confirms = evidence->piling || confirms(&hearing, finding);
+	cause->confirms = evidence->piling || cause->lost || confirms(&hearing, finding);
 	return listing_write(&hearing, finding);
 }

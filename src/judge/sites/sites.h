@@ -15,7 +15,8 @@ struct growth {
 struct cause {
 	double rate; /* of the blamed sites, with the allocator's overhead */
 	enum kind kind;
-	bool confirms; /* it is a leak, whatever the curve alone would be called */
+	bool lost, clears; /* a scan at its exit found lost blocks, or surely none */
+	bool confirms;	   /* it is a leak, whatever the curve alone would be called */
 };
 
 /* Writes all of the finding that comes from evidence->trace: sites with their roles, holders,

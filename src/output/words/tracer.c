@@ -56,6 +56,12 @@ const struct wording tracer_words[] = {
 	  "comes from an allocator that is inlined or the program's own, or from older blocks that "
 	  "are only now being written to. --allocator names a program's own." },
 	{ "allocator_calls_unseen", "Some allocator calls went unseen: {0}." },
+	{ "exit_in_bursts", "It allocated too often for the budget to follow every block, so the "
+			    "scan at its exit cannot clear it. --exact follows them all." },
+	{ "exit_forked", "It forked {0:#time} without running another program, and such children "
+			 "are not scanned at their exit." },
+	{ "exit_unsure", "At its exit, {0:#block} could not be shown to be held or lost: threads "
+			 "were still running, or its allocator's own memory points there." },
 	{ "not_probed", "It was not probed: {0}." },
 	{ "not_probed_yet", "It was not probed: the trace ended too soon." },
 	{ "channel_not_traced", "{0:Mapping calls|Page faults} were not traced ({1:errno}); 'leakd "

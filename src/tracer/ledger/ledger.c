@@ -407,6 +407,7 @@ bool ledger_next(const struct ledger *ledger, size_t *cursor, struct outstanding
 		return false;
 	block->size = record->size;
 	block->stack = record->stack;
+	block->latest = record->burst == ledger->burst;
 	block->age = fmax(0, ledger->now - record->born);
 	block->weight = record->weight * ledger_sampling_weight(ledger, record->size);
 	return true;

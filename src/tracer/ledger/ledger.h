@@ -82,6 +82,7 @@ struct outstanding {
 	uint32_t stack;
 	double age;
 	double weight; /* how many blocks it stands for */
+	bool latest; /* there has been no gap in the record between its birth and the last event */
 };
 
 /* The next outstanding block; false at the end. `cursor` starts at 0. */
@@ -109,6 +110,11 @@ void buffers_measure(const struct ledger *heap, const struct ledger *pages,
 int overlap_mark(const struct ledger *ranges, const struct ledger *pages,
 		 struct site_evidence *sites, size_t count);
 
+/* A heap site whose blocks keep changing may only be reusing them. If they arrive on pages that are
+ * first touched just then, it is not: this makes it growing, though doubtful. */
+int fresh_mark(const struct ledger *heap, const struct ledger *pages, struct site_evidence *sites,
+	       size_t count);
+
 /* Sets the sight's `exact`, and its net rate with that rate's error. */
 void ledger_measure_heap(const struct ledger *ledger, struct heap_sight *sight);
 
@@ -116,6 +122,7 @@ struct coverage {
 	double span;	     /* since the ledger was first opened */
 	double share;	     /* of that, while it was open */
 	bool exact;	     /* verdicts rest on an unbroken record */
+	bool unbroken;	     /* it was opened once, and has every block since */
 	double sample_bytes; /* the mean interval of sampling; 0 if every block is kept */
 };
 

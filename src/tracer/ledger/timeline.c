@@ -98,6 +98,7 @@ struct coverage ledger_coverage(const struct ledger *ledger)
 		.span = span,
 		.share = span > 0 ? fmin(1, ledger->open_time / span) : 0,
 		.exact = open_until_now && ledger->now - ledger->unbroken_since >= 0.75 * span,
+		.unbroken = ledger->burst == 1 && ledger->overflows == 0,
 		.sample_bytes = ledger->sample_bytes,
 	};
 }

@@ -116,6 +116,24 @@ static int add_loader(struct planner *planner)
 	return 0;
 }
 
+/* exit() ends by calling this, in glibc and in musl. */
+static int find_exit(struct planner *planner)
+{
+	static const char hook[] = "_Exit";
+	struct spot spot = { .point = { POINT_EXIT, POINT_NO_ARGUMENT, POINT_NO_ARGUMENT,
+					POINT_NO_ARGUMENT } };
+	struct plan *plan = planner->plan;
+	size_t count = plan->count;
+	int result;
+
+	for (size_t i = 0; !spot.address && i < planner->linkage.count; i++)
+		spot.address = loaded_function(&planner->linkage.modules[i], hook);
+	result = spot.address ? add_uprobe(planner, &spot, hook, false) : 0;
+	if (plan->count > count)
+		plan->exit = plan->uprobes[--plan->count];
+	return result == -ENOEXEC ? 0 : result;
+}
+
 int plan_make(struct image *image, const struct plan_options *options, struct plan *plan)
 {
 	CLEARED(plan) struct plan made = {};
@@ -126,6 +144,8 @@ int plan_make(struct image *image, const struct plan_options *options, struct pl
 	result = result ?: entries_find(&planner.linkage, options, &entries, &made);
 	result = result ?: add_entries(&planner, &entries);
 	result = result ?: add_loader(&planner);
+	if (result == 0 && options->exit && made.allocators.count > 0)
+		result = find_exit(&planner);
 	free(entries.items);
 	linkage_close(&planner.linkage);
 	if (result == 0)

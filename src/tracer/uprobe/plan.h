@@ -32,6 +32,7 @@ struct plan_options {
 	bool no_return_probes;
 	const struct custom_allocator *customs;
 	size_t custom_count;
+	bool exit; /* also find where it exits */
 	pid_t pid; /* the image's; without it, an interposed allocator is probed for nothing */
 };
 
@@ -39,6 +40,7 @@ struct plan_options {
 struct plan {
 	struct uprobe *uprobes;
 	size_t count;
+	struct uprobe exit; /* apart from those, since it stays on; no module if there is none */
 	enum heap_layout layout;
 	struct texts allocators;
 	struct remarks blind_spots;
