@@ -65,6 +65,10 @@ spec:
             - watch
             # IPv4 and IPv6. Without a token, other pods get only /metrics and /healthz.
             - --listen=:9464
+            - --log-format=json
+          env:
+            - name: LEAKD_HOST
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           securityContext:
             # Probes need CAP_SYS_ADMIN, and the runtime's AppArmor profile hides the node's processes.
             privileged: true

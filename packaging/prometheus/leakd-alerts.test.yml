@@ -85,3 +85,20 @@ tests:
           - { labels: '{alertname="LeakdStoreFailing",instance="ill"}', value: 1 }
           - { labels: '{alertname="LeakdOverBudget",instance="ill"}', value: 1 }
           - { labels: '{alertname="LeakdLosingEvents",instance="ill"}', value: 1 }
+
+  - name: with the target labels of Google's managed collection, an alert names the pod that leaks
+    interval: 1m
+    input_series:
+      - series: 'leakd_subject_leaking{project_id="p",location="l",cluster="c",job="leakd",instance="node-1:http",node="node-1",namespace="shop",pod="api-1",container="app",name="api"}'
+        values: "1x5"
+      - series: 'leakd_subject_growth_bytes_per_second{project_id="p",location="l",cluster="c",job="leakd",instance="node-1:http",node="node-1",namespace="shop",pod="api-1",container="app",name="api"}'
+        values: "1024x5"
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: LeakdMemoryLeak
+        exp_alerts:
+          - exp_labels: { project_id: "p", location: "l", cluster: "c", job: "leakd", instance: "node-1:http", node: "node-1",
+              namespace: shop, pod: api-1, container: app, name: api, severity: warning }
+            exp_annotations:
+              summary: api in shop/api-1 on node-1:http leaks 3.516MiB an hour
+              description: Run 'leakd report' on that host for the code to blame.

@@ -10,7 +10,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }} on {{ $labels.instance }} leaks {{ $value | humanize1024 }}B an hour"
+          summary: "{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{ . }}{{ end }} on {{ $labels.instance }} leaks {{ $value | humanize1024 }}B an hour"
           description: Run 'leakd report' on that host for the code to blame.
 
       - alert: LeakdLimitNear
@@ -19,7 +19,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.name }} on {{ $labels.instance }} runs out of memory in {{ $value | humanizeDuration }}"
+          summary: "{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{ . }}{{ end }} on {{ $labels.instance }} runs out of memory in {{ $value | humanizeDuration }}"
           description: Drain or restart it. The evidence is on disk, and 'leakd report' still shows it afterwards.
 
       # A cgroup that is killed as a whole has one series, named for its largest process.
@@ -28,7 +28,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }} on {{ $labels.instance }} was killed for lack of memory"
+          summary: "{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{ . }}{{ end }} on {{ $labels.instance }} was killed for lack of memory"
           description: Run 'leakd report' on that host for what was growing.
 
   - name: leakd-health

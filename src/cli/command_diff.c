@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/fleet.h"
 #include "output/diff/diff.h"
 #include "output/heap/diff.h"
 #include "output/phrase.h"
@@ -6,9 +7,13 @@
 #include "survey/survey.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define RUN_PREFIX "run:"
+#define VERSION_PREFIX "version:"
 
 struct request {
 	const char *folder;
@@ -18,12 +23,16 @@ struct request {
 	struct store *store; /* opened when it is first needed */
 	struct store_run *runs;
 	size_t run_count;
+	char **files; /* in which to find versions; with none, they are the store's */
+	size_t file_count;
+	struct fleet fleet; /* read when it is first needed */
 };
 
 static void request_clear(struct request *request)
 {
 	store_close(request->store);
 	free(request->runs);
+	fleet_clear(&request->fleet);
 }
 
 static int open_store(struct request *request, struct error *error)
@@ -53,14 +62,60 @@ static bool parse_query(const char *operand, struct store_query *query)
 	return store_parse_time(operand, clock_wall_seconds(), &query->until) == 0;
 }
 
-static int read_side(struct request *request, const char *operand, struct report *report,
+static int read_logs(char *const *paths, size_t count, struct fleet *fleet, struct error *error)
+{
+	int result = fleet_load(paths, count, fleet, error);
+
+	for (size_t i = 0; result == 0 && i < fleet->report.notes.count; i++)
+		log_line("%s", phrase_remarks(&fleet->report.notes.items[i], 1).text);
+	return result;
+}
+
+/* A saved report, or else a log. A pipe cannot be read twice, and so must be a report. */
+static int read_file(struct diff_side *side, struct report *report, struct error *error)
+{
+	int result = diff_load(side->name, report, error);
+	CLEARED(fleet) struct fleet fleet;
+	struct stat file;
+
+	fleet_init(&fleet);
+	if ((result != -EINVAL && result != -EFBIG) || stat(side->name, &file) < 0 ||
+	    !S_ISREG(file.st_mode) ||
+	    read_logs((char *[]){ (char *)side->name }, 1, &fleet, NULL) < 0)
+		return result;
+	side->is_fleet = true;
+	*report = TAKE_AND_SET(fleet.report, (struct report){ 0 });
+	report->time = NAN; /* as for a version */
+	return 0;
+}
+
+static int read_version(struct request *request, const char *version, struct report *report,
+			struct error *error)
+{
+	struct fleet *fleet = &request->fleet;
+	int result = 0;
+
+	if (fleet->report.finding_count == 0 && request->file_count > 0)
+		result = read_logs(request->files, request->file_count, fleet, error);
+	else if (fleet->report.finding_count == 0)
+		result = open_store(request, error)
+				 ?: store_read(request->store, &(struct store_query){ .all = true },
+					       &fleet->report, error);
+	return result ?: fleet_take_version(&fleet->report, version, report, error);
+}
+
+static int read_side(struct request *request, struct diff_side *side, struct report *report,
 		     struct error *error)
 {
+	const char *operand = side->name;
 	struct store_query query;
 	int result;
 
+	side->is_fleet = text_starts_with(operand, VERSION_PREFIX);
+	if (side->is_fleet)
+		return read_version(request, operand + strlen(VERSION_PREFIX), report, error);
 	if (!parse_query(operand, &query)) {
-		result = diff_load(operand, report, error);
+		result = read_file(side, report, error);
 		if (result == -ENOENT)
 			error_set(
 				error, result,
@@ -104,11 +159,11 @@ static int compare(struct request *request, const char *before, const char *afte
 		   struct error *error)
 {
 	CLEARED(report) struct report earlier = { 0 }, later = { 0 };
-	const struct diff_side sides[] = { { before, &earlier }, { after, &later } };
+	struct diff_side sides[] = { { before, &earlier }, { after, &later } };
 	CLEARED(diff) struct diff diff = { 0 };
-	int result = read_side(request, before, &earlier, error);
+	int result = read_side(request, &sides[0], &earlier, error);
 
-	result = result ?: read_side(request, after, &later, error);
+	result = result ?: read_side(request, &sides[1], &later, error);
 	if (result < 0)
 		return result;
 	keep_selected(&request->selector, &earlier);
@@ -116,7 +171,7 @@ static int compare(struct request *request, const char *before, const char *afte
 	if (report_is_census(&earlier) && report_is_census(&later))
 		result = censuses_print(sides, request->format, stdout);
 	else
-		result = diff_make(sides, !request->store, &diff)
+		result = diff_make(sides, !request->store && !request->file_count, &diff)
 				 ?: diff_print(&diff, request->format, stdout);
 	if (result < 0)
 		return error_set(error, result, "cannot write the comparison: %s",
@@ -167,19 +222,32 @@ static int run(int argc, char **argv)
 		{ "runs", &option_flag, &request.list_runs, "list the daemon's runs instead" },
 	};
 	const struct usage usage = {
-		"[OPTION...] [BEFORE [AFTER]]",
+		"[OPTION...] [BEFORE [AFTER [FILE...]]]",
 		"Says whether a fix worked, with rates before and after. Each side is a saved "
 		"JSON\n"
 		"report (- for standard input), a run of the daemon (run:3), an age (2h), a time "
 		"of\n"
-		"day (14:30) or a date. AFTER is now if left out; with neither, the last two runs.",
-		options, COUNT(options), 2
+		"day (14:30) or a date. AFTER is now if left out; with neither, the last two "
+		"runs.\n"
+		"A side may also be version:V, where V is an image, its tag, a package's version "
+		"or a\n"
+		"build id. It is looked for in the store, or in FILEs: JSON logs and saved "
+		"reports.",
+		options, COUNT(options), INT_MAX
 	};
 	int first, status = options_parse(&usage, argc, argv, &first);
 	struct error error;
 
 	if (status != OPTIONS_PARSED)
 		return status;
+	fleet_init(&request.fleet);
+	if (argc - first > 2) {
+		if (!text_starts_with(argv[first], VERSION_PREFIX) ||
+		    !text_starts_with(argv[first + 1], VERSION_PREFIX))
+			return usage_error(argv[0], "unexpected argument '%s'", argv[first + 2]);
+		request.files = argv + first + 2;
+		request.file_count = (size_t)(argc - first - 2);
+	}
 	if (request.list_runs)
 		status = list_runs(&request, &error);
 	else if (first == argc)
@@ -190,4 +258,4 @@ static int run(int argc, char **argv)
 	return status < 0 ? failure("%s", error.text) : status;
 }
 
-COMMAND(diff, 5, "compare two times, runs or saved reports: did the fix work?", run);
+COMMAND(diff, 5, "compare two times, runs, versions or reports: did the fix work?", run);

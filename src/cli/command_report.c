@@ -1,7 +1,9 @@
 #include "cli/cli.h"
-#include "output/report.h"
+#include "cli/fleet.h"
+#include "output/fleet.h"
 #include "store/store.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define STALE_SECONDS 600
@@ -41,6 +43,21 @@ static int print_findings(const char *folder, const struct store_query *query, e
 	return result < 0 ? failure("cannot write the report: %s", strerror(-result)) : EXIT_DONE;
 }
 
+static int print_merged(char *const *paths, size_t count, const struct store_query *query,
+			enum format format)
+{
+	CLEARED(fleet) struct fleet fleet;
+	struct error error;
+	int result;
+
+	fleet_init(&fleet);
+	fleet.selector = (struct selector){ query->name, query->unit, query->pod };
+	if (fleet_load(paths, count, &fleet, &error) < 0)
+		return failure("%s", error.text);
+	result = fleet_print(&fleet, format, stdout);
+	return result < 0 ? failure("cannot write the report: %s", strerror(-result)) : EXIT_DONE;
+}
+
 static int run(int argc, char **argv)
 {
 	struct store_query query = { 0 };
@@ -60,17 +77,28 @@ static int run(int argc, char **argv)
 		{ "since", &option_time, &query.since, "leave out what had ended by this time" },
 		{ "until", &option_time, &query.until, "the findings as they stood at this time" },
 	};
-	const struct usage usage = { "[OPTION...]",
-				     "Prints the latest finding for each subject that ever grew "
-				     "under 'leakd watch', living\n"
-				     "or dead. Names may be shell patterns. A TIME is an age (2h), "
-				     "a time of day (14:30) or\n"
-				     "a date (2025-03-01, 2025-03-01T14:30Z).",
-				     options, COUNT(options) };
-	int status = options_parse(&usage, argc, argv, NULL);
+	const struct usage usage = {
+		"[OPTION...] [FILE...]",
+		"Prints the latest finding for each subject that ever grew "
+		"under 'leakd watch', living\n"
+		"or dead. Names may be shell patterns. A TIME is an age (2h), "
+		"a time of day (14:30) or\n"
+		"a date (2025-03-01, 2025-03-01T14:30Z).\n"
+		"With FILEs (- for standard input), merges the JSON logs and saved reports of "
+		"many\n"
+		"hosts instead: one entry for each cause, with its hosts, versions and total rate.",
+		options, COUNT(options), INT_MAX
+	};
+	int first, status = options_parse(&usage, argc, argv, &first);
 
 	if (status != OPTIONS_PARSED)
 		return status;
+	if (first < argc &&
+	    (folder || command_lines || query.all || query.pid || query.since || query.until))
+		return usage_error(argv[0],
+				   "with files, give only --format, --name, --unit or --pod");
+	if (first < argc)
+		return print_merged(argv + first, (size_t)(argc - first), &query, format);
 	if (query.until > 0 && query.since > query.until)
 		return usage_error(argv[0], "--since is later than --until");
 	return print_findings(folder, &query, format, command_lines);

@@ -4,9 +4,11 @@
 #include "output/json.h"
 
 #include <math.h>
+#include <string.h>
 
-#define LOGGED_SITES 3
-#define LOGGED_FRAMES 16
+#define LOGGED_SITES 5
+#define MOST_FRAMES 64
+#define LONGEST_LINE 16000 /* container runtimes split lines at 16 KiB */
 #define LOGGED_PATH 200
 
 struct phrase announce_blame(const struct finding *finding)
@@ -23,27 +25,39 @@ struct phrase announce_blame(const struct finding *finding)
 	return (struct phrase){ "" };
 }
 
-/* The journal cuts long lines, and more people can read it than the store. */
+static void cut_stacks(json_t *sites, size_t frames)
+{
+	json_t *site;
+	size_t index;
+
+	json_array_foreach (sites, index, site)
+		while (json_array_remove(json_object_get(site, "frames"), frames) == 0)
+			json_object_set_new(site, "truncated", json_true());
+}
+
+/* Shippers cut long lines, and more people can read a log than the store. */
 static void log_json(const char *event, const struct finding *finding)
 {
 	AUTO(json_decref) json_t *json = json_of_finding(finding);
-	json_t *sites = json_object_get(json, "sites"), *site;
+	json_t *sites = json_object_get(json, "sites");
 	json_t *heap = json_object_get(json, "heap");
 	AUTO(free) char *line = NULL;
-	size_t index;
 
 	while (json_array_remove(sites, LOGGED_SITES) == 0)
 		continue;
-	json_array_foreach (sites, index, site)
-		while (json_array_remove(json_object_get(site, "frames"), LOGGED_FRAMES) == 0)
-			json_object_set_new(site, "truncated", json_true());
 	while (json_array_remove(json_object_get(json, "holders"), LOGGED_SITES) == 0 ||
 	       json_array_remove(json_object_get(heap, "types"), LOGGED_SITES) == 0)
 		continue;
 	json_object_del(heap, "tree");
 	json_object_del(json, "history");
 	json_object_set_new(json, "event", json_string(event));
-	line = json ? json_dumps(json, JSON_FLAGS) : NULL;
+	for (size_t frames = MOST_FRAMES; json && frames > 0; frames /= 2) {
+		cut_stacks(sites, frames);
+		free(line);
+		line = json_dumps(json, JSON_FLAGS);
+		if (!line || strlen(line) <= LONGEST_LINE)
+			break;
+	}
 	if (line)
 		fprintf(stderr, "%s\n", line);
 }
@@ -62,6 +76,7 @@ void announce(enum occasion occasion, const struct finding *finding, enum format
 		[OCCASION_NEAR_LIMIT] = { "near_limit", "near its limit" },
 		[OCCASION_PRESSURE] = { "pressure", "short of memory" },
 		[OCCASION_ENDED] = { "ended", endings[finding->subject.ended] },
+		[OCCASION_STATUS] = { "status", verdict_name(finding->verdict) },
 	};
 	struct phrase growth = { "" };
 

@@ -2,9 +2,11 @@
 
 #include "daemon/announce.h"
 #include "judge/accept.h"
+#include "survey/origin.h"
 
 #define MOST_DEPARTED 64
 #define DEPARTED_SECONDS 86400.0 /* then only the store remembers */
+#define MOST_STEADY_TOLD 8	 /* in one survey, so that the log never floods */
 #define ALARM_REST 600.0
 
 struct dossier *record_dossier(struct record *record)
@@ -94,6 +96,7 @@ int record_finding(const struct records *records, struct record *record, struct 
 	if (result >= 0 && dossier)
 		result = traced_merge(&dossier->evidence, finding);
 	suppressions_apply(records->settings->suppressions, finding);
+	finding->subject.host = finding->subject.host ?: origin_host();
 	if (!records->settings->show_command_lines)
 		free(TAKE(finding->subject.command_line));
 	if (result < 0 || !dossier)
@@ -117,6 +120,7 @@ void record_review(struct records *records, struct record *record, unsigned chan
 {
 	enum format format = records->settings->log_format;
 	CLEARED(finding) struct finding finding;
+	bool is_due;
 
 	if (record_finding(records, record, &finding) < 0)
 		return;
@@ -124,9 +128,13 @@ void record_review(struct records *records, struct record *record, unsigned chan
 	record->verdict = finding.verdict;
 	if (finding.verdict == VERDICT_LEAK)
 		record->leaked_at = records->surveyed_at;
+	is_due = format == FORMAT_JSON &&
+		 status_is_due(&record->status, &finding, records->surveyed_at,
+			       records->settings->min_span);
 	if (is_news(records, record)) {
 		record->logged = finding.verdict;
 		announce(OCCASION_VERDICT, &finding, format);
+		is_due = false;
 	}
 	if (changes & CHANGE_NEAR_LIMIT && record->alarm_due)
 		announce(OCCASION_NEAR_LIMIT, &finding, format);
@@ -135,6 +143,17 @@ void record_review(struct records *records, struct record *record, unsigned chan
 	if (changes & CHANGE_ENDED &&
 	    (record->logged >= VERDICT_PLATEAU || finding.subject.ended == ENDING_OOM_KILL))
 		announce(OCCASION_ENDED, &finding, format);
+	else if (is_due)
+		announce(OCCASION_STATUS, &finding, format);
+}
+
+/* That a release does not leak is evidence too: it is what shows a fix. */
+static bool steady_is_due(const struct records *records, const struct record *record)
+{
+	return records->settings->log_format == FORMAT_JSON && record->entry.pid &&
+	       !record->entry.ended && record->entry.verdict == VERDICT_STABLE &&
+	       records->surveyed_at >= record->status.due_at &&
+	       records->steady_told < MOST_STEADY_TOLD;
 }
 
 static int depart(struct records *records, struct record *record)
@@ -177,6 +196,10 @@ static void update(struct records *records, const struct monitor_entry *entry,
 		record_review(records, record, entry->changes);
 	else
 		record->verdict = entry->verdict;
+	if (!record->grew && steady_is_due(records, record)) {
+		records->steady_told++;
+		record_review(records, record, 0);
+	}
 	records->living += !entry->ended;
 	records->undecided += !entry->ended && record->verdict == VERDICT_UNDECIDED;
 }
@@ -225,7 +248,7 @@ int records_survey(struct records *records, struct error *error)
 		return result;
 	records->surveys++;
 	records->surveyed_at = survey_clock();
-	records->living = records->undecided = 0;
+	records->living = records->undecided = records->steady_told = 0;
 	monitor_entries(records->monitor, &entries, &count);
 	for (const struct monitor_entry *entry = entries; entry < entries + count; entry++) {
 		struct record *record = record_for(records, entry->key);

@@ -5,6 +5,7 @@
 
 #include "daemon/consent.h"
 #include "daemon/settings.h"
+#include "daemon/status.h"
 #include "daemon/turns.h"
 #include "judge/traced.h"
 #include "output/phrase.h"
@@ -34,6 +35,7 @@ struct record {
 	bool grew;
 	bool alarm_due; /* the near-limit command has yet to run for it */
 	bool printed;	/* since it ended */
+	struct status status;
 	struct dossier *dossier;
 	struct finding *last; /* the survey's, once it has ended */
 };
@@ -46,6 +48,7 @@ struct records {
 	struct table table;	 /* of struct record */
 	uint64_t surveys, living, undecided, departures, oom_kills;
 	uint64_t lost_events, table_overflows; /* of all investigations */
+	unsigned steady_told;		       /* in this survey */
 	double surveyed_at;
 	struct error cannot_probe; /* the kernel's refusal; or empty */
 	struct remarks troubles;   /* why findings may be missing */

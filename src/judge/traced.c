@@ -93,7 +93,7 @@ static void inherit_owners(struct finding *older, struct finding *newer)
 	}
 	for (struct site *site = newer->sites; site < newer->sites + newer->site_count; site++) {
 		for (size_t i = 0; i < older->site_count && !site->reachability; i++) {
-			if (site_fingerprint(site) != site_fingerprint(&older->sites[i]))
+			if (site_name_hash(site) != site_name_hash(&older->sites[i]))
 				continue;
 			site->reachability = older->sites[i].reachability;
 			SWAP(site->held_by, older->sites[i].held_by);

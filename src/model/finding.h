@@ -57,6 +57,9 @@ struct subject {
 	char *name;	    /* as an operator says it: script, title or file. Never arguments. */
 	char *command_line; /* may hold secrets */
 	char *cgroup, *unit, *container_id, *container, *pod, *pod_namespace;
+	char *host;    /* or Kubernetes node */
+	char *image;   /* of its container */
+	char *version; /* of its executable: the package's, or else the build id */
 };
 
 struct frame {
@@ -68,6 +71,9 @@ struct frame {
 	bool inlined;	 /* into the next frame */
 	bool inferred;	 /* reached by a rule derived from code, not from unwind tables */
 	bool own;	 /* the application's code, not a system library's or a runtime's */
+	/* What debug information alone says, and a fingerprint must not depend on. */
+	bool debug_named;    /* its function; for an inlined frame, that it is there at all */
+	bool debug_disowned; /* that it is not `own` */
 };
 
 struct block {
@@ -91,7 +97,8 @@ struct site {
 	struct remarks held_by; /* the root that leads to its blocks */
 	struct frame *frames;	/* innermost first */
 	size_t frame_count;
-	struct block *blocks; /* listed on request, oldest first */
+	uint64_t uncut_fingerprint; /* where a log kept only some of its frames; or 0 */
+	struct block *blocks;	    /* listed on request, oldest first */
 	size_t block_count;
 };
 
@@ -215,9 +222,12 @@ int keys_compare(const double *left, const double *right, size_t count);
 void finding_sort_sites(struct finding *finding);	    /* by role, then rate, then bytes */
 void finding_keep_top(struct finding *finding, size_t top); /* sorts its sites; 0 keeps all */
 void report_sort_findings(struct report *report); /* by verdict, then urgency, then rate */
-/* Names a call path by its functions, so that it is the same on every host and across builds.
- * Never 0. Sites that differ only by line share one. */
+/* Names a call path by its functions, so that it is the same on every host and across builds,
+ * with or without debug information. Never 0. Sites that differ only by line share one. */
 uint64_t site_fingerprint(const struct site *site);
+/* The same over all the names that it has: finer, and what release 0.1.0 gave as its fingerprint.
+ */
+uint64_t site_name_hash(const struct site *site);
 struct label site_fingerprint_label(const struct site *site); /* 16 hexadecimal digits */
 
 /* As JSON spells them. */

@@ -1,6 +1,6 @@
 /* A name for a call path that survives a rebuild, another host and a trip through JSON. It leaves
  * out what varies between those: addresses, lines, the compiler's suffixes, the depth of a
- * recursion, a library's inlined frames (seen only with its debug files), and start-up code. */
+ * recursion, whatever only debug information tells, and start-up code. */
 #include "model/finding.h"
 
 #include <inttypes.h>
@@ -42,28 +42,47 @@ static uint64_t hash_frame(const struct frame *frame, bool by_offset)
 	return hash_bytes(by_offset ? frame->offset : 1, clean, strcspn(clean, "."));
 }
 
-uint64_t site_fingerprint(const struct site *site)
+/* The frame as a host with no debug information sees it. */
+static struct frame without_debug(struct frame frame)
+{
+	if (frame.debug_named)
+		frame.function = NULL;
+	frame.own = frame.inlined && frame.debug_named ? false : frame.own || frame.debug_disowned;
+	return frame;
+}
+
+static uint64_t hash_path(const struct site *site, bool with_debug)
 {
 	uint64_t hash = hash_word(site->source + 1), previous = 0;
 	bool any_own = false;
 
 	for (size_t i = 0; i < site->frame_count; i++)
-		any_own |= site->frames[i].own;
+		any_own |= with_debug ? site->frames[i].own : without_debug(site->frames[i]).own;
 	for (size_t i = 0; i < site->frame_count; i++) {
-		const struct frame *frame = &site->frames[i];
+		struct frame frame = with_debug ? site->frames[i] : without_debug(site->frames[i]);
 		uint64_t word;
 
-		if (frame->inlined && !frame->own)
+		if (frame.inlined && !frame.own)
 			continue;
 		/* In a stripped program only offsets tell one path from another. */
-		word = hash_frame(frame, frame->own || !any_own);
+		word = hash_frame(&frame, frame.own || !any_own);
 		if (word != previous)
 			hash = hash_word(hash ^ word);
 		previous = word;
-		if (frame->function && strcmp(frame->function, "main") == 0)
+		if (frame.function && strcmp(frame.function, "main") == 0)
 			break;
 	}
 	return hash ? hash : 1;
+}
+
+uint64_t site_fingerprint(const struct site *site)
+{
+	return site->uncut_fingerprint ?: hash_path(site, false);
+}
+
+uint64_t site_name_hash(const struct site *site)
+{
+	return hash_path(site, true);
 }
 
 struct label site_fingerprint_label(const struct site *site)

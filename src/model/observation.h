@@ -40,6 +40,7 @@ struct title {
 	char *name, *command_line; /* as in a subject; NULL if it has no arguments any more */
 	uint64_t launch;  /* a hash of its arguments and folder, less ports, dates and ids */
 	uint64_t version; /* a hash that changes with its program's file; 0 if unknown */
+	char *release;	  /* a subject's `version` */
 };
 
 struct question {
@@ -73,6 +74,7 @@ static inline void question_clear(struct question *question)
 		free(TAKE(question->slabs.caches));
 	} else if (question->type == ASK_TITLE) {
 		free(TAKE(question->title.name));
+		free(TAKE(question->title.release));
 		free(TAKE(question->title.command_line));
 	}
 }

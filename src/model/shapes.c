@@ -52,6 +52,9 @@ static const struct field subject_fields[] = {
 	FIELD(container, TEXT),
 	FIELD(pod, TEXT),
 	FIELD(pod_namespace, TEXT),
+	FIELD(host, TEXT),
+	FIELD(image, TEXT),
+	FIELD(version, TEXT),
 	FIELD(started_at, TIME),
 	FIELD(ended, ENUM, .names = &endings),
 	FIELD(ended_at, TIME),
@@ -70,6 +73,8 @@ static const struct field frame_fields[] = {
 	FIELD(inlined, BOOL),
 	FIELD(inferred, BOOL),
 	FIELD(own, BOOL),
+	FIELD(debug_named, BOOL),
+	FIELD(debug_disowned, BOOL),
 };
 const struct shape frame_shape = SHAPE(frame_fields);
 #undef OWNER
@@ -101,6 +106,7 @@ static const struct field site_fields[] = {
 	REMARKS(held_by, "held_by_codes", .paragraph = "held_by"),
 	REMARKS(note, "note_codes", .paragraph = "note"),
 	FIELD(truncated, BOOL),
+	FIELD(uncut_fingerprint, ADDRESS),
 	ARRAY(frames, frame_count, frame_shape, ALWAYS),
 	ARRAY(blocks, block_count, block_shape),
 };

@@ -151,8 +151,11 @@ static bool term_matches(const struct term *term, const struct subject *subject,
 	if (term->key == KEY_PROCESS)
 		return matches(term->pattern, subject->name) ||
 		       matches(term->pattern, subject->comm);
-	if (site && term->key == KEY_FINGERPRINT)
-		return strcmp(term->pattern, site_fingerprint_label(site).text) == 0;
+	if (site && term->key == KEY_FINGERPRINT) {
+		uint64_t wanted = strtoull(term->pattern, NULL, 16);
+
+		return wanted == site_fingerprint(site) || wanted == site_name_hash(site);
+	}
 	for (size_t i = 0; site && i < site->frame_count; i++)
 		if (frame_matches(term, &site->frames[i]))
 			return true;

@@ -2,6 +2,7 @@
 
 #include "proc/fields.h"
 #include "survey/name.h"
+#include "survey/origin.h"
 
 #include <limits.h>
 #include <string.h>
@@ -173,6 +174,8 @@ int survey_name_cgroup(const char *path, struct subject *subject)
 
 	if (result == 0)
 		result = container_parse_cgroup(path, subject);
+	if (result == 0 && subject->container_id && !subject->image)
+		subject->image = origin_image(subject->container_id);
 	if (result < 0 || (subject->container_id && search_logs("containers", NULL, subject)))
 		return result;
 	if (container_parse_pod_uid(path, &uid))

@@ -1,6 +1,7 @@
 #include "survey/name.h"
 #include "proc/process.h"
 #include "survey/container.h"
+#include "survey/origin.h"
 #include "survey/title.h"
 
 #include <ctype.h>
@@ -105,6 +106,7 @@ int name_read_title(const struct process_counters *process, struct title *title)
 		.launch = name_hash_launch(name_hash_launch(1, arguments, size), place,
 					   (size_t)MAX(length, 0)),
 	};
+	title->release = origin_version(process->pid);
 	title->command_line = command_line_from(arguments, size);
 	if (statx(folder, "exe", AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME, &file) == 0)
 		title->version = hash_word(file.stx_size) ^ (uint64_t)file.stx_mtime.tv_sec;
@@ -123,6 +125,8 @@ int name_fully(const struct hierarchy *hierarchy, pid_t pid, struct subject *sub
 	result = name_read_title(&process, &title);
 	free(TAKE_AND_SET(named.name, title.name));
 	named.command_line = title.command_line;
+	named.version = title.release;
+	named.host = origin_host();
 	named.ended = subject->ended;
 	named.ended_at = subject->ended_at;
 	if (result == 0)

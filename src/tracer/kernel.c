@@ -1,4 +1,5 @@
 #include "tracer/kernel.h"
+#include "survey/origin.h"
 
 #include "base/confine.h"
 #include "tracer/pacer/pacer.h"
@@ -200,6 +201,7 @@ static int gather(struct kernel_trace *trace, struct trace_evidence *seen)
 	int result = trace_evidence_copy(&trace->noted, seen);
 
 	seen->subject.type = SUBJECT_HOST;
+	seen->subject.host = seen->subject.host ?: origin_host();
 	seen->subject.name = strdup("kernel");
 	seen->time = now + trace->session.to_wall;
 	seen->heap.seen = true;

@@ -30,12 +30,25 @@ static bool find_places(struct module *module, uint64_t address, struct places *
 	return false;
 }
 
+static void mark_debug_knowledge(struct module *module, struct frame *frame, bool may_be_own)
+{
+	struct frame bare = { 0 };
+
+	frame->debug_named = frame->inlined || (frame->function &&
+						module_symbol_at(module, frame->offset,
+								 &(struct module_symbol){ 0 }) < 0);
+	bare.function = frame->debug_named ? NULL : frame->function;
+	frame->debug_disowned =
+		may_be_own && !frame->own && !frame->inlined && frame_is_own(&bare, module);
+}
+
 static int build_description(struct module *module, uint64_t address,
 			     struct description *description)
 {
 	struct recipe recipe = recipe_for(module, address, PC_EITHER);
 	struct places places = { .count = 1 };
 	bool intact = module_is_intact(module);
+	bool may_be_own = recipe.rule.kind != UNWIND_SIGNAL && recipe.rule.kind != UNWIND_OUTERMOST;
 	bool go = intact && find_places(module, address, &places);
 
 	description->frames = calloc(places.count, sizeof(struct frame));
@@ -59,9 +72,10 @@ static int build_description(struct module *module, uint64_t address,
 			.offset = address,
 			.inlined = i + 1 < places.count,
 		};
-		frame->own = recipe.rule.kind != UNWIND_SIGNAL &&
-			     recipe.rule.kind != UNWIND_OUTERMOST &&
-			     (go ? go_frame_is_own(frame) : frame_is_own(frame, module));
+		frame->own =
+			may_be_own && (go ? go_frame_is_own(frame) : frame_is_own(frame, module));
+		if (intact && !go && (frame->inlined || recipe.rule.kind != UNWIND_SIGNAL))
+			mark_debug_knowledge(module, frame, may_be_own);
 	}
 	/* Lines and names are scattered over the file, and each read maps its neighbours too. */
 	module_release_pages(module);

@@ -33,6 +33,8 @@ Test(service, survey_mode_gives_a_verdict_and_never_probes)
 	cr_assert_eq(times_printed(daemon.err, "\"event\":\"verdict\""), 1);
 	outcome = watch_stop(&daemon);
 	cr_assert(!strstr(outcome.err, "attaching") && !strstr(outcome.err, "command_line"));
+	cr_assert(strstr(outcome.err, "\"host\":") && strstr(outcome.err, "\"version\":"));
+	cr_assert(strstr(leakd_run("report", scratch_file("log", outcome.err)).out, " on 1 host"));
 	finding = stored_finding(target.pid);
 	cr_assert(finding->verdict == VERDICT_LEAK && finding->site_count == 0);
 	cr_assert(strstr(outcome.out, "Not probed: the mode is survey"));

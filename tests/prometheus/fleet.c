@@ -31,6 +31,17 @@ Test(promtool, passes_the_rules_and_their_tests)
 		WORDS(promtool, "test", "rules", "packaging/prometheus/leakd-alerts.test.yml")));
 }
 
+Test(promtool, passes_the_rules_for_google_managed_prometheus)
+{
+	static const char test_them[] = "sed '1,/^kind: ClusterRules/d' "
+					"packaging/kubernetes/google-managed-prometheus.yaml |"
+					" sed '1,/^spec:/d' >\"$1/leakd-alerts.yml\" &&"
+					" cp packaging/prometheus/leakd-alerts.test.yml \"$1\" &&"
+					" \"$0\" test rules \"$1/leakd-alerts.test.yml\"";
+
+	expect_success(run_program(WORDS("sh", "-c", test_them, promtool, scratch_folder())));
+}
+
 Test(promtool, passes_metrics_with_hostile_names)
 {
 	AUTO(server_stop) struct server *server = NULL;

@@ -586,3 +586,35 @@ Test(perf_map, an_endless_file_is_read_in_part)
 	cr_assert_str_eq(frame_at(jit.code)->function, "early");
 	cr_assert(has_blind_spot("too long"));
 }
+
+static struct site stack_of_copy(const char *script)
+{
+	static const char run[] =
+		"cd $1 && rm -f app app.debug && eval \"$2\" && exec ./app inline parked";
+	AUTO(free) char *program = realpath(TARGET("paths"), NULL);
+	struct site site;
+
+	parked_start(&parked, WORDS("sh", "-c", run, program, scratch_folder(), script));
+	parked_unwind(&parked);
+	cr_assert_eq(site_copy(parked_describe(&parked), &site), 0);
+	end_target();
+	clear();
+	return site;
+}
+
+Test(describe, a_fingerprint_is_the_same_with_debug_information_and_without)
+{
+	CLEARED(site) struct site full = stack_of_copy("cp $0 app");
+	CLEARED(site) struct site symbols = stack_of_copy("strip -g -o app $0");
+	CLEARED(site) struct site stripped = stack_of_copy("strip -o app $0");
+	CLEARED(site)
+	struct site linked = stack_of_copy("objcopy --only-keep-debug $0 app.debug && "
+					   "objcopy -S --add-gnu-debuglink=app.debug $0 app");
+
+	expect_lines(&full);
+	expect_lines(&linked);
+	cr_expect_eq(site_fingerprint(&full), site_fingerprint(&symbols));
+	cr_expect_eq(site_fingerprint(&linked), site_fingerprint(&stripped));
+	cr_expect_neq(site_name_hash(&full), site_name_hash(&symbols));
+	cr_expect_neq(site_name_hash(&linked), site_name_hash(&stripped));
+}

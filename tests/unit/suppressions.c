@@ -111,3 +111,21 @@ Test(suppressions, a_damaged_file_is_refused_or_loses_no_site_uncounted)
 	}
 	cr_expect_gt(accepted, 200);
 }
+
+Test(suppressions, a_fingerprint_from_the_first_release_still_matches)
+{
+	static const char path[] =
+		"{'sites':[{'frames':[{'function':'keep','own':true,'inlined':true%s},"
+		"{'function':'main','own':true}]}]}";
+	CLEARED(report) struct report released = report_of(path, "");
+	CLEARED(report) struct report now = report_of(path, ",'debug_named':true");
+	AUTO(free)
+	char *rule = text_format("fingerprint: %s",
+				 site_fingerprint_label(released.findings->sites).text);
+	AUTO(suppressions_free) struct suppressions *suppressions = NULL;
+
+	cr_assert_neq(site_fingerprint(now.findings->sites),
+		      site_fingerprint(released.findings->sites));
+	cr_assert_eq(suppressions_parse("rules", rule, &suppressions, NULL), 0);
+	cr_expect(suppressions_match(suppressions, &now.findings->subject, now.findings->sites));
+}

@@ -8,6 +8,9 @@ image:
 
 # The text of leakd.conf. If empty, a ConfigMap named after the release is used where one exists.
 config: ""
+# With json, the pod's log holds whole findings, and `leakd report FILE...` merges such logs.
+# If empty, leakd.conf decides.
+logFormat: json
 # More arguments for `leakd watch`.
 extraArgs: []
 
@@ -20,6 +23,11 @@ tokenSecret: ""
 podMonitor:
   enabled: false
   labels: {}
+# For Google Cloud Managed Service for Prometheus: a ClusterPodMonitoring, and the alerts.
+podMonitoring:
+  enabled: false
+  interval: 30s
+  rules: true
 
 # The node's folder for the history, which outlives the pod.
 stateFolder: /var/lib/leakd

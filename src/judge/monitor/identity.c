@@ -84,6 +84,7 @@ void identity_hear(struct monitor *monitor, struct watched *watched, struct ques
 
 		SWAP(subject->name, answer->title.name);
 		SWAP(subject->command_line, answer->title.command_line);
+		SWAP(subject->version, answer->title.release);
 		is->launch = answer->title.launch;
 		is->version = last_part ? hash_bytes(answer->title.version, pod,
 						     (size_t)(last_part - pod))
@@ -92,6 +93,7 @@ void identity_hear(struct monitor *monitor, struct watched *watched, struct ques
 		if (is->launch) {
 			SWAP(subject->name, answer->names.name);
 			SWAP(subject->command_line, answer->names.command_line);
+			SWAP(subject->version, answer->names.version);
 		}
 		SWAP(*subject, answer->names);
 	}

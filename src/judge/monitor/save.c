@@ -75,6 +75,11 @@ static void put_sized(FILE *out, const void *bytes, size_t size)
 		fwrite(bytes, size, 1, out);
 }
 
+static void put_text(FILE *out, const char *text)
+{
+	put_sized(out, text, text ? strlen(text) + 1 : 0);
+}
+
 static int put_subject(FILE *out, struct watched *watched)
 {
 	struct piece pieces[MOST_PIECES];
@@ -84,10 +89,9 @@ static int put_subject(FILE *out, struct watched *watched)
 		put_sized(out, pieces[i].bytes, pieces[i].size);
 	for (size_t i = 0; i < TEXT_COUNT; i++) {
 		char **place = text_at(watched, i);
-		/* Arguments may hold secrets. */
-		const char *text = place == &watched->subject.command_line ? NULL : *place;
 
-		put_sized(out, text, text ? strlen(text) + 1 : 0);
+		/* Arguments may hold secrets. */
+		put_text(out, place == &watched->subject.command_line ? NULL : *place);
 	}
 	for (size_t i = watched_tracks(watched, tracks); i-- > 0;) {
 		AUTO(free) void *bytes = NULL;
@@ -105,6 +109,8 @@ static int put_subject(FILE *out, struct watched *watched)
 			return -ENOMEM;
 		put_sized(out, bytes, size);
 	}
+	put_text(out, watched->subject.image);
+	put_text(out, watched->subject.version);
 	return ferror(out) ? -ENOMEM : 0;
 }
 
@@ -150,6 +156,16 @@ static bool get_sized(struct piece *rest, struct piece *piece)
 	return true;
 }
 
+static bool get_text(struct piece *rest, char **text)
+{
+	struct piece piece;
+
+	if (!get_sized(rest, &piece))
+		return false;
+	*text = piece.size > 0 ? strndup(piece.bytes, piece.size) : NULL;
+	return true;
+}
+
 static int get_subject(struct piece rest, bool same_layout, struct watched *watched)
 {
 	struct piece pieces[MOST_PIECES], piece;
@@ -165,11 +181,9 @@ static int get_subject(struct piece rest, bool same_layout, struct watched *watc
 			return -EINVAL;
 		memcpy(pieces[i].bytes, piece.bytes, size);
 	}
-	for (size_t i = 0; i < TEXT_COUNT; i++) {
-		if (!get_sized(&rest, &piece))
+	for (size_t i = 0; i < TEXT_COUNT; i++)
+		if (!get_text(&rest, text_at(watched, i)))
 			return -EINVAL;
-		*text_at(watched, i) = piece.size > 0 ? strndup(piece.bytes, piece.size) : NULL;
-	}
 	for (size_t i = watched_tracks(watched, tracks); i-- > 0;)
 		if (!get_sized(&rest, &piece) ||
 		    (piece.size > 0 &&
@@ -178,6 +192,9 @@ static int get_subject(struct piece rest, bool same_layout, struct watched *watc
 	/* A heap's evidence that cannot be used is gathered again. */
 	if (get_sized(&rest, &piece))
 		managed_load(piece.bytes, piece.size, &watched->managed);
+	/* Release 0.1.0 saved neither. */
+	if (get_text(&rest, &watched->subject.image))
+		get_text(&rest, &watched->subject.version);
 	return rest.size == 0 ? 0 : -EINVAL;
 }
 

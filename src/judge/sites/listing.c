@@ -44,7 +44,7 @@ static bool read_alike(const struct site *a, const struct site *b)
 	    a->source == SOURCE_GO_HEAP || a->block_count + b->block_count > 0)
 		return false;
 	if (a->source == SOURCE_FAULT)
-		return site_fingerprint(a) == site_fingerprint(b);
+		return site_name_hash(a) == site_name_hash(b);
 	for (size_t i = 0; i < MIN(a->frame_count, b->frame_count); i++) {
 		const struct frame *x = &a->frames[i], *y = &b->frames[i];
 

@@ -60,7 +60,7 @@ static enum result result_without_leak(const struct party *latest)
 	return latest->members[0]->verdict == VERDICT_UNDECIDED ? RESULT_UNJUDGED : RESULT_NO_LEAK;
 }
 
-static void judge(struct comparison *comparison)
+static void judge(struct comparison *comparison, bool lost_evidence)
 {
 	const struct party *before = comparison->sides[BEFORE], *after = comparison->sides[AFTER];
 
@@ -68,6 +68,8 @@ static void judge(struct comparison *comparison)
 		comparison->result = result_without_leak(after ? after : before);
 	} else if (!leaks(after) || party_merely_ended(before, after)) {
 		comparison->doubt = doubt_about_fix(before, after);
+		if (!comparison->doubt && lost_evidence)
+			comparison->doubt = "some of the input is missing or cannot be read";
 		comparison->result = comparison->doubt ? RESULT_UNDECIDED : RESULT_FIXED;
 	} else if (after->bytes_per_second > SAME_RATE * before->bytes_per_second) {
 		comparison->result = RESULT_FASTER;
@@ -94,7 +96,7 @@ static int judge_all(struct diff *diff)
 		const struct party *before = comparison->sides[BEFORE],
 				   *after = comparison->sides[AFTER];
 
-		judge(comparison);
+		judge(comparison, diff->of_fleets && diff->reports[AFTER].incomplete);
 		if (comparison_match_sites(comparison) < 0)
 			return -ENOMEM;
 		/* A store still lists what was over before the earlier time. */
@@ -156,7 +158,7 @@ int diff_make(const struct diff_side sides[2], bool pair_lone_subjects, struct d
 	CLEARED(table) struct table places;
 	int result = 0;
 
-	*diff = (struct diff){ 0 };
+	*diff = (struct diff){ .of_fleets = sides[BEFORE].is_fleet || sides[AFTER].is_fleet };
 	table_init(&places, sizeof(size_t), UINT32_MAX);
 	for (int side = BEFORE; result == 0 && side <= AFTER; side++) {
 		result = take_side(diff, &places, side, &sides[side]);

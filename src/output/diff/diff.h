@@ -22,7 +22,8 @@ struct party {
 	double last_seen;
 	const struct finding **members; /* worst first */
 	size_t member_count;
-	double bytes, bytes_per_second; /* of all of them */
+	double bytes, bytes_per_second; /* of all of them, times `weight` */
+	double weight;			/* 1, or what makes a sum a mean */
 };
 
 enum fate { FATE_NEW, FATE_REMAINS, FATE_UNKNOWN, FATE_GONE };
@@ -47,6 +48,7 @@ struct diff {
 	char *names[2];		  /* where the reports came from */
 	struct report reports[2]; /* clean copies, which all the above point into */
 	size_t party_counts[2];
+	bool of_fleets;
 	struct comparison *comparisons; /* worst first */
 	size_t comparison_count;
 };
@@ -54,6 +56,8 @@ struct diff {
 struct diff_side {
 	const char *name;
 	const struct report *report;
+	/* Then the figures are for one subject, since a canary has fewer than what it replaces. */
+	bool is_fleet;
 };
 
 /* With `pair_lone_subjects`, two reports of one subject each are compared whatever their names. */

@@ -46,6 +46,7 @@ static struct party *find_party(struct diff *diff, struct table *places, int sid
 	party = &diff->comparisons[*place - 1].sides[side];
 	if (!*party && (*party = calloc(1, sizeof(**party)))) {
 		(*party)->bytes_per_second = NAN;
+		(*party)->weight = 1;
 		diff->party_counts[side]++;
 	}
 	return *party;
@@ -59,6 +60,25 @@ static int join(struct party *party, const struct finding *finding)
 	else if (isfinite(finding->growth_bytes_per_second))
 		party->bytes_per_second += finding->growth_bytes_per_second;
 	return ARRAY_PUSH(party->members, party->member_count, finding);
+}
+
+/* Over those that leak, if any does. They come first. */
+static void take_mean(struct party *party)
+{
+	bool leaks = party->members[0]->verdict == VERDICT_LEAK;
+	double rate = 0, bytes = 0;
+	size_t count = 0;
+
+	for (; count < party->member_count &&
+	       (!leaks || party->members[count]->verdict == VERDICT_LEAK);
+	     count++) {
+		rate += fmax(party->members[count]->growth_bytes_per_second, 0);
+		bytes += (double)party->members[count]->bytes;
+	}
+	party->weight = 1 / (double)count;
+	party->bytes = bytes * party->weight;
+	if (!isnan(party->bytes_per_second))
+		party->bytes_per_second = rate * party->weight;
 }
 
 int parties_make(struct diff *diff, struct table *places, int side)
@@ -76,10 +96,14 @@ int parties_make(struct diff *diff, struct table *places, int side)
 		const struct finding *finding = &report->findings[i];
 		struct party *party = find_party(diff, places, side, &finding->subject);
 
-		if (last_seen(finding) >= party->last_seen - TOGETHER_SECONDS &&
+		if ((diff->of_fleets ||
+		     last_seen(finding) >= party->last_seen - TOGETHER_SECONDS) &&
 		    join(party, finding) < 0)
 			return -ENOMEM;
 	}
+	for (size_t i = 0; diff->of_fleets && i < diff->comparison_count; i++)
+		if (diff->comparisons[i].sides[side])
+			take_mean(diff->comparisons[i].sides[side]);
 	return 0;
 }
 
@@ -88,6 +112,8 @@ static bool is_member(const struct party *party, const struct subject *subject)
 {
 	for (size_t i = 0; i < party->member_count; i++)
 		if (party->members[i]->subject.pid == subject->pid &&
+		    (!subject->host || !party->members[i]->subject.host ||
+		     text_equal(party->members[i]->subject.host, subject->host)) &&
 		    fabs(party->members[i]->subject.started_at - subject->started_at) < 2)
 			return true;
 	return false;

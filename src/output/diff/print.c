@@ -147,6 +147,8 @@ static void print_text(const struct diff *diff, FILE *out)
 			report->time > 0 ? phrase_time(report->time).text : "",
 			losses.text[0] ? "; " : "", losses.text);
 	}
+	if (diff->of_fleets)
+		fputs("Rates and sizes are the mean for one process.\n", out);
 	for (size_t i = 0; i < COUNT(results); i++)
 		if (counts[i])
 			phrase_add(&summary, "%s%zu %s", summary.text[0] ? ", " : "", counts[i],

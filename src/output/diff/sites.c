@@ -17,13 +17,25 @@ static bool allocates_alike(const struct site *left, const struct site *right)
 	       text_equal(first->function, second->function);
 }
 
+/* Paths with one fingerprint differ if debug information on both says so. */
+static bool named_apart(const struct site_change *change, const struct site *site)
+{
+	uint64_t known = site_name_hash(change->sites[BEFORE] ?: change->sites[AFTER]);
+	uint64_t named = site_name_hash(site);
+
+	return !site->uncut_fingerprint && known != named && known != change->fingerprint &&
+	       named != change->fingerprint;
+}
+
 static int add_site(struct comparison *comparison, int side, const struct site *site, bool may_open)
 {
 	uint64_t fingerprint = site_fingerprint(site);
+	double weight = comparison->sides[side]->weight;
 	struct site_change *change = NULL;
 
 	for (size_t i = 0; !change && i < comparison->site_count; i++)
-		if (comparison->sites[i].fingerprint == fingerprint)
+		if (comparison->sites[i].fingerprint == fingerprint &&
+		    !named_apart(&comparison->sites[i], site))
 			change = &comparison->sites[i];
 	if (!change && (!may_open || comparison->site_count == MOST_CHANGES))
 		return 0;
@@ -34,9 +46,9 @@ static int add_site(struct comparison *comparison, int side, const struct site *
 	change->fingerprint = fingerprint;
 	if (!change->sites[side])
 		change->sites[side] = site;
-	change->bytes[side] += (double)site->bytes;
+	change->bytes[side] += (double)site->bytes * weight;
 	if (isfinite(site->bytes_per_second))
-		change->bytes_per_second[side] += site->bytes_per_second;
+		change->bytes_per_second[side] += site->bytes_per_second * weight;
 	return 0;
 }
 

@@ -46,9 +46,15 @@ spec:
             {{- if .Values.tokenSecret }}
             - --listen-token-file=/run/secrets/leakd/token
             {{- end }}
+            {{- with .Values.logFormat }}
+            - --log-format={{ . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ . | quote }}
             {{- end }}
+          env:
+            - name: LEAKD_HOST
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           securityContext:
             # Probes need CAP_SYS_ADMIN, and the runtime's AppArmor profile hides the node's processes.
             privileged: true

@@ -1,0 +1,1 @@
+../../prometheus/leakd-alerts.yml

@@ -1,0 +1,255 @@
+#include "output/fleet.h"
+#include "output/formats.h"
+#include "output/heap/phrases.h"
+#include "output/json.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MOST_CAUSES 30 /* in text and HTML */
+#define MOST_NAMES 4
+#define MOST_NOTES 10
+
+static size_t subjects_of(const struct cause *cause)
+{
+	return cause->subjects[PRESENCE_RUNNING] + cause->subjects[PRESENCE_SILENT] +
+	       cause->subjects[PRESENCE_ENDED];
+}
+
+static struct phrase phrase_portions(const struct portions *portions, bool counted)
+{
+	struct phrase phrase = { "" };
+
+	for (size_t i = 0; i < MIN(portions->count, MOST_NAMES); i++) {
+		phrase_add(&phrase, "%s%s", i ? ", " : "",
+			   phrase_fit(portions->items[i].name, 160).text);
+		if (counted)
+			phrase_add(&phrase, " (%s)",
+				   format_count(portions->items[i].subjects).text);
+	}
+	if (portions->count > MOST_NAMES)
+		phrase_add(&phrase, " and %s more",
+			   format_count(portions->count - MOST_NAMES).text);
+	return phrase;
+}
+
+static struct phrase phrase_cause(const struct cause *cause)
+{
+	struct phrase phrase = phrase_portions(&cause->programs, false);
+
+	if (cause->site)
+		phrase_add(&phrase, ": %s", phrase_site_name(cause->site).text);
+	else if (cause->holder)
+		phrase_add(&phrase, ": kept by %s, %s", cause->holder->path ?: "(unnamed)",
+			   phrase_holder_kind(cause->holder).text);
+	else if (cause->example->kind != KIND_UNKNOWN)
+		phrase_add(&phrase, ": %s, with no code to blame yet",
+			   kind_name(cause->example->kind));
+	return phrase;
+}
+
+static struct phrase phrase_extent(const struct cause *cause)
+{
+	const size_t *subjects = cause->subjects;
+	struct phrase phrase = { "none is known to run now" };
+
+	if (subjects[PRESENCE_RUNNING]) {
+		phrase.text[0] = '\0';
+		phrase_add(&phrase, "%s in all, from %s running",
+			   format_rate(cause->bytes_per_second[PRESENCE_RUNNING]).text,
+			   format_count(subjects[PRESENCE_RUNNING]).text);
+	}
+	if (isfinite(cause->seconds_to_limit))
+		phrase_add(&phrase, "; the first reaches its limit in about %s",
+			   format_duration(cause->seconds_to_limit).text);
+	if (subjects[PRESENCE_SILENT])
+		phrase_add(&phrase, "; %s not heard of for over an hour, last at %s",
+			   format_count(subjects[PRESENCE_SILENT]).text,
+			   format_rate(cause->bytes_per_second[PRESENCE_SILENT]).text);
+	if (subjects[PRESENCE_ENDED] > cause->killed)
+		phrase_add(&phrase, "; %s ended",
+			   format_count(subjects[PRESENCE_ENDED] - cause->killed).text);
+	if (cause->killed)
+		phrase_add(&phrase, "; %s killed for lack of memory",
+			   format_count(cause->killed).text);
+	return phrase;
+}
+
+static void print_cause(const struct page *page, const struct cause *cause)
+{
+	const struct remarks *blind_spots = &cause->example->blind_spots;
+	struct phrase hosts = { "" };
+
+	fprintf(page->out, "%s%s%s  %s%s%s\n", cause->leaks ? page->alarm : page->caution,
+		cause->leaks			      ? "LEAK"
+		: cause->killed == subjects_of(cause) ? "KILLED"
+						      : "GROWING",
+		page->plain, page->strong, phrase_cause(cause).text, page->plain);
+	text_paragraph(page, "      ", phrase_extent(cause).text);
+	phrase_add(&hosts, "%s: %s", format_count(cause->hosts.count).text,
+		   phrase_portions(&cause->hosts, false).text);
+	text_paragraph(page, "  Hosts       ", hosts.text);
+	text_paragraph(page, "  Versions    ", phrase_portions(&cause->versions, true).text);
+	if (cause->holder) {
+		text_paragraph(page, "  Path        ", phrase_holder_trail(cause->holder).text);
+		text_paragraph(page, "  Origin      ", phrase_holder_origin(cause->holder).text);
+	} else if (cause->site) {
+		fprintf(page->out, "  Site        %s\n", site_fingerprint_label(cause->site).text);
+		text_paragraph(page, "  Held        ", phrase_site_owner(cause->site).text);
+		text_stack(page, cause->site, NULL, 0);
+	} else {
+		text_paragraph(page, "  Blind spot  ",
+			       phrase_remarks(blind_spots->items, blind_spots->count).text);
+	}
+	fputc('\n', page->out);
+}
+
+static double total_rate(const struct fleet *fleet)
+{
+	double rate = 0;
+
+	for (size_t i = 0; i < fleet->cause_count; i++)
+		if (fleet->causes[i].leaks)
+			rate += fleet->causes[i].bytes_per_second[PRESENCE_RUNNING];
+	return rate;
+}
+
+/* Logs do not tell of every subject, nor of hosts that are missing, so this is never an all-clear.
+ */
+static struct phrase phrase_outcome(const struct fleet *fleet)
+{
+	struct phrase phrase = { "" };
+	size_t leaks = 0, undecided = 0;
+
+	for (size_t i = 0; i < fleet->cause_count; i++)
+		leaks += fleet->causes[i].leaks;
+	for (size_t i = 0; i < fleet->report.finding_count; i++)
+		undecided += fleet->report.findings[i].verdict == VERDICT_UNDECIDED;
+	if (leaks)
+		phrase_add(&phrase, "%s of leaks, %s in all,", phrase_counted(leaks, "cause").text,
+			   format_rate(total_rate(fleet)).text);
+	else
+		phrase_add(&phrase, "No all-clear: no leak is recorded");
+	phrase_add(&phrase, " among %s on %s",
+		   phrase_counted(fleet->report.finding_count, "subject").text,
+		   phrase_counted(fleet->hosts.count, "host").text);
+	if (undecided)
+		phrase_add(&phrase, "; %s undecided", format_count(undecided).text);
+	phrase_add(&phrase, "%s",
+		   fleet->report.incomplete ? "; the input is incomplete."
+		   : leaks		    ? "."
+					    : "; the input says nothing of others.");
+	if (fleet->report.time > EARLIEST_DATE)
+		phrase_add(&phrase, " As of %s.", phrase_time(fleet->report.time).text);
+	return phrase;
+}
+
+static int print_text(const struct fleet *fleet, FILE *out)
+{
+	const struct remarks *notes = &fleet->report.notes;
+	struct page page = page_for(out);
+
+	for (size_t i = 0; i < MIN(fleet->cause_count, MOST_CAUSES); i++)
+		print_cause(&page, &fleet->causes[i]);
+	if (fleet->cause_count > MOST_CAUSES)
+		fprintf(out, "And %s, which --format json lists.\n",
+			phrase_counted(fleet->cause_count - MOST_CAUSES, "lesser cause").text);
+	for (size_t i = 0; i < MIN(notes->count, MOST_NOTES); i++)
+		text_paragraph(&page, "Note: ", phrase_remarks(&notes->items[i], 1).text);
+	if (notes->count > MOST_NOTES)
+		fprintf(out, "And %s, which --format json lists.\n",
+			phrase_counted(notes->count - MOST_NOTES, "more note").text);
+	fprintf(out, "%s\n", phrase_outcome(fleet).text);
+	return 0;
+}
+
+static json_t *portions_to_json(const struct portions *portions)
+{
+	AUTO(json_decref) json_t *list = json_array();
+
+	for (const struct portion *each = portions->items; each < portions->items + portions->count;
+	     each++)
+		if (json_array_append_new(list,
+					  json_pack("{ss sI so}", "name", each->name, "subjects",
+						    (json_int_t)each->subjects, "bytes_per_second",
+						    number_to_json(each->bytes_per_second))) < 0)
+			return NULL;
+	return TAKE(list);
+}
+
+static json_t *cause_to_json(const struct cause *cause)
+{
+	AUTO(json_decref) json_t *example = json_of_finding(cause->example);
+	const json_t *holders = json_object_get(example, "holders");
+
+	return json_pack(
+		"{ss ss so so* sI sI sI sI so so so so so* sO*}", "verdict",
+		verdict_name(cause->leaks ? VERDICT_LEAK : VERDICT_UNDECIDED), "kind",
+		kind_name(cause->example->kind), "bytes_per_second",
+		number_to_json(cause->bytes_per_second[PRESENCE_RUNNING]), "seconds_to_limit",
+		isfinite(cause->seconds_to_limit) ? number_to_json(cause->seconds_to_limit) : NULL,
+		"running", (json_int_t)cause->subjects[PRESENCE_RUNNING], "silent",
+		(json_int_t)cause->subjects[PRESENCE_SILENT], "ended",
+		(json_int_t)cause->subjects[PRESENCE_ENDED], "oom_killed",
+		(json_int_t)cause->killed, "silent_bytes_per_second",
+		number_to_json(cause->bytes_per_second[PRESENCE_SILENT]), "programs",
+		portions_to_json(&cause->programs), "hosts", portions_to_json(&cause->hosts),
+		"versions", portions_to_json(&cause->versions), "site",
+		cause->site ? json_of_site(cause->site) : NULL, "holder",
+		cause->holder
+			? json_array_get(holders, (size_t)(cause->holder - cause->example->holders))
+			: NULL);
+}
+
+static int print_json(const struct fleet *fleet, FILE *out)
+{
+	AUTO(json_decref) json_t *json = json_of_report(&fleet->report);
+	int result = json_object_update_new(
+		json, json_pack("{sI so s[]}", "hosts", (json_int_t)fleet->hosts.count,
+				"bytes_per_second", number_to_json(total_rate(fleet)), "causes"));
+
+	for (size_t i = 0; result == 0 && i < fleet->cause_count; i++)
+		result = json_array_append_new(json_object_get(json, "causes"),
+					       cause_to_json(&fleet->causes[i]));
+	return result < 0 ? -ENOMEM : json_write_line(json, out);
+}
+
+static int add_example(const struct cause *cause, struct report *report)
+{
+	struct finding *finding = report_add_finding(report);
+
+	if (!finding || finding_copy(cause->example, finding) < 0)
+		return -ENOMEM;
+	return REMARK(&finding->notes, "stands_for_cause", phrase_cause(cause).text,
+		      phrase_extent(cause).text, phrase_portions(&cause->hosts, false).text,
+		      phrase_portions(&cause->versions, true).text);
+}
+
+static int print_part(const struct fleet *fleet, enum format format, FILE *out)
+{
+	CLEARED(report) struct report part = { .time = fleet->report.time, .incomplete = true };
+	int result = remarks_add_all(&part.notes, &fleet->report.notes)
+			     ?: REMARK(&part.notes, BARE_SENTENCE, phrase_outcome(fleet).text);
+
+	for (size_t i = 0; format == FORMAT_HTML && i < MIN(fleet->cause_count, MOST_CAUSES); i++)
+		result = result ?: add_example(&fleet->causes[i], &part);
+	for (size_t i = 0; format != FORMAT_HTML && !result && i < fleet->report.finding_count;
+	     i++) {
+		const struct finding *finding = &fleet->report.findings[i];
+
+		if (fleet_presence(fleet, finding) == PRESENCE_RUNNING)
+			result = report_add_finding(&part)
+					 ? finding_copy(finding,
+							&part.findings[part.finding_count - 1])
+					 : -ENOMEM;
+	}
+	return result ?: report_print(&part, format, out);
+}
+
+int fleet_print(const struct fleet *fleet, enum format format, FILE *out)
+{
+	if (format != FORMAT_TEXT && format != FORMAT_JSON)
+		return print_part(fleet, format, out);
+	errno = 0;
+	return stream_finish(out, (format == FORMAT_TEXT ? print_text : print_json)(fleet, out));
+}
