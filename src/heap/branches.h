@@ -4,8 +4,6 @@
 
 #include "heap/groups.h"
 
-#define MOST_BRANCHES 0x7fff
-
 /* Afterwards `groups->members` holds 1 + a branch's index in place of each group, or 0 where the
  * node is in none. The census's types are still as types_describe() left them. */
 int branches_name(struct heap_reader *reader, const struct graph *graph,

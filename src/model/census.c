@@ -40,7 +40,7 @@ bool census_is_sound(const struct census *census)
 		if (depth > CENSUS_MOST_DEPTH)
 			return false;
 	}
-	return true;
+	return census->branch_count <= MOST_BRANCHES;
 }
 
 static int compare_types(const void *left, const void *right)

@@ -23,6 +23,7 @@ enum step {
 };
 
 #define CENSUS_MOST_DEPTH 31
+#define MOST_BRANCHES 0x7fff
 
 /* The objects at the end of one path, with all that is best reached through them. Each object is
  * under one path only, so branches that are not above one another never overlap. */
@@ -73,7 +74,7 @@ int census_copy(const struct census *from, struct census *to);
 /* Each returns an initialised element, or NULL when out of memory. */
 struct census_type *census_add_type(struct census *census);
 struct branch *census_add_branch(struct census *census);
-/* Whether the tree is one, and within CENSUS_MOST_DEPTH. What was read from a file may not be. */
+/* Whether the tree is one, and within the limits. What was read from a file may not be. */
 bool census_is_sound(const struct census *census);
 void census_sort_types(struct census *census); /* by rate, then bytes */
 /* Names a branch by its path, so that it is the same in each census. Never 0. */
