@@ -62,9 +62,11 @@ static inline void graph_pace(const struct graph *graph, size_t turn)
 		graph->options->pause(graph->options->context);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_ROOT(each, graph)                                                                 \
 	for (const struct root *each = (graph)->roots;                                             \
 	     each && each < (graph)->roots + (graph)->root_count; each++)
 #define FOR_EACH_EDGE(edge, graph, node)                                                           \
 	for (uint32_t edge = (node) ? (graph)->nodes[(node)-1].edge_end : 0;                       \
 	     edge < (graph)->nodes[node].edge_end; edge++)
+/* NOLINTEND(bugprone-macro-parentheses) */

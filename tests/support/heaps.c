@@ -174,7 +174,7 @@ void expect_survives_damage(const struct child *target, int rounds)
 	AUTO(heap_reader_close) struct heap_reader *reader = NULL;
 	struct wound wounds[WOUNDS];
 	struct error error = { "" };
-	uint64_t before, after;
+	uint64_t before = 0, after = 0;
 	const char *name;
 	struct spy spy;
 

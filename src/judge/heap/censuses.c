@@ -116,7 +116,7 @@ static void judge_level(const struct course_of *own, double min_span, struct hea
 	if (span < MOST_SHARE * min_span) {
 		trend->seconds_needed = min_span - span;
 		trend->rises = line.slope * span > least;
-	} else if (line.slope * span <= least) {
+	} else if (line.slope * span <= least || (own->count >= FEWEST_CENSUSES && line.slope < line.slope_error / 2)) {
 		trend->verdict = VERDICT_STABLE;
 	} else if (own->count >= FEWEST_CENSUSES &&
 		   slope_of(own, middle, own->count) * flat_for <= least / 2) {
@@ -125,10 +125,8 @@ static void judge_level(const struct course_of *own, double min_span, struct hea
 		trend->levelled_off_at = own->points[middle].time;
 		trend->bytes_per_second = slope_of(own, middle, own->count);
 		heap->most_rate = least / flat_for;
-	} else if (own->count >= FEWEST_CENSUSES && line.slope < line.slope_error) {
-		trend->verdict = VERDICT_STABLE;
 	} else {
-		trend->rises = !is_slowing(own);
+		trend->rises = !is_slowing(own) && (own->count == 2 || line.slope > 2 * line.slope_error);
 	}
 }
 
