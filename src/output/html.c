@@ -8,19 +8,6 @@
 #define SHORT_STACK 16
 #define MOST_OPEN 3 /* sites whose stacks are shown without a click */
 
-static void print_between(FILE *out, const char *before, const char *text, const char *after)
-{
-	fputs(before, out);
-	html_escape(out, text);
-	fputs(after, out);
-}
-
-void html_if_any(FILE *out, const char *before, const char *text, const char *after)
-{
-	if (text && text[0])
-		print_between(out, before, text, after);
-}
-
 static void print_verdict(FILE *out, const struct finding *finding)
 {
 	fprintf(out, "<span class='verdict %s'>%s</span> ", verdict_name(finding->verdict),
@@ -36,9 +23,9 @@ static void print_stack(FILE *out, const struct site *site)
 		const struct frame *frame = &site->frames[i];
 
 		fputs(frame == own ? "<tr class=own><td>→" : "<tr><td>", out);
-		print_between(out, "<td>", phrase_function(frame).text, "");
-		print_between(out, "<td class=faint title='", frame->file, "'>");
-		print_between(out, "", phrase_place(frame).text, "\n");
+		html_between(out, "<td>", phrase_function(frame).text, "");
+		html_between(out, "<td class=faint title='", frame->file, "'>");
+		html_between(out, "", phrase_place(frame).text, "\n");
 	}
 	if (site->truncated)
 		fputs("<tr><td><td class=faint>… the stack is cut short here\n", out);
@@ -53,10 +40,10 @@ static void print_site(FILE *out, const struct finding *finding, size_t index)
 
 	fprintf(out, "<details class=%s%s>", role_name(site->role),
 		site->role != ROLE_BOUNDED && is_open ? " open" : "");
-	print_between(out, "<summary><code class=own>",
-		      best ? phrase_short_function(best, 80).text : "(no stack)",
-		      "</code> &ndash; ");
-	print_between(out, "", phrase_site(finding, site).text, "</summary>\n");
+	html_between(out, "<summary><code class=own>",
+		     best ? phrase_short_function(best, 80).text : "(no stack)",
+		     "</code> &ndash; ");
+	html_between(out, "", phrase_site(finding, site).text, "</summary>\n");
 	html_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");
 	html_if_any(out, "<p>", phrase_remarks(site->note.items, site->note.count).text, "</p>\n");
 	print_stack(out, site);
@@ -94,10 +81,10 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 
 	fprintf(out, "<section id=finding-%zu>\n<h2>", number);
 	print_verdict(out, finding);
-	print_between(out, "", phrase_name(&finding->subject), " ");
-	print_between(out, "<small class=faint>", phrase_details(&finding->subject).text,
-		      "</small></h2>\n");
-	print_between(out, "<p class=headline>", phrase_headline(finding).text, "</p>\n");
+	html_between(out, "", phrase_name(&finding->subject), " ");
+	html_between(out, "<small class=faint>", phrase_details(&finding->subject).text,
+		     "</small></h2>\n");
+	html_between(out, "<p class=headline>", phrase_headline(finding).text, "</p>\n");
 	html_if_any(out, finding->subject.ended == ENDING_EXIT ? "<p>" : "<p class=alarm>",
 		    phrase_ending(&finding->subject).text, "</p>\n");
 	html_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding).text, "</p>\n");
@@ -109,8 +96,8 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 			continue;
 		if (shown++ == 0)
 			fputs("<h3>Kept alive by</h3>\n", out);
-		print_between(out, "<p><code>", finding->holders[i].path, "</code> ");
-		print_between(out, "", phrase_holder(&finding->holders[i]).text, "</p>\n");
+		html_between(out, "<p><code>", finding->holders[i].path, "</code> ");
+		html_between(out, "", phrase_holder(&finding->holders[i]).text, "</p>\n");
 	}
 	html_if_any(out, "<p>", phrase_common_caller(finding).text, "</p>\n");
 	result = html_flame_graph(out, finding);
@@ -138,8 +125,7 @@ static void print_overview(FILE *out, const struct report *report, bool tabled)
 		fputs("<td>", out);
 		if (linked)
 			fprintf(out, "<a href='#finding-%zu'>", i + 1);
-		print_between(out, "", phrase_subject(&finding->subject).text,
-			      linked ? "</a>" : "");
+		html_between(out, "", phrase_subject(&finding->subject).text, linked ? "</a>" : "");
 		html_if_any(out, " <small class=caution>as of ", phrase_age(finding).text,
 			    "</small>");
 		if (!linked)
@@ -162,15 +148,15 @@ int html_write(const struct report *report, FILE *out)
 	bool tabled = report_is_tabled(report);
 	int result = 0;
 
-	print_between(out,
-		      "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
-		      "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
-		      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
-		      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-		      "<title>leakd: ",
-		      summary.text, "</title>\n");
+	html_between(out,
+		     "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
+		     "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
+		     "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
+		     "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+		     "<title>leakd: ",
+		     summary.text, "</title>\n");
 	fprintf(out, "<style>\n%s</style>\n</head>\n<body>\n", html_style);
-	print_between(out, "<h1>", summary.text, "</h1>\n");
+	html_between(out, "<h1>", summary.text, "</h1>\n");
 	fprintf(out, "<p class=faint>leakd " LEAKD_VERSION "%s%s</p>\n",
 		report->time > 0 ? ", " : "",
 		report->time > 0 ? phrase_time(report->time).text : "");

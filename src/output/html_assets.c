@@ -12,6 +12,19 @@ void html_escape(FILE *out, const char *text)
 	}
 }
 
+void html_between(FILE *out, const char *before, const char *text, const char *after)
+{
+	fputs(before, out);
+	html_escape(out, text);
+	fputs(after, out);
+}
+
+void html_if_any(FILE *out, const char *before, const char *text, const char *after)
+{
+	if (text && text[0])
+		html_between(out, before, text, after);
+}
+
 const char html_style[] =
 	":root{color-scheme:light dark;--page:#f5f6f8;--card:#fff;--ink:#1b2028;--faint:#5b6572;"
 	"--rule:#dde1e7;--leak:#c2261c;--doubt:#946200;--calm:#1d7446;--line:#2a62b8}\n"

@@ -116,7 +116,8 @@ static void judge_level(const struct course_of *own, double min_span, struct hea
 	if (span < MOST_SHARE * min_span) {
 		trend->seconds_needed = min_span - span;
 		trend->rises = line.slope * span > least;
-	} else if (line.slope * span <= least || (own->count >= FEWEST_CENSUSES && line.slope < line.slope_error / 2)) {
+	} else if (line.slope * span <= least ||
+		   (own->count >= FEWEST_CENSUSES && line.slope < line.slope_error / 2)) {
 		trend->verdict = VERDICT_STABLE;
 	} else if (own->count >= FEWEST_CENSUSES &&
 		   slope_of(own, middle, own->count) * flat_for <= least / 2) {
@@ -126,7 +127,8 @@ static void judge_level(const struct course_of *own, double min_span, struct hea
 		trend->bytes_per_second = slope_of(own, middle, own->count);
 		heap->most_rate = least / flat_for;
 	} else {
-		trend->rises = !is_slowing(own) && (own->count == 2 || line.slope > 2 * line.slope_error);
+		trend->rises =
+			!is_slowing(own) && (own->count == 2 || line.slope > 2 * line.slope_error);
 	}
 }
 
