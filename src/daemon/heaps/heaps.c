@@ -51,8 +51,9 @@ static struct member *admit(struct heaps *heaps, uint64_t key, const struct heap
 static enum concern concern_for(const struct monitor_entry *entry, const struct heap_brief *brief,
 				double min_span)
 {
-	if ((brief->rises || entry->suspect) &&
-	    fmin(entry->seconds_to_limit, brief->seconds_to_limit) < 2 * min_span)
+	/* On a host that is filling up, all share a forecast. Only a suspect is to blame for it. */
+	if ((entry->suspect && entry->seconds_to_limit < 2 * min_span) ||
+	    brief->seconds_to_limit < 2 * min_span)
 		return CONCERN_NEAR;
 	if (brief->names_holder || (entry->verdict == VERDICT_LEAK && brief->is_level))
 		return CONCERN_NAMED;
