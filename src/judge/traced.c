@@ -203,16 +203,22 @@ static int merge(struct finding *traced, struct finding *finding)
 	return result;
 }
 
+/* A trace that blames nothing, beside a managed heap whose holders account for the growth, or in a
+ * process that no longer grows: its hints are then the compiler's and the collector's. */
+static bool distracts(const struct finding *traced, const struct finding *finding)
+{
+	if (!finding->heap.runtime || has_role(traced, ROLE_LEAK))
+		return false;
+	return (has_heap_holders(finding) && finding->explained >= CONFIRMING_SHARE) ||
+	       (finding->verdict != VERDICT_LEAK && !finding->growing);
+}
+
 int traced_merge(const struct traced *best, struct finding *finding)
 {
 	struct finding traced;
 	int result;
 
-	/* Beside holders that account for the growth, a trace that blames nothing only distracts.
-	 */
-	if (!best->present ||
-	    (has_heap_holders(finding) && finding->explained >= CONFIRMING_SHARE &&
-	     !has_role(&best->finding, ROLE_LEAK)))
+	if (!best->present || distracts(&best->finding, finding))
 		return 0;
 	finding_init(&traced);
 	result = finding_copy(&best->finding, &traced);

@@ -7,6 +7,7 @@
 #define CENSUS_SPACING 100
 
 static enum census_cut cut;
+static bool in_buffers;
 
 TestSuite(heaps, .init = world_begin, .fini = world_end);
 
@@ -27,6 +28,7 @@ static void look_at(int number, uint64_t kept)
 		branch->bytes = kept;
 		census.runtime = strdup("hotspot");
 		census.live_bytes = kept + 10 * MIB;
+		census.outside_bytes = in_buffers ? kept : 0;
 		census.partial = cut;
 		look.census = &census;
 		look.was_census = true;
@@ -152,6 +154,25 @@ Test(heaps, old_censuses_do_not_keep_a_leak_alive_for_ever)
 	UNTIL (30 * MIN_SPAN)
 		continue;
 	cr_assert_neq(PROCESS(0)->verdict, VERDICT_LEAK);
+}
+
+Test(heaps, a_forecast_counts_down_between_censuses)
+{
+	leak_in_fixed_heap(2 * MIN_SPAN);
+	UNTIL (3 * MIN_SPAN)
+		continue;
+	EXPECT_NEAR(PROCESS(0)->seconds_to_limit, (245 * MIB - grown(RATE)) / RATE);
+	cr_assert(says(PROCESS(0), "from a census made"));
+}
+
+Test(heaps, a_leak_of_buffers_is_still_worth_probing)
+{
+	struct heap_brief brief;
+
+	in_buffers = true;
+	leak_in_fixed_heap(2 * MIN_SPAN);
+	brief = monitor_heap_brief(world.monitor, PROCESS(0)->key);
+	cr_assert(brief.names_holder && !brief.explains && PROCESS(0)->suspect);
 }
 
 Test(heaps, a_failed_census_is_said_until_one_succeeds)

@@ -94,7 +94,7 @@ Test(rota, keeps_to_the_budget_however_many_rise)
 	cr_expect_leq(spent, 4, "it began with %.0f s", spent);
 	pass(6 * HOUR);
 	/* Each may still owe its last census. */
-	cr_expect_leq(spent, BUDGET * 6 * HOUR + 2 + 0.35 * COUNT(heaps), "%.0f s", spent);
+	cr_expect_leq(spent, BUDGET * 6 * HOUR + 2 + 0.35 * (double)rota.count, "%.0f s", spent);
 	for (size_t i = 0; i < COUNT(heaps); i++)
 		cr_expect_geq(heaps[i].place.censuses, 1, "%zu", i);
 }

@@ -181,6 +181,10 @@ void errands_run(struct heaps *heaps)
 		struct heap_look look = { survey_clock(), .trouble = error.text };
 
 		place->away = true;
+		/* Another process of its program has answered for it since it joined. */
+		if (!place->seen && !member->doubted &&
+		    table_find(&heaps->natives, member->program))
+			continue;
 		if (start_errand(heaps, member, errand, &error) == 0)
 			continue;
 		rota_done(&heaps->rota, place, &(struct errand_result){ errand, .failed = true },

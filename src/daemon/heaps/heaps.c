@@ -8,6 +8,7 @@
 #define LEAST_AGE_SPANS (1.0 / 32) /* most processes have ended by then */
 #define MOST_MEMBERS 256
 #define MOST_STRANGERS 16 /* members that await their first look */
+#define PATIENT_SPANS 1.2
 #define CENSUSES_BEFORE_PROBES 2
 
 static struct member *member_of(const struct heaps *heaps, uint64_t key)
@@ -191,13 +192,18 @@ bool heaps_claim(const struct heaps *heaps, uint64_t key)
 {
 	const struct member *member = member_of(heaps, key);
 	const struct place *place = member ? &member->place : NULL;
+	struct heap_brief brief;
 
 	if (!place)
 		return false;
-	if (monitor_heap_brief(heaps->inquiry->records->monitor, key).explains)
+	brief = monitor_heap_brief(heaps->inquiry->records->monitor, key);
+	if (brief.explains || place->failures > 0)
+		return brief.explains;
+	/* A size is judged a moment before the census that is timed to judge its heap. */
+	if (brief.rises && place->concern != CONCERN_NEAR && place->censuses > 1 &&
+	    !place->partial && place->counted_at < place->first_counted_at + heaps->rota.min_span &&
+	    survey_clock() < place->first_counted_at + PATIENT_SPANS * heaps->rota.min_span)
 		return true;
-	if (place->failures > 0)
-		return false;
 	/* Nor does a long queue for heaps hold probes up. */
 	if (!place->seen)
 		return place->away;

@@ -28,8 +28,8 @@ struct heap_brief {
 	double first_counted_at, counted_at;
 	bool rises, is_level;
 	bool stirs;	   /* its signals or its size have risen, whatever censuses last said */
-	bool explains;	   /* its holders account for the process's growth */
-	bool names_holder; /* it is a leak, and they do */
+	bool explains;	   /* its holders account for the growth, and probes would add nothing */
+	bool names_holder; /* it is a leak, and holders account for it */
 };
 
 struct heap_brief monitor_heap_brief(const struct monitor *monitor, uint64_t key);

@@ -175,6 +175,20 @@ static double seconds_of_room(const struct managed *managed)
 	return ((double)level->limit_bytes - live) / fmax(trend->bytes_per_second, 1);
 }
 
+/* A heap's forecast starts at its last census, which may be many minutes old. */
+static int rule(const struct monitor *monitor, const struct managed *managed,
+		const struct evidence *evidence, struct heap_ruling *ruling)
+{
+	const struct census *last = last_census(managed);
+	int result = heap_judge(evidence, ruling);
+
+	if (last && !last->partial && ruling->limit_pool == HEAP_POOL_OBJECTS &&
+	    isfinite(ruling->seconds_to_limit))
+		ruling->seconds_to_limit =
+			fmax(ruling->seconds_to_limit - (monitor->now - last->time), 1);
+	return result;
+}
+
 /* As with a size: what has taken half its room will not be there to judge after min_span. A heap
  * slows as it fills, since collecting takes the program's time, so the ruling then stands for as
  * long as what is live stays up. */
@@ -186,14 +200,14 @@ static int judge_heap(const struct monitor *monitor, const struct watched *proce
 	double span = last ? last->time - managed->record.censuses[0].time : 0;
 	struct heap_ruling before = managed->ruling, hasty = { 0 };
 	uint64_t hasty_bytes = TAKE_AND_SET(managed->hasty_bytes, 0);
-	int result = heap_judge(&evidence, &managed->ruling);
+	int result = rule(monitor, managed, &evidence, &managed->ruling);
 
 	managed->judged_at = monitor->now;
 	if (result < 0 || !last || span >= monitor->min_span)
 		return result;
 	evidence.min_span = span;
 	if (seconds_of_room(managed) < span)
-		result = heap_judge(&evidence, &hasty);
+		result = rule(monitor, managed, &evidence, &hasty);
 	if (hasty.trend.verdict == VERDICT_LEAK && hasty.seconds_to_limit < span) {
 		managed->ruling = hasty;
 		managed->hasty_bytes = last->live_bytes;
@@ -255,11 +269,25 @@ int managed_describe(const struct monitor *monitor, const struct watched *proces
 	if (result == 0 && managed->is_outgrown)
 		result = REMARK(&finding->blind_spots, "heap_outgrown",
 				finding->time - finding->heap.time);
+	else if (result == 0 && finding->heap.leads && finding->heap.time > 0 &&
+		 finding->time - finding->heap.time > monitor->min_span / 4)
+		result = REMARK(&finding->notes, "census_is_old",
+				finding->time - finding->heap.time);
 	if (result == 0 && managed->trouble && !process->is.entry.ended)
 		result = REMARK(&finding->blind_spots,
 				managed->census_failed ? "no_census" : "heap_look_failed",
 				managed->trouble);
 	return result;
+}
+
+/* The holder of buffers may be only their pool, and then a stack tells who failed to release them.
+ */
+static bool grows_outside(const struct managed *managed)
+{
+	const struct census *last = last_census(managed), *first = managed->record.censuses;
+
+	return last && (double)last->outside_bytes - (double)first->outside_bytes >
+			       MOST_SHARE * ((double)last->live_bytes - (double)first->live_bytes);
 }
 
 struct heap_brief monitor_heap_brief(const struct monitor *monitor, uint64_t key)
@@ -285,8 +313,8 @@ struct heap_brief monitor_heap_brief(const struct monitor *monitor, uint64_t key
 		brief.counted_at = last_census(managed)->time;
 	}
 	brief.stirs = stirs(process);
-	brief.explains = holders_explain(managed);
-	brief.names_holder = brief.explains && process->is.entry.verdict == VERDICT_LEAK;
+	brief.explains = holders_explain(managed) && !grows_outside(managed);
+	brief.names_holder = holders_explain(managed) && process->is.entry.verdict == VERDICT_LEAK;
 	brief.seconds_to_limit = seconds_of_room(managed);
 	return brief;
 }

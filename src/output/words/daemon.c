@@ -16,6 +16,7 @@ const struct wording daemon_words[] = {
 	{ "investigation_failed", "Its last investigation failed: {0}." },
 	{ "heap_outgrown", "Its heap is now too large to count, so the holders are as they were "
 			   "{0:duration} ago; raise --investigation-memory." },
+	{ "census_is_old", "The heap's figures are from a census made {0:duration} earlier." },
 	{ "heap_look_failed", "Its heap could not be read: {0}." },
 	{ "traced_before_restart", "It was traced before leakd last started." },
 	{ "survey_failed", "The last survey failed: {0}." },
