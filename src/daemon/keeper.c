@@ -108,6 +108,30 @@ static bool wrote(struct keeper *keeper, int result, const struct error *error)
 	return result >= 0;
 }
 
+/* Leaks go first, since there may not be room for all that grew. */
+static void keep_unsaved(struct keeper *keeper)
+{
+	struct records *records = keeper->records;
+	AUTO(free) uint64_t *keys = calloc(records->table.count + 1, sizeof(*keys));
+	CLEARED(report) struct report report = { 0 };
+	struct finding *finding;
+	struct record *record;
+
+	records_summarise(records, &report);
+	for (int leaks = 1; keys && leaks >= 0; leaks--) {
+		for (size_t cursor = 0; (record = table_next(&records->table, &cursor, NULL));) {
+			if (!record->grew || record->survey == 0 ||
+			    (record->verdict == VERDICT_LEAK) != leaks ||
+			    !(finding = report_add_finding(&report)))
+				continue;
+			keys[report.finding_count - 1] = record->entry.key;
+			if (record_finding(records, record, finding) < 0)
+				finding_clear(&report.findings[--report.finding_count]);
+		}
+	}
+	store_keep_unsaved(keeper->folder, NULL, &report, keys);
+}
+
 static void commit(struct keeper *keeper, bool finished)
 {
 	CLEARED(report) struct report summary = { 0 };
@@ -120,8 +144,7 @@ static void commit(struct keeper *keeper, bool finished)
 		report_clear(&summary);
 	}
 	if (!is_usable(keeper)) {
-		records_gather(keeper->records, true, &summary);
-		store_keep_unsaved(keeper->folder, &summary);
+		keep_unsaved(keeper);
 		return;
 	}
 	if (keeper->trouble.text[0] || keeper->committed_at == 0)

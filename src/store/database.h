@@ -58,6 +58,10 @@ void schema_migrate(struct store *store);
 
 /* Whether the store is behind, as after store_keep_unsaved(). Fills an empty report if it can. */
 bool unsaved_read(const struct store *store, struct report *report);
+/* Saves those findings, but for any that the store has as new. */
+void unsaved_take_in(struct store *store);
+/* The row id of the subject that a finding with this key belongs to, made if need be. */
+int64_t subject_place(struct store *store, uint64_t key, const char *boot, enum ending ended);
 /* Makes the last finding of an earlier boot say so. */
 void ending_by_reboot(struct finding *finding, double last_seen);
 /* Ends every subject of an earlier boot, and lists those that were growing, if asked. */

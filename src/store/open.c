@@ -254,6 +254,7 @@ int store_open_writer(const char *folder, const char *boot, struct store **store
 		     "INSERT INTO runs (boot, host, started_at, seen_at) VALUES (?1, ?2, ?3, ?3)",
 		     WITH(TEXT(opened->boot), TEXT(system.nodename), REAL(clock_wall_seconds())));
 	opened->run = database_run(opened, "SELECT last_insert_rowid()", NULL);
+	unsaved_take_in(opened);
 	ending_of_earlier_boots(opened, interrupted);
 	database_script(opened, "COMMIT");
 	if (opened->failure)

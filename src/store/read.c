@@ -43,7 +43,8 @@ static bool is_superseded(const struct reading *reading, const struct subject *s
 	for (size_t i = 0; i < reading->unsaved.finding_count; i++) {
 		const struct subject *newer = &reading->unsaved.findings[i].subject;
 
-		if (newer->type == subject->type && newer->pid == subject->pid && !subject->ended &&
+		if (newer->type == subject->type && newer->pid == subject->pid &&
+		    (!subject->ended || fabs(newer->ended_at - subject->ended_at) < 1) &&
 		    (subject->pid != 0 || !subject->cgroup ||
 		     text_equal(newer->cgroup, subject->cgroup)))
 			return true;

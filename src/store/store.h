@@ -105,8 +105,11 @@ int store_visit_lives(struct store *store,
 		      void *context, struct error *error);
 
 /* For a store that fails, as on a full disk. Readers get these findings in place of the stored ones
- * until store_reserve(), which sets aside the room for them. `folder` is the locked descriptor. */
-void store_keep_unsaved(int folder, const struct report *report);
+ * until store_reserve(), which sets aside the room for them, and the next writer to open the store
+ * takes them in. Each has its key in `keys`; the last are dropped if there is no room for all.
+ * `folder` is the locked descriptor, and `boot` is as for a writer. */
+void store_keep_unsaved(int folder, const char *boot, const struct report *report,
+			const uint64_t *keys);
 void store_reserve(int folder);
 
 /* Drops what is older than `retention` seconds, and then the least useful, until the store's files

@@ -85,22 +85,26 @@ void version_save(struct store *store, int64_t subject, const struct finding *fi
 		database_run(store, "DELETE FROM states WHERE subject = ?", WITH(INTEGER(subject)));
 }
 
+/* A cgroup that is made again has its old key, and is a new subject. */
+int64_t subject_place(struct store *store, uint64_t key, const char *boot, enum ending ended)
+{
+	int64_t subject = database_run(
+		store, "SELECT id FROM subjects WHERE id = (" SUBJECT_OF_KEY ") AND ended <= ?3",
+		WITH(INTEGER(key), TEXT(boot), INTEGER(ended)));
+
+	if (subject != 0)
+		return subject;
+	database_run(store, "INSERT INTO subjects (key, boot) VALUES (?, ?)",
+		     WITH(INTEGER(key), TEXT(boot)));
+	return database_run(store, "SELECT last_insert_rowid()", NULL);
+}
+
 int store_put(struct store *store, uint64_t key, const struct finding *finding, bool grew,
 	      struct error *error)
 {
-	int64_t subject;
-
 	database_begin(store);
-	/* A cgroup that is made again has its old key, and is a new subject. */
-	subject = database_run(
-		store, "SELECT id FROM subjects WHERE id = (" SUBJECT_OF_KEY ") AND ended <= ?3",
-		WITH(INTEGER(key), TEXT(store->boot), INTEGER(finding->subject.ended)));
-	if (subject == 0) {
-		database_run(store, "INSERT INTO subjects (key, boot) VALUES (?, ?)",
-			     WITH(INTEGER(key), TEXT(store->boot)));
-		subject = sqlite3_last_insert_rowid(store->database);
-	}
-	version_save(store, subject, finding, grew);
+	version_save(store, subject_place(store, key, store->boot, finding->subject.ended), finding,
+		     grew);
 	return database_finish(store, error);
 }
 

@@ -366,6 +366,49 @@ Test(store, a_damaged_finding_does_not_stop_the_next_run)
 	cr_assert(report.incomplete);
 }
 
+static void keep_unsaved(int folder, const char *boot, struct finding finding)
+{
+	store_keep_unsaved(folder, boot, &(struct report){ .findings = &finding, .finding_count = 1 },
+			   &(uint64_t){ (uint64_t)finding.subject.pid });
+}
+
+Test(store, a_later_run_takes_in_unsaved_findings_once)
+{
+	AUTO(close) int folder = open(scratch_folder(), O_RDONLY | O_CLOEXEC);
+	struct store *store = writer("first");
+
+	save(store, process(1, VERDICT_STABLE, START));
+	store_close(store);
+	store_reserve(folder);
+	keep_unsaved(folder, "first", process(1, VERDICT_LEAK, START + 60));
+	/* A run that found the disk still full. */
+	keep_unsaved(folder, NULL, process(2, VERDICT_LEAK, START + 120));
+	for (int runs = 0; runs < 2; runs++)
+		store_close(writer(NULL));
+	store_reserve(folder);
+	cr_assert_eq(count(QUERY(.all = true)), 2);
+	cr_assert_eq(only(QUERY(.pid = 1)).verdict, VERDICT_LEAK);
+	cr_assert_eq(only(QUERY(.pid = 1)).subject.ended, ENDING_HOST_REBOOT);
+	cr_assert_eq(only(QUERY(.pid = 2)).subject.ended, ENDING_NONE);
+	store = writer(NULL);
+	save(store, process(2, VERDICT_PLATEAU, START + 180));
+	store_close(store);
+	cr_assert_eq(only(QUERY(.pid = 2)).verdict, VERDICT_PLATEAU);
+}
+
+Test(store, an_ending_that_is_both_stored_and_unsaved_is_listed_once)
+{
+	AUTO(close) int folder = open(scratch_folder(), O_RDONLY | O_CLOEXEC);
+	AUTO(store_close) struct store *store = writer(NULL);
+	struct finding killed = process(1, VERDICT_LEAK, START);
+
+	killed.subject.ended = ENDING_OOM_KILL;
+	killed.subject.ended_at = START + 5;
+	save(store, killed);
+	keep_unsaved(folder, NULL, killed);
+	cr_assert_eq(count(QUERY(0)), 1);
+}
+
 Test(store, unsaved_findings_take_the_place_of_stored_ones)
 {
 	AUTO(close) int folder = open(scratch_folder(), O_RDONLY | O_CLOEXEC);
@@ -376,7 +419,7 @@ Test(store, unsaved_findings_take_the_place_of_stored_ones)
 	save(store, process(1, VERDICT_STABLE, START));
 	save(store, process(2, VERDICT_STABLE, START));
 	store_reserve(folder);
-	store_keep_unsaved(folder, &(struct report){ .findings = &newer, .finding_count = 1 });
+	keep_unsaved(folder, NULL, newer);
 	behind = ask(QUERY(.all = true));
 	cr_assert(behind.incomplete && behind.finding_count == 2);
 	cr_assert_eq(behind.findings[0].verdict, VERDICT_LEAK);
