@@ -155,7 +155,9 @@ char *title_from(const char *arguments, size_t size, const char *comm)
 	program = base_name(words.items[0]);
 	interpreter = interpreter_of(program);
 	script = interpreter ? find_script(interpreter, &words) : 0;
-	if (script > 0 && script < words.count)
+	/* Whatever the options seemed to say, a word with these in it is code and not a file. */
+	if (script > 0 && script < words.count && !strpbrk(words.items[script], "\n;='\"{|<>") &&
+	    !strchr(base_name(words.items[script]), ' '))
 		return join(&words, script, words.retitled && words.count == script + 2);
 	if (words.retitled && text_ends_with(program, ":"))
 		return join(&words, 0, TITLE_WORDS - 1);
