@@ -3,6 +3,7 @@
 
 #include "base/base.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -14,7 +15,7 @@
 struct parts {
 	char date[32];
 	int joins; /* marks between its numbers: 1.5 12 is no date */
-	bool dotted, has_clock;
+	bool dotted, has_word, has_clock;
 	double clock, zone;
 };
 
@@ -23,10 +24,13 @@ static const char *take_date(const char *text, size_t length, struct parts *part
 {
 	size_t used = strlen(parts->date);
 
-	snprintf(parts->date + used, sizeof(parts->date) - used, "%.*s/", (int)length, text);
+	if (used + length + 1 >= sizeof(parts->date) || (length > 4 && isdigit((uint8_t)*text)))
+		return NULL;
+	memcpy(mempcpy(parts->date + used, text, length), "/", 2);
+	parts->has_word |= !isdigit((uint8_t)*text);
 	parts->dotted |= text[length] == '.';
 	parts->joins += strspn(text + length, "-/._") == 1;
-	return used + length + 1 < sizeof(parts->date) ? text + length : NULL;
+	return text + length;
 }
 
 static const char *take_word(const char *text, size_t length, struct parts *parts)
@@ -68,11 +72,11 @@ static const char *take_clock(const char *text, bool compact, struct parts *part
 
 static const char *take_part(const char *text, struct parts *parts)
 {
-	size_t digits = strspn(text, DIGITS), letters = strspn(text, LETTERS);
+	size_t digits = strspn(text, DIGITS);
 	struct tm zone = { 0 };
 
-	if (letters)
-		return take_word(text, letters, parts);
+	if (isalpha((uint8_t)*text))
+		return take_word(text, strspn(text, LETTERS), parts);
 	if (parts->has_clock && parts->date[0] && strchr("+-", *text) && strspn(text + 1, DIGITS)) {
 		text = strptime(text, "%z", &zone);
 		parts->zone = (double)zone.tm_gmtoff;
@@ -105,7 +109,9 @@ static bool read_date(const struct parts *parts, bool month_first, double *secon
 		"%Y/%b/%d/",
 	};
 
-	for (size_t i = parts->joins >= 2 ? 0 : 3; i < COUNT(forms); i++) {
+	if (!parts->has_word && parts->joins < 2)
+		return false;
+	for (size_t i = parts->has_word ? 3 : 0; i < (parts->has_word ? COUNT(forms) : 3); i++) {
 		struct tm date = { 0 };
 		const char *end = strptime(parts->date, forms[i], &date);
 		int day = date.tm_mday;

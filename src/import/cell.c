@@ -59,11 +59,13 @@ static bool find_unit(const char *word, size_t length, struct unit *unit)
 
 bool cell_unit(const char *cell, struct unit *unit)
 {
-	return find_unit(cell, strlen(cell), unit);
+	return *cell && find_unit(cell, strlen(cell), unit);
 }
 
 bool cell_is_missing(const char *cell)
 {
+	if (isdigit((unsigned char)*cell))
+		return false;
 	return !cell[strspn(cell, "- /")] || strcasecmp(cell, "no data") == 0 ||
 	       is_among(cell, strlen(cell),
 			" – — null nan na n/a #n/a none nil inf +inf undefined ");
@@ -157,7 +159,7 @@ double cell_number(const char *cell, enum way way, struct unit *unit)
 	if (strlen(cell) + 2 > sizeof(plain) || !isdigit((unsigned char)cell[*cell == mark]) ||
 	    (cell[length] && cell[length] != mark && strchr(".xX", cell[length])))
 		return NAN;
-	for (size_t i = 0; cell[i] && !text_starts_with(cell + i, " / "); i++)
+	for (size_t i = 0; cell[i] && (cell[i] != ' ' || !text_starts_with(cell + i, " / ")); i++)
 		if (i >= length || isdigit((unsigned char)cell[i]))
 			*end++ = (char)(cell[i] == mark ? '.' : cell[i]);
 	number = strtod(plain, &end);

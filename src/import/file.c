@@ -32,6 +32,8 @@ struct reading {
 	struct unit time_unit;
 	double last[WAYS], earliest, latest;
 	size_t rows;
+	size_t moves; /* rows that are later, or else earlier, than all before them */
+	bool ignores_names;
 };
 
 /* The first cell that can be read in one way only settles the question. */
@@ -50,10 +52,12 @@ static double answer(struct question *question, const double *ways, const char *
 static double read_number(struct reading *reading, const char *cell, unsigned line,
 			  struct unit *unit)
 {
-	const double ways[] = { cell_number(cell, WAY_POINT, unit),
-				cell_number(cell, WAY_COMMA, unit) };
-
-	return answer(&reading->decimal, ways, cell, line);
+	if (reading->decimal.is_settled || !strpbrk(cell, ".,"))
+		return cell_number(cell, reading->decimal.way, unit);
+	return answer(&reading->decimal,
+		      (double[]){ cell_number(cell, WAY_POINT, unit),
+				  cell_number(cell, WAY_COMMA, unit) },
+		      cell, line);
 }
 
 static double read_time(struct reading *reading, const struct row *row)
@@ -63,6 +67,7 @@ static double read_time(struct reading *reading, const struct row *row)
 	enum content content = layout->columns[layout->time].content;
 	double ways[WAYS], *last = reading->last;
 	struct moment moment;
+	bool is_read = false;
 	char joined[160];
 
 	if (layout->time == NO_COLUMN)
@@ -74,10 +79,11 @@ static double read_time(struct reading *reading, const struct row *row)
 	snprintf(joined, sizeof(joined), "%.100s %.50s", cell,
 		 sheet_cell(&layout->sheet, row, layout->clock));
 	for (enum way way = 0; way < WAYS; way++) {
-		ways[way] = moment_read(joined, way, &moment) &&
-					    moment.has_date == (content > CONTENT_CLOCK)
-				    ? moment.seconds
-				    : NAN;
+		/* The month always follows a year that comes first. */
+		if (way == 0 || strspn(joined, "0123456789") < 4)
+			is_read = moment_read(joined, way, &moment) &&
+				  moment.has_date == (content > CONTENT_CLOCK);
+		ways[way] = is_read ? moment.seconds : NAN;
 		/* Times of day with no date move on a day when they pass midnight. */
 		if (content == CONTENT_CLOCK && !isnan(last[way]))
 			ways[way] += DAY * round((last[way] - ways[way]) / DAY);
@@ -95,16 +101,17 @@ static double read_time(struct reading *reading, const struct row *row)
 /* A command is cut at its arguments, which may hold secrets. */
 static void name_row(const struct layout *layout, const struct row *row, char *name, size_t size)
 {
-	*name = '\0';
 	for (size_t i = 1; i < row->count; i++) {
 		const char *cell = sheet_cell(&layout->sheet, row, i),
 			   *heading = layout->columns[i].heading;
 
+		if (layout->columns[i].use == USE_NAME && *cell == '-' && cell[1])
+			return;
 		if (layout->columns[i].use == USE_NAME)
 			snprintf(name + strlen(name), size - strlen(name), "%s%.*s ",
 				 heading_has(heading, " pid ") ? "pid " : "",
 				 (int)strcspn(cell,
-					      heading_has(heading, " command cmd ") ? " " : ""),
+					      heading_has(heading, " command cmd cmdline commandline args ") ? " " : ""),
 				 cell);
 	}
 }
@@ -204,10 +211,13 @@ static int read_row(struct reading *reading, const struct row *row, double time)
 				 "line %u: more cells than headings; put quotes round numbers that "
 				 "contain the separator",
 				 row->line);
+	*name = '\0';
+	reading->moves += !(time >= reading->earliest && time <= reading->latest);
 	reading->earliest = fmin(reading->earliest, time);
 	reading->latest = fmax(reading->latest, time);
 	reading->rows++;
-	name_row(layout, row, name, sizeof(name));
+	if (!reading->ignores_names)
+		name_row(layout, row, name, sizeof(name));
 	for (size_t i = 1; result == 0 && i < row->count; i++) {
 		const char *cell = sheet_cell(&layout->sheet, row, i);
 		struct file_series *series;
@@ -234,7 +244,7 @@ static int read_rows(struct reading *reading)
 	trend_file_clear(reading->file);
 	table_clear(&reading->places);
 	reading->earliest = reading->latest = reading->last[0] = reading->last[1] = NAN;
-	reading->rows = 0;
+	reading->rows = reading->moves = 0;
 	for (const struct row *row = layout->first; result == 0 && row < layout->end; row++) {
 		double time;
 
@@ -273,6 +283,37 @@ static int read_settled_rows(struct reading *reading)
 			result = read_rows(reading);
 	}
 	return result;
+}
+
+/* The mean change from one sample to the next; NAN if no series has two. */
+static double mean_step(const struct trend_file *file)
+{
+	double sum = 0, steps = 0;
+
+	for (const struct file_series *series = file->series; series < file->series + file->count;
+	     series++)
+		for (size_t i = 1; i < series->count; i++, steps++)
+			sum += fabs(series->samples[i].size - series->samples[i - 1].size);
+	return sum / steps;
+}
+
+/* Text may only describe the samples of one series, as a weekday or a request's path does. With
+ * several series, times repeat or go back, or sizes jump when they are read as one. */
+static int read_series(struct reading *reading)
+{
+	int result = read_settled_rows(reading);
+	size_t named = reading->file->count;
+	double step = mean_step(reading->file);
+
+	if ((result < 0 && result != -E2BIG) || !reading->layout->has_unsure_names || named < 2 ||
+	    reading->moves < reading->rows)
+		return result;
+	reading->ignores_names = true;
+	result = read_settled_rows(reading);
+	if (result == 0 && reading->moves == reading->rows && !(mean_step(reading->file) > 2 * step))
+		return 0;
+	reading->ignores_names = false;
+	return read_settled_rows(reading);
 }
 
 /* Bare numbers are epoch times in a unit that their size shows, a spreadsheet's days, or seconds.
@@ -398,7 +439,7 @@ int trend_file_parse(const char *bytes, size_t size, const struct trend_file_opt
 	if (!cell_unit(options->time_unit ?: "", &reading.time_unit))
 		heading_unit(layout->columns[layout->time].heading, DIMENSION_SECONDS,
 			     &reading.time_unit);
-	failed = failed || read_settled_rows(&reading) < 0 || scale_times(&reading) < 0 ||
+	failed = failed || read_series(&reading) < 0 || scale_times(&reading) < 0 ||
 		 finish(layout, file, error) < 0;
 	table_clear(&reading.places);
 	sheet_clear(&layout->sheet);

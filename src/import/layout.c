@@ -10,6 +10,9 @@
 #define CEILING_WORDS                                                                              \
 	" limit limits request requests total free available capacity virtual vsz vms "
 #define OTHER_WORDS " cpu pid id index sample iteration count threads net network block disk "
+#define NAME_WORDS                                                                                 \
+	" name series metric pid process command cmd comm pod container instance host hostname "   \
+	"node machine server service app job worker "
 #define STATE_WORDS " id state status phase level event note notes comment comments message unit "
 
 /* A row of units adds to the headings, as does each row of stacked labels that differ. */
@@ -189,6 +192,8 @@ static int rank_size(const struct layout *layout, size_t index)
 
 static void find_uses(struct layout *layout, const int *ranks, int best)
 {
+	bool has_names = false, is_sure = layout->sheet.format->size;
+
 	for (size_t i = layout->width - 1; i > 0; i--) {
 		struct column *column = &layout->columns[i];
 		bool names = layout->sheet.format->size
@@ -206,7 +211,10 @@ static void find_uses(struct layout *layout, const int *ranks, int best)
 			layout->clock = i;
 		else if (column->content == CONTENT_UNIT)
 			layout->unit = i;
+		has_names |= column->use == USE_NAME;
+		is_sure |= column->use == USE_NAME && heading_has(column->heading, NAME_WORDS);
 	}
+	layout->has_unsure_names = has_names && !is_sure;
 }
 
 int layout_find(struct layout *layout, const struct trend_file_options *options,

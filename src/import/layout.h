@@ -21,6 +21,7 @@ struct layout {
 	size_t time;  /* NO_COLUMN under --interval */
 	size_t clock; /* the time of day, where the date has a column of its own */
 	size_t unit;  /* a column that names the unit */
+	bool has_unsure_names; /* text is taken to name series, but no heading or form says so */
 	struct column columns[NO_COLUMN + 1];
 };
 

@@ -3,6 +3,7 @@
 #include "import/cell.h"
 
 #include <csv.h>
+#include <ctype.h>
 #include <string.h>
 #include <unistr.h>
 
@@ -148,9 +149,11 @@ static size_t measure_stamp(const struct sheet *sheet, const char *line)
 	    (!line[10] || (sheet->format->size && line[10] == ' ')))
 		return 10;
 	for (; length > 0; length = sheet->separator == ' ' ? length - 1 : 0) {
+		if ((line[length] && !isblank((uint8_t)line[length])) || isblank((uint8_t)line[length - 1]))
+			continue;
 		*(char *)mempcpy(stamp, line, length) = '\0';
-		if (strchr(BLANKS, line[length]) && !strchr(BLANKS, line[length - 1]) &&
-		    (moment_read(stamp, false, &moment) || moment_read(stamp, true, &moment)))
+		if (moment_read(stamp, false, &moment) ||
+		    (strspn(stamp, "0123456789") < 4 && moment_read(stamp, true, &moment)))
 			break;
 	}
 	return length;
@@ -168,6 +171,7 @@ static size_t measure_cell(const char *text)
 	for (;; length++) {
 		size_t phrase = 0;
 
+		length += strspn(text + length, "0123456789");
 		while (phrase < COUNT(phrases) &&
 		       (text[length] != *phrases[phrase] ||
 			!text_starts_with(text + length, phrases[phrase])))

@@ -79,6 +79,12 @@ static const struct tool {
 	struct trend_file_options options;
 } tools[] = {
 	{ "time,api-1,api-2\n0,5 MiB,1 MiB\n600,6 MiB,2 MiB\n", "api-1 ", 2, 5 * MIB },
+	{ "time,rss_kib,request\n0,5,/a\n600,6,/b\n", "rss_kib ", 1, 5 * KIB },
+	{ "time,rss_kib,shard\n0,5,a\n1,900,b\n600,6,a\n601,901,b\n", "a ", 2, 5 * KIB },
+	{ "time,rss_kib,shard\n0,5,a\n0,5,b\n600,6,a\n600,6,b\n", "a ", 2, 5 * KIB },
+	{ "time,rss_kib,pod\n0,5,a\n600,6,a\n1200,6,b\n", "a ", 2, 5 * KIB },
+	{ "time,rss_kib,cmdline\n0,5,app hunter2\n600,6,app hunter2\n", "app ", 1, 5 * KIB },
+	{ "0 5K app --key hunter2\n600 6K app --key hunter2\n", "app ", 1, 5 * KIB },
 	{ "pod,state,time,rss_kib\na,up,0,5\nb,up,0,1\na,slow,600,6\nb,up,600,2\n", "a ", 2,
 	  5 * KIB },
 	{ "Time,RAM Total,RAM Used,RAM Free\n0,9e9,5e9,4e9\n600,9e9,6e9,3e9\n", "RAM Used ", 1,
