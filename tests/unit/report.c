@@ -382,6 +382,49 @@ Test(pprof, opens_in_go_tool_pprof)
 	expect_text(shown.out, "accounting for 360000000B");
 }
 
+/* The first grew when it was last seen, 17 minutes ago. The second is current, and undecided. */
+static struct report old_and_current(void)
+{
+	struct report report = report_of(
+		"{'growing':true,'time':1700000000,'subject':{'pid':1},"
+"'sites':[{'bytes':100,'frames':[{'function':'fill'}]}]},"
+		"{'time':1700001010,'subject':{'pid':2},"
+"'sites':[{'bytes':7,'frames':[{'function':'fill'}]}]}");
+
+	report.time = 1700001020;
+	return report;
+}
+
+Test(html, says_what_is_growing_and_how_old_that_is)
+{
+	CLEARED(report) struct report report = old_and_current();
+	AUTO(free) char *page = report_printed(&report, FORMAT_HTML);
+
+	expect_text(page, ">growing</span>");
+	expect_text(page, ">undecided</span>");
+	expect_text(page, "as of 17 min ago");
+	cr_expect_eq(occurrences(page, "as of "), occurrences(page, "as of 17 min ago"));
+}
+
+Test(pprof, labels_what_is_growing_and_how_old_that_is)
+{
+	static const char *const labels[] = { "-tagfocus=verdict=^growing$",
+					      "-tagfocus=as_of=^17 min ago$", "-tagfocus=as_of=." };
+	CLEARED(report) struct report report = old_and_current();
+	const char *path = scratch_file("heap.pb.gz", "");
+	AUTO(fclose) FILE *out = fopen(path, "we");
+
+	if (run_program(WORDS("sh", "-c", "command -v go")).status != 0)
+		cr_skip_test("Go is not installed");
+	cr_assert(report_print(&report, FORMAT_PPROF, out) == 0);
+	for (size_t i = 0; i < COUNT(labels); i++) {
+		struct outcome shown = run_program(
+			WORDS("go", "tool", "pprof", "-top", "-unit=B", labels[i], path));
+
+		expect_text(shown.out, "accounting for 100B");
+	}
+}
+
 Test(words, a_root_is_worded_with_its_doubts)
 {
 	CLEARED(site) struct site site = { .reachability = REACHABILITY_HELD };
