@@ -111,7 +111,10 @@ static void name_row(const struct layout *layout, const struct row *row, char *n
 			snprintf(name + strlen(name), size - strlen(name), "%s%.*s ",
 				 heading_has(heading, " pid ") ? "pid " : "",
 				 (int)strcspn(cell,
-					      heading_has(heading, " command cmd cmdline commandline args ") ? " " : ""),
+					      heading_has(heading,
+							  " command cmd cmdline commandline args ")
+						      ? " "
+						      : ""),
 				 cell);
 	}
 }
@@ -310,7 +313,8 @@ static int read_series(struct reading *reading)
 		return result;
 	reading->ignores_names = true;
 	result = read_settled_rows(reading);
-	if (result == 0 && reading->moves == reading->rows && !(mean_step(reading->file) > 2 * step))
+	if (result == 0 && reading->moves == reading->rows &&
+	    !(mean_step(reading->file) > 2 * step))
 		return 0;
 	reading->ignores_names = false;
 	return read_settled_rows(reading);

@@ -18,9 +18,9 @@ struct layout {
 	struct sheet sheet;
 	const struct row *first, *end; /* the rows below the headings */
 	size_t width, heading_count;
-	size_t time;  /* NO_COLUMN under --interval */
-	size_t clock; /* the time of day, where the date has a column of its own */
-	size_t unit;  /* a column that names the unit */
+	size_t time;	       /* NO_COLUMN under --interval */
+	size_t clock;	       /* the time of day, where the date has a column of its own */
+	size_t unit;	       /* a column that names the unit */
 	bool has_unsure_names; /* text is taken to name series, but no heading or form says so */
 	struct column columns[NO_COLUMN + 1];
 };

@@ -149,7 +149,8 @@ static size_t measure_stamp(const struct sheet *sheet, const char *line)
 	    (!line[10] || (sheet->format->size && line[10] == ' ')))
 		return 10;
 	for (; length > 0; length = sheet->separator == ' ' ? length - 1 : 0) {
-		if ((line[length] && !isblank((uint8_t)line[length])) || isblank((uint8_t)line[length - 1]))
+		if ((line[length] && !isblank((uint8_t)line[length])) ||
+		    isblank((uint8_t)line[length - 1]))
 			continue;
 		*(char *)mempcpy(stamp, line, length) = '\0';
 		if (moment_read(stamp, false, &moment) ||

@@ -62,6 +62,12 @@
  * least this share of its length, which is half an hour after a day. */
 #define LONG_PAUSE 2.5
 #define LEAST_PAUSE_SHARE 0.02
+/* Nights differ in length by less than this factor. */
+#define USUAL_REST 1.5
+/* Beneath a daily cycle it has stopped once it has been behind the day before for this long, and by
+ * this many times the most that any hour is out. A quiet day falls behind for less time. */
+#define LEAST_DAILY_PAUSE (8 * 3600.0)
+#define DAILY_CLARITY 4
 /* A collector or an allocator rests for ten seconds between steps, so no plateau is shorter. */
 #define LEAST_PLATEAU_SECONDS 20.0
 

@@ -34,7 +34,7 @@ static bool has_subject(const json_t *findings, const json_t *finding)
 	const json_t *other;
 	size_t index;
 
-	json_array_foreach(findings, index, other)
+	json_array_foreach (findings, index, other)
 		if (json_equal(json_object_get(other, "key"), json_object_get(finding, "key")) &&
 		    json_equal(json_object_get(other, "boot"), json_object_get(finding, "boot")))
 			return true;
@@ -52,13 +52,13 @@ void store_keep_unsaved(int folder, const char *boot, const struct report *repor
 
 	renameat(folder, RESERVE_FILE, folder, UNSAVED_FILE);
 	fd = openat(folder, UNSAVED_FILE, OVERWRITE, 0600);
-	json_array_foreach(findings, index, finding) {
+	json_array_foreach (findings, index, finding) {
 		json_object_set_new(finding, "key", json_integer((json_int_t)keys[index]));
 		json_object_set(finding, "boot", boot_name);
 	}
 	/* The disk may have stayed full through a restart. */
 	earlier = load(fd);
-	json_array_foreach(json_object_get(earlier, "findings"), index, finding)
+	json_array_foreach (json_object_get(earlier, "findings"), index, finding)
 		if (!has_subject(findings, finding))
 			json_array_append(findings, finding);
 	for (size_t count = json_array_size(findings);; count /= 2) {
@@ -69,7 +69,8 @@ void store_keep_unsaved(int folder, const char *boot, const struct report *repor
 			continue;
 		text = json_dumps(json, JSON_FLAGS);
 		size = text ? strlen(text) + 1 : 0;
-		if ((size > 0 && size <= RESERVE_BYTES && pwrite(fd, text, size, 0) == (ssize_t)size) ||
+		if ((size > 0 && size <= RESERVE_BYTES &&
+		     pwrite(fd, text, size, 0) == (ssize_t)size) ||
 		    count == 0)
 			return;
 	}

@@ -385,11 +385,10 @@ Test(pprof, opens_in_go_tool_pprof)
 /* The first grew when it was last seen, 17 minutes ago. The second is current, and undecided. */
 static struct report old_and_current(void)
 {
-	struct report report = report_of(
-		"{'growing':true,'time':1700000000,'subject':{'pid':1},"
-"'sites':[{'bytes':100,'frames':[{'function':'fill'}]}]},"
-		"{'time':1700001010,'subject':{'pid':2},"
-"'sites':[{'bytes':7,'frames':[{'function':'fill'}]}]}");
+	struct report report = report_of("{'growing':true,'time':1700000000,'subject':{'pid':1},"
+					 "'sites':[{'bytes':100,'frames':[{'function':'fill'}]}]},"
+					 "{'time':1700001010,'subject':{'pid':2},"
+					 "'sites':[{'bytes':7,'frames':[{'function':'fill'}]}]}");
 
 	report.time = 1700001020;
 	return report;

@@ -368,7 +368,8 @@ Test(store, a_damaged_finding_does_not_stop_the_next_run)
 
 static void keep_unsaved(int folder, const char *boot, struct finding finding)
 {
-	store_keep_unsaved(folder, boot, &(struct report){ .findings = &finding, .finding_count = 1 },
+	store_keep_unsaved(folder, boot,
+			   &(struct report){ .findings = &finding, .finding_count = 1 },
 			   &(uint64_t){ (uint64_t)finding.subject.pid });
 }
 

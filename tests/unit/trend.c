@@ -384,6 +384,9 @@ SIZE(untidy_creep, 2e9 + 2e3 * time + 1e8 * (fmod(time, 9 * HOUR) < HOUR) + JITT
 SIZE(drifting_cache, 59.0 * MIB + time * MIB / 60)
 SIZE(batches, 1e6 + (fmod(time, 25) < 15 ? 2.8e6 * fmod(time, 25) : 0))
 SIZE(collectors_steps, 5e7 + 8e6 * floor(time / 12 + 0.5))
+SIZE(day, 6e7 * sin(time * 2 * M_PI / DAY) + JITTER(2 * MIB))
+SIZE(stops_beneath_the_day, 5e8 + 3e3 * fmin(time, 4 * DAY) + day(time))
+SIZE(quiet_fifth_day, 5e8 + 3e3 * time + day(time) * (time < 4 * DAY ? 1 : 0.3))
 SIZE(stumbles, 5e7 + 4e6 * floor(sqrt(time)))
 /* clang-format on */
 
@@ -406,6 +409,16 @@ Test(stories, one_leak_is_one_episode)
 	struct story story = follow(2 * DAY, 60, 600, untidy_ramp);
 
 	cr_expect(story.episodes == 1 && story.last.verdict == VERDICT_LEAK, "%d", story.episodes);
+}
+
+Test(stories, a_leak_beneath_a_daily_cycle_ends_within_hours_of_its_growth)
+{
+	struct story stops = follow(6 * DAY, 600, 600, stops_beneath_the_day);
+	struct story quiet = follow(6 * DAY, 600, 600, quiet_fifth_day);
+
+	cr_expect(stops.leak_until >= 4 * DAY && stops.leak_until < 4 * DAY + 10 * HOUR, "%g",
+		  stops.leak_until / HOUR);
+	cr_expect(quiet.episodes == stops.episodes && quiet.last.verdict == VERDICT_LEAK);
 }
 
 Test(stories, what_still_grows_is_no_plateau)

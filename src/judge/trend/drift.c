@@ -1,6 +1,7 @@
 #include "judge/trend/drift.h"
 
 #include "judge/thresholds.h"
+#include "judge/trend/daily.h"
 
 enum { SLICES = 12, FEWEST_SLICES = 6, PAUSE_SLICES = 32 };
 
@@ -113,6 +114,15 @@ static bool has_long_pause(const struct life *life, const struct trend_rules *ru
 		       STILL_PACE * climb->bytes_per_second;
 }
 
+/* Whether it has rested about as long before, as a leak does that only the day's work feeds. */
+static bool is_usual_rest(const struct life *life, const struct climb *climb,
+			  const struct pauses *pauses)
+{
+	return life->end - climb->start >= PERSISTENT_SECONDS &&
+	       MAX(life->end - pauses->record_at, (life->end - climb->start) / 4) <
+		       USUAL_REST * pauses->longest;
+}
+
 /* Peaks show soon that a clean climb has stopped. Floors show it later, whatever the spikes. */
 bool climb_has_stopped(const struct life *life, const struct trend_rules *rules,
 		       const struct climb *climb)
@@ -130,6 +140,7 @@ bool climb_has_stopped(const struct life *life, const struct trend_rules *rules,
 	view_floors(life, climb->start, life->end, PAUSE_SLICES, 0, &view);
 	for (const struct sample *point = view.points; point < view.points + view.count; point++)
 		note_level(&floors, point->bytes, point->time - slice, point->time);
-	return is_level(life, rules, climb) || has_long_pause(life, rules, climb, &peaks) ||
-	       has_long_pause(life, rules, climb, &floors);
+	return (is_level(life, rules, climb) && !is_usual_rest(life, climb, &peaks)) ||
+	       has_long_pause(life, rules, climb, &peaks) ||
+	       has_long_pause(life, rules, climb, &floors) || daily_gain_has_stopped(life, climb);
 }

@@ -137,12 +137,11 @@ void series_judge(const struct series *series, const struct trend_rules *rules, 
 	past_weigh(series, &life, rules, trend);
 }
 
-/* Goes through the last quarter of the history, in steps that shorten towards its end. */
-void series_review(const struct series *series, const struct trend_rules *rules,
-		   struct trend *trend)
+/* Judges the history as it stood from `due` on. Each step is `stride` of the time that is left. */
+static void replay(const struct series *series, const struct trend_rules *rules, double due,
+		   double stride, struct trend *trend)
 {
 	double span = series->last_time - series_first_time(series);
-	double due = series->last_time - span / 4;
 	struct series earlier = *series;
 
 	*trend = (struct trend){ 0 };
@@ -152,7 +151,24 @@ void series_review(const struct series *series, const struct trend_rules *rules,
 			continue;
 		series_judge(&earlier, rules, trend);
 		due = earlier.last_time +
-		      MAX(span / 512, (series->last_time - earlier.last_time) / 4);
+		      MAX(span / 512, (series->last_time - earlier.last_time) * stride);
 	}
 	series_judge(series, rules, trend);
+}
+
+/* The last quarter is enough for most. A long climb that is no leak by that alone may have become
+ * one earlier or between two steps, and a leak lasts until it stops. */
+void series_review(const struct series *series, const struct trend_rules *rules,
+		   struct trend *trend)
+{
+	double span = series->last_time - series_first_time(series);
+	struct trend closer;
+
+	replay(series, rules, series->last_time - span / 4, 0.25, trend);
+	if (!trend->steady || trend->verdict == VERDICT_LEAK ||
+	    series->last_time - trend->started_at < LONG_SECONDS)
+		return;
+	replay(series, rules, series->last_time - span / 2, 0, &closer);
+	if (closer.verdict == VERDICT_LEAK)
+		*trend = closer;
 }
