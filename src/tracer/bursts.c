@@ -156,11 +156,12 @@ void bursts_stop(struct bursts *bursts, struct target *target)
 
 	if (!target->pacer.on)
 		return;
+	meter_read_pace(&target->meter, &target->pacer, now);
 	target->slot->burst = 0;
 	if (target->program->attachment)
 		attachment_stop(target->program->attachment);
 	account_target(bursts, target, now);
-	meter_stop(&target->meter, &target->pacer, now);
+	meter_stop(&target->meter, &target->pacer);
 	drain(bursts, DRAIN_ROUNDS);
 	ledger_close(target->program->ledgers[SOURCE_MALLOC], now);
 	meter_release_heirs(&target->meter);

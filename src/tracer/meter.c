@@ -3,7 +3,10 @@
 #include <time.h>
 
 #define MOST_HEIRS 4096
-#define LEAST_SLOWING_DEMAND 0.08 /* probes that take less cannot hold a target back */
+#define LEAST_SLOWING_DEMAND 0.08
+#define MANY_BURSTS 8
+#define CLEAR_SLOWDOWN 2
+#define OWN_FAULTS 5 /* for each burst: more than putting the target's code back causes */
 #define SATURATED_DEMAND 0.6
 
 /* The kernel's three CPU clocks of a process. The first two move by ticks. */
@@ -71,12 +74,12 @@ void meter_start(struct meter *meter, struct pacer *pacer)
 		pacer->demand = gauge_worst_demand(&meter->gauge);
 }
 
-void meter_stop(struct meter *meter, const struct pacer *pacer, double now)
+/* A target that was held back catches up as soon as the probes are out, so this comes first. */
+void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now)
 {
 	uint64_t faults = read_faults(meter);
 	double in_burst = (double)faults - (double)meter->faults_at_start;
 
-	read_gauge(meter, pacer->settled ? STRETCH_SETTLED : STRETCH_BURST);
 	if (pacer->stops > 0 && in_burst >= 0 && !pacer->settled) {
 		meter->faults += (double)(faults - meter->faults_at_stop);
 		meter->faults_in_bursts += in_burst;
@@ -85,6 +88,11 @@ void meter_stop(struct meter *meter, const struct pacer *pacer, double now)
 	}
 	meter->faults_at_stop = faults;
 	meter->stopped_at = now;
+}
+
+void meter_stop(struct meter *meter, const struct pacer *pacer)
+{
+	read_gauge(meter, pacer->settled ? STRETCH_SETTLED : STRETCH_BURST);
 }
 
 void meter_note_fork(struct meter *meter, pid_t child)
@@ -105,13 +113,22 @@ void meter_release_heirs(struct meter *meter)
 	meter->heir_count = 0;
 }
 
+/* Light probes cannot hold a target back, unless it gets as little of a processor as they take.
+ * Then it faults in every burst, and yet far more between them. */
+static bool may_be_slowed(const struct meter *meter, const struct pacer *pacer)
+{
+	return pacer->demand >= LEAST_SLOWING_DEMAND ||
+	       (pacer->stops >= MANY_BURSTS &&
+		meter->faults_in_bursts >= OWN_FAULTS * (double)pacer->stops &&
+		meter->faults > CLEAR_SLOWDOWN * meter->faults_scaled_up);
+}
+
 void meter_describe(const struct meter *meter, const struct pacer *pacer, struct heap_sight *sight)
 {
 	sight->demand = pacer->demand;
-	if (pacer->stops < 2 || pacer->demand < LEAST_SLOWING_DEMAND)
+	if (pacer->stops < 2 || !may_be_slowed(meter, pacer))
 		return;
-	/* Putting the target's code back causes a fault or two for each burst. */
-	if (meter->faults_in_bursts < 10 || meter->faults < 5 * (double)pacer->stops)
+	if (meter->faults_in_bursts < 10 || meter->faults < OWN_FAULTS * (double)pacer->stops)
 		sight->slowed = pacer->demand >= SATURATED_DEMAND;
 	else if (meter->faults > 1.2 * meter->faults_scaled_up)
 		sight->slowdown = meter->faults / meter->faults_scaled_up;

@@ -28,9 +28,11 @@ struct meter {
 void meter_init(struct meter *meter, const struct session *session,
 		const struct process_counters *process, volatile struct process_slot *slot);
 double meter_take_cost(struct meter *meter, const struct pacer *pacer); /* since the last call */
-/* Just before the pacer starts, and just before it stops. */
-void meter_start(struct meter *meter, struct pacer *pacer);
-void meter_stop(struct meter *meter, const struct pacer *pacer, double now);
+void meter_start(struct meter *meter, struct pacer *pacer); /* just before the pacer starts */
+/* Before the pacer stops: the first while the probes are still in, and the second once they are
+ * out. */
+void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now);
+void meter_stop(struct meter *meter, const struct pacer *pacer);
 void meter_note_fork(struct meter *meter, pid_t child);
 void meter_release_heirs(struct meter *meter); /* their traps are going */
 /* Sets the sight's demand and slowdown. */

@@ -203,6 +203,25 @@ Test(estimates, one_rises_to_the_measured_growth_only_within_its_leeway)
 	expect_near(fitted(5e5, 1e5, 0.4), 5e5, 0.01);
 }
 
+/* Bursts slowed it twenty times over, so they saw half a million of its ten million blocks. */
+Test(estimates, a_count_allows_for_the_slowdown_after_the_growth_has_stopped_too)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage.trace.heap.slowdown = 25;
+	add_site(&stage, (struct site_evidence){ .course = COURSE_UNCLEAR,
+						 .estimated = true,
+						 .rate = 2e5,
+						 .bytes = 6e6,
+						 .count = 5e5 });
+	for (int second = 0; second <= 60; second++)
+		stage_sample(&stage, second, MIB + 32e7 * fmin(second, 20) / 20);
+	finding = replay_evidence(&stage.trace);
+	expect_near(finding.sites[0].count, 1e7, 0.05);
+}
+
 Test(estimates, none_exceeds_what_was_measured)
 {
 	static const struct site_evidence boasts[] = {

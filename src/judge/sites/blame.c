@@ -4,13 +4,16 @@
 
 /* Allocators put a header on a block and round it up. These are glibc's figures; others' are near.
  */
+double blame_footprint(double bytes, double count)
+{
+	return bytes > 0 && count > 0 ? count * fmax(32, 16 * ceil((bytes / count + 8) / 16))
+				      : bytes;
+}
+
 double blame_footprint_rate(const struct site_evidence *site)
 {
-	double size = site->count_rate > 0 ? site->rate / site->count_rate : 0;
-
-	if (site->source != SOURCE_MALLOC || size <= 0)
-		return site->rate;
-	return site->count_rate * fmax(32, 16 * ceil((size + 8) / 16));
+	return site->source == SOURCE_MALLOC ? blame_footprint(site->rate, site->count_rate)
+					     : site->rate;
 }
 
 bool blame_is_certain(const struct hearing *hearing, const struct site_evidence *site)

@@ -42,6 +42,8 @@ struct hearing {
 	     name++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+double blame_footprint(double bytes,
+		       double count); /* of heap blocks, with the allocator's overhead */
 /* The site's rate with the allocator's overhead, which is how the counters see it. */
 double blame_footprint_rate(const struct site_evidence *site);
 /* An unbroken record of blocks that nothing frees needs no support from the counters: a leak can

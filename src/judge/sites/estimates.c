@@ -20,22 +20,35 @@ static double likely_rate(const struct site_evidence *site)
 	return fmax(0, site->rate - site->rate_error);
 }
 
-/* A slowdown is itself an estimate: it may bring rates up to the measured growth, never past it. */
-void estimates_scale(struct hearing *hearing)
+/* A slowdown is itself an estimate: it may bring rates up to the measured growth, and bytes up to
+ * the measured gain, but never past them. */
+void estimates_scale(struct hearing *hearing, double gain)
 {
-	double factor = fmax(1, hearing->trace->heap.slowdown), rate = 0;
+	double slowdown = fmax(1, hearing->trace->heap.slowdown), rate = 0, bytes = 0;
+	double factor, bytes_factor;
 
 	FOR_EACH_CLAIM(claim, hearing)
-	rate += likely_rate(&claim->site);
-	if (rate > 0)
-		factor = fmin(factor, fmax(1, hearing->growth.rate / rate));
+	{
+		const struct site_evidence *site = &claim->site;
+
+		rate += likely_rate(site);
+		if (site->source == SOURCE_MALLOC && !site->merged)
+			bytes += blame_footprint(site->bytes, site->count);
+	}
+	bytes += hearing->trace->unlisted.bytes;
+	factor = rate > 0 ? fmin(slowdown, fmax(1, hearing->growth.rate / rate)) : 1;
+	bytes_factor = fmin(slowdown, fmax(1, gain / fmax(bytes, 1)));
 	FOR_EACH_CLAIM(claim, hearing)
 	{
-		if (claim->site.source != SOURCE_MALLOC || claim->site.resized ||
-		    !claim->site.estimated)
+		struct site_evidence *site = &claim->site;
+
+		if (site->source != SOURCE_MALLOC || site->resized || !site->estimated)
 			continue;
-		scale(&claim->site, factor);
-		claim->site.rate_error *= factor;
+		site->rate *= factor;
+		site->count_rate *= factor;
+		site->rate_error *= factor;
+		site->bytes *= bytes_factor;
+		site->count *= bytes_factor;
 	}
 }
 

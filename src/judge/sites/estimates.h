@@ -3,8 +3,9 @@
 
 #include "judge/sites/blame.h"
 
-/* Before blame: allows for a target that ran slower in bursts than between them. */
-void estimates_scale(struct hearing *hearing);
+/* Before blame: allows for a target that ran slower in bursts than between them. `gain` is how
+ * far its size rose during the trace. */
+void estimates_scale(struct hearing *hearing, double gain);
 /* After blame: where the blamed estimates' own leeway can account for all that they differ from the
  * growth, each takes its part. Then none is left above the growth, or above `size` in bytes. */
 void estimates_fit(struct hearing *hearing, double size);

@@ -172,7 +172,9 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 		claims[trace->sites[i].merged ? --groups : singles++].site = trace->sites[i];
 	if (evidence->piling) /* the growth is not this process's own */
 		hearing.growth = (struct growth){ .error = growth->error };
-	estimates_scale(&hearing);
+	estimates_scale(&hearing,
+			series_gain_since(evidence->sizes, trace->time - evidence->to_wall -
+								   trace->cost.traced_seconds));
 	hearing.count = singles;
 	blame_assign(&hearing);
 	if (hearing.growth.climbing) {
