@@ -1,4 +1,5 @@
 /* Logs of many hosts: as shippers save them, merged, and compared by version. */
+#include "output/fleet.h"
 #include "daemon/status.h"
 #include "import/logs.h"
 #include "reports.h"
@@ -6,6 +7,8 @@
 
 #include <elf.h>
 #include <math.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 
 #define EVENT(host, pid, time, subject, rest)                                                      \
 	"{'subject':{'name':'api','host':'" host "','pid':" #pid ",'started_at':1.7e9" subject     \
@@ -109,23 +112,21 @@ Test(fleet, counts_each_process_once_and_only_those_that_run)
 {
 	CLEARED(fleet)
 	struct fleet fleet = fleet_in(log_of(
-		EVENT("a", 1, 1700009000, OLD, LEAK(100)) EVENT("a", 1, 1700008000, OLD,
-								LEAK(900) SITE(900, "keep"))
+		EVENT("a", 1, 1700009000, OLD,
+		      LEAK(100)) EVENT("a", 1, 1700008000, OLD,
+				       LEAK(900) SITE(900, "keep")) EVENT("b", 1, 1700009000, NEW,
+									  LEAK(20) SITE(20, "keep"))
 			EVENT("b", 1, 1700009000, NEW, LEAK(20) SITE(20, "keep")) EVENT(
-				"b", 1, 1700009000,
-				NEW, LEAK(20) SITE(20, "keep")) EVENT("c", 1, 1700009000,
-								      OLD ",'ended':'oom_kill'",
-								      LEAK(500) SITE(500, "keep"))
-				EVENT("c", 1, 1700009000, OLD, LEAK(500) SITE(500, "keep")) EVENT(
-					"d", 1, 1700001000, OLD, LEAK(700) SITE(700, "keep"))
-					EVENT("e", 1, 1700008000, OLD, LEAK(300) SITE(300, "keep"))
-						EVENT("e", 1, 1700009000, OLD,
-						      STABLE) EVENT("a", 2, 1700009000, OLD,
-								    LEAK(50) HOLDER(50))
-							EVENT("b", 2, 1700009000, OLD,
-							      LEAK(50) SITE(40, "gc") HOLDER(50))
-								EVENT("b", 3, 1700009000, OLD,
-								      LEAK(7))));
+				"c", 1, 1700009000, OLD ",'ended':'oom_kill'",
+				LEAK(500) SITE(500, "keep")) EVENT("c", 1, 1700009000,
+								   OLD, LEAK(500) SITE(500, "keep"))
+				EVENT("d", 1, 1700001000, OLD, LEAK(700) SITE(700, "keep")) EVENT(
+					"e", 1, 1700008000, OLD, LEAK(300) SITE(300, "keep"))
+					EVENT("e", 1, 1700009000, OLD, STABLE) EVENT(
+						"a", 2, 1700009000, OLD, LEAK(50) HOLDER(50))
+						EVENT("b", 2, 1700009000, OLD,
+						      LEAK(50) SITE(40, "gc") HOLDER(50))
+							EVENT("b", 3, 1700009000, OLD, LEAK(7))));
 	const struct cause *cause = fleet.causes;
 
 	cr_assert_eq(fleet.cause_count, 3);
@@ -198,29 +199,56 @@ Test(fleet, the_log_repeats_a_leak_and_tells_new_blame_and_the_end)
 	cr_expect(!status_is_due(&status, &report.findings[2], 99999, 600));
 }
 
-Test(fleet, a_version_is_the_packages_or_else_the_build_id)
+static void expect_version(uint32_t note_type, const char *owner, const char *note,
+			   const char *data, const char *expected)
+{
+	struct program {
+		Elf64_Ehdr file;
+		Elf64_Phdr segments[2];
+		Elf64_Nhdr note;
+		char owner[4], text[32], data[32];
+	} program = { { .e_ident = ELFMAG "\2", .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 2 },
+		      { { PT_NOTE, 0, offsetof(struct program, note), .p_filesz = 48 },
+			{ PT_LOAD, PF_W, offsetof(struct program, data) } },
+		      { 4, 32, note_type } };
+	AUTO(close) int fd = memfd_create("program", 0);
+	AUTO(free) char *version = NULL;
+
+	snprintf(program.owner, sizeof(program.owner), "%s", owner);
+	snprintf(program.text, sizeof(program.text), "%s", note);
+	snprintf(program.data, sizeof(program.data), "%s", data);
+	cr_assert_eq(write(fd, &program, sizeof(program)), sizeof(program));
+	version = origin_read_version(fd);
+	cr_expect_str_eq(version ?: "", expected);
+	for (off_t size = offsetof(struct program, data); size-- > 0;)
+		cr_assert(ftruncate(fd, size) == 0 && !origin_read_version(fd));
+}
+
+Test(fleet, a_version_is_the_packages_or_modules_or_else_the_build_id)
 {
 	AUTO(free) char *own = origin_version(getpid());
-	struct {
-		Elf64_Ehdr file;
-		Elf64_Phdr segment;
-		Elf64_Nhdr note;
-		char owner[4], text[20];
-	} elf = { { .e_ident = ELFMAG "\2", .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 1 },
-		  { PT_NOTE, .p_offset = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr), .p_filesz = 36 },
-		  { 4, 20, 0xcafe1a7e },
-		  "FDO",
-		  "{\"version\":\"2.1-3\"}" };
 
 	cr_assert_not_null(own);
 	expect_text(run_program(WORDS("readelf", "-n", format_label("/proc/%d/exe", getpid()).text))
 			    .out,
 		    own);
-	for (size_t size = 0; size <= sizeof(elf); size++) {
-		AUTO(free)
-		char *version = origin_parse_version((struct span){ (uint8_t *)&elf, size });
+	expect_version(0xcafe1a7e, "FDO", "{\"version\":\"2.1-3\"}", "", "2.1-3");
+	expect_version(4, "Go", "a/b", "\nmod\tshop/api\tv1.2.0\th1:x\n", "v1.2.0");
+	expect_version(4, "Go", "a/b", "\nmod\tshop/api\t(devel)\t\n", "a/b");
+}
 
-		cr_expect_str_eq(version ?: "", size >= elf.segment.p_offset + 36 ? "2.1-3" : "");
+Test(fleet, a_damaged_log_is_survived)
+{
+	for (uint64_t seed = 1; seed <= 300; seed++) {
+		char text[] = ONE EVENT("b", 2, 1700001000, NEW, LEAK(50) HOLDER(50));
+		AUTO(fclose) FILE *out = fopen("/dev/null", "w");
+		CLEARED(fleet) struct fleet fleet;
+
+		text_damage(text, seed);
+		fleet = fleet_in(log_of(text));
+		cr_expect(fleet.records > 0 || fleet.report.incomplete);
+		for (enum format format = FORMAT_TEXT; format <= FORMAT_FOLDED; format++)
+			cr_expect_eq(fleet_print(&fleet, format, out), 0);
 	}
 }
 
@@ -230,4 +258,36 @@ Test(fleet, two_logs_are_compared)
 
 	expect_text(leakd_run("diff", before, log_of(EVENT("a", 2, 1700002000, NEW, STABLE))).out,
 		    "FIXED  api");
+}
+
+Test(fleet, a_profile_names_the_pod_under_labels_that_no_scraper_has)
+{
+	const char *path = shipped(ONE, "jq -c '.subject.pod = \"api-1\" | .sites[0].bytes = 9'");
+
+	cr_expect_eq(
+		run_program(WORDS("sh", "-c", "$0 report --format pprof $1 | zgrep -q subject_pod",
+				  leakd_path(), path))
+			.status,
+		0);
+}
+
+Test(fleet, an_image_is_read_from_the_runtimes_files)
+{
+	static const char script[] =
+		"mkdir -p $0/run/containerd/io.containerd.runtime.v2.task/k8s.io/abc && cd "
+		"$0/run/*/*/*/abc &&"
+		" echo '{\"annotations\":{\"io.kubernetes.cri.image-name\":\"shop/api:1.4\"}}' "
+		">config.json";
+	const char *root = scratch_folder();
+	int status;
+	pid_t child;
+
+	if (geteuid() != 0)
+		cr_skip_test("chroot needs root");
+	cr_assert_eq(run_program(WORDS("sh", "-c", script, root)).status, 0);
+	child = fork();
+	if (child == 0)
+		_exit(chroot(root) < 0 || !text_equal(origin_image("abc"), "shop/api:1.4") ||
+		      origin_image("other"));
+	cr_assert(waitpid(child, &status, 0) == child && status == 0);
 }
