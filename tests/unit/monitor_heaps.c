@@ -98,6 +98,8 @@ Test(heaps, garbage_over_a_flat_heap_is_no_leak)
 	UNTIL (2 * MIN_SPAN) {
 		grow(0, "java");
 		look_at(0, MIB);
+		if (world.time > MIN_SPAN / 2 && !is_growth(PROCESS(0)))
+			cr_assert(isnan(PROCESS(0)->seconds_to_limit));
 	}
 	cr_assert_eq(count_blamed(), 0);
 	cr_assert(!monitor_heap_brief(world.monitor, PROCESS(0)->key).explains);

@@ -152,7 +152,10 @@ static void weigh(const struct evidence *evidence, struct watched *process)
 	entry->growing = ruling.trend.growing && entry->verdict == VERDICT_UNDECIDED;
 	entry->kind = ruling.kind;
 	entry->bytes_per_second = ruling.trend.bytes_per_second;
-	entry->seconds_to_limit = ruling.seconds_to_limit;
+	/* A collector that takes room for garbage is not heading for any limit. */
+	entry->seconds_to_limit = managed->bearing == HEAP_INNOCENT && !is_growth(entry)
+					  ? NAN
+					  : ruling.seconds_to_limit;
 	entry->suspect = managed_leads(managed) || (entry->suspect && is_growth(entry));
 	/* Nothing shares the runtime's limit, so nothing else can be what drives towards it. */
 	entry->near_limit |= managed_leads(managed) &&
