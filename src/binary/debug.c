@@ -13,6 +13,8 @@
 #define MAX_DECODER_BYTES (80 * MIB) /* xz -9 reserves 65 MiB, and touches what it outputs */
 #define MAX_SUMMED_BYTES (512 * MIB)
 #define SHARED_LINK ".gnu_debugaltlink"
+#define ENTRY_SECTIONS "_info|_abbrev|_str|_str_offsets|_line_str|_addr|_ranges|_rnglists"
+#define SOURCE_SECTIONS ENTRY_SECTIONS "|_line|_frame"
 
 /* What proves that a file is the one wanted: its build id or, for want of one, its checksum. */
 struct search {
@@ -165,10 +167,8 @@ struct symbols *debug_symbols(struct debug *debug, const struct object *object)
 
 /* Hides sections from libdw, which expands all that it knows and would open any path named in the
  * link to a shared file. Returns the size of the rest that is compressed, once expanded. */
-static uint64_t keep_needed_sections(const struct object *object)
+static uint64_t keep_needed_sections(const struct object *object, const char *needed)
 {
-	static const char needed[] =
-		"_info|_abbrev|_str|_str_offsets|_line|_line_str|_addr|_ranges|_rnglists|_frame";
 	Elf_Scn *section = NULL;
 	Elf64_Shdr header;
 	uint64_t total = 0;
@@ -183,10 +183,7 @@ static uint64_t keep_needed_sections(const struct object *object)
 				span_number(object_contents(object, &header), 4, 8));
 		if (header.sh_flags & SHF_COMPRESSED)
 			size = span_number(object_contents(object, &header), 8, 8);
-		/* A census of a Go heap needs to know where locals are. */
-		if (text_matches(strchr(name, '_'), needed) ||
-		    (text_matches(strchr(name, '_'), "_loc*") &&
-		     object_has_section(object, ".go.buildinfo"))) {
+		if (text_matches(strchr(name, '_'), needed)) {
 			total += MIN(size, 1024 * GIB);
 		} else {
 			header.sh_type = SHT_NOBITS;
@@ -210,7 +207,7 @@ static Dwarf *begin_dwarf(const struct object *object)
 
 static void load_source(struct debug *debug, const struct object *object, uint64_t *allowance)
 {
-	uint64_t size = keep_needed_sections(object) + keep_needed_sections(debug->shared);
+	uint64_t size = keep_needed_sections(object, SOURCE_SECTIONS) + keep_needed_sections(debug->shared, SOURCE_SECTIONS);
 
 	if (size > *allowance) {
 		debug->refused_bytes = size;
@@ -232,6 +229,31 @@ struct source_map *debug_source(struct debug *debug, const struct object *object
 	else if (!TAKE_AND_SET(debug->source_loaded, true))
 		load_source(debug, debug->separate ?: object, allowance);
 	return &debug->source;
+}
+
+struct debug_entries debug_entries_open(struct debug *debug, const struct object *object,
+					uint64_t allowance)
+{
+	const struct object *file = debug->separate ?: object;
+	int fd = has_dwarf(file) && object_is_intact(file) ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	struct debug_entries entries = { 0 };
+	uint64_t size;
+
+	if (fd < 0 || object_open(fd, &entries.object) < 0)
+		return entries;
+	size = keep_needed_sections(entries.object, ENTRY_SECTIONS "|_loc*");
+	if (size > allowance)
+		debug->refused_bytes = size;
+	else
+		entries.dwarf = begin_dwarf(entries.object);
+	object_release_pages(entries.object);
+	return entries;
+}
+
+void debug_entries_clear(struct debug_entries *entries)
+{
+	dwarf_end(TAKE(entries->dwarf));
+	object_free(TAKE(entries->object));
 }
 
 void debug_clear(struct debug *debug)

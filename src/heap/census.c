@@ -2,6 +2,7 @@
 #include "heap/census.h"
 
 #include "heap/origins.h"
+#include "heap/precedents.h"
 #include "heap/sharing.h"
 #include "heap/walk.h"
 
@@ -13,6 +14,25 @@
 #define FINEST_SHARE 4096 /* a branch has at least this part of the heap */
 #define MOST_TYPES 2000
 #define LEAST_BRANCH_BYTES (2 * KIB)
+
+static int gather(struct heap_reader *reader, const struct graph *graph,
+		  const struct type_info *types, uint64_t least_bytes, struct paths *paths,
+		  struct grouping *groups)
+{
+	uint32_t favoured = 0;
+
+	for (int round = 0; round == 0 || (round == 1 && favoured); round++) {
+		paths_clear(paths);
+		grouping_clear(groups);
+		if (paths_choose(graph, types, reader->precedents, favoured, paths) < 0 ||
+		    groups_gather(graph, types, paths, least_bytes, groups) < 0)
+			return -ENOMEM;
+		favoured = graph->cut ? 0 : precedents_overtaken(reader->precedents, groups);
+	}
+	if (!graph->cut)
+		precedents_note(reader->precedents, groups, graph->bytes);
+	return 0;
+}
 
 static int describe(struct heap_reader *reader, const struct graph *graph, struct census *census)
 {
@@ -26,8 +46,7 @@ static int describe(struct heap_reader *reader, const struct graph *graph, struc
 	census->objects = graph->objects;
 	census->live_bytes = graph->bytes;
 	census->outside_bytes = graph->outside_bytes;
-	if (!types || !census->runtime || paths_choose(graph, types, &paths) < 0 ||
-	    groups_gather(graph, types, &paths, least_bytes, &groups) < 0 ||
+	if (!types || !census->runtime || gather(reader, graph, types, least_bytes, &paths, &groups) < 0 ||
 	    branches_name(reader, graph, types, &groups, least_bytes, census) < 0 ||
 	    origins_name(reader, graph, groups.members, census) < 0 ||
 	    sharing_measure(graph, types, &paths, groups.members, census) < 0)
@@ -92,6 +111,8 @@ int census_take(struct heap_reader *reader, const struct census_options *options
 	do
 		result = attempt(reader, &settled, census, &cause);
 	while (result == -EAGAIN && --settled.attempts > 0 && may_go_on(options));
+	if (reader->methods->rest)
+		reader->methods->rest(reader);
 	if (result < 0)
 		census_clear(census);
 	if (result == -EAGAIN)

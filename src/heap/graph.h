@@ -5,6 +5,7 @@
 #include "heap/marks.h"
 
 #define NO_NODE UINT32_MAX
+#define SLOT_DOUBTFUL (HEAP_ELEMENT - 1)
 
 struct node {
 	uint32_t spot, type;
@@ -66,6 +67,22 @@ static inline void graph_pace(const struct graph *graph, size_t turn)
 #define FOR_EACH_ROOT(each, graph)                                                                 \
 	for (const struct root *each = (graph)->roots;                                             \
 	     each && each < (graph)->roots + (graph)->root_count; each++)
+#define PREFETCHED 16 /* turns ahead */
+
+/* Nodes lie depth first, so a loop that takes them breadth first would wait for memory at each.
+ * `coming` has more than PREFETCHED nodes, whose turns come next. */
+static inline void graph_prefetch(const struct graph *graph, const uint32_t *coming)
+{
+	uint32_t edge = graph->nodes[coming[PREFETCHED / 2]].edge_end;
+
+	__builtin_prefetch(&graph->nodes[coming[PREFETCHED]]);
+	__builtin_prefetch(&graph->nodes[coming[PREFETCHED]] + 1); /* often its first child */
+	if (edge > 0) {
+		__builtin_prefetch(&graph->targets[edge - 1]);
+		__builtin_prefetch(&graph->slots[edge - 1]);
+	}
+}
+
 #define FOR_EACH_EDGE(edge, graph, node)                                                           \
 	for (uint32_t edge = (node) ? (graph)->nodes[(node)-1].edge_end : 0;                       \
 	     edge < (graph)->nodes[node].edge_end; edge++)

@@ -37,6 +37,13 @@ static void weigh(const struct graph *graph, const struct paths *paths, union ce
 		uint32_t node = paths->order[i], parent = paths->parents[node];
 
 		graph_pace(graph, i);
+		if (i >= PREFETCHED) {
+			uint32_t coming = paths->order[i - PREFETCHED];
+
+			__builtin_prefetch(&graph->nodes[coming]);
+			__builtin_prefetch(&paths->parents[coming]);
+			__builtin_prefetch(&cells[coming]);
+		}
 		cells[node].weight += (float)node_bytes(&graph->nodes[node]);
 		run += cells[node].weight;
 		if (i > 0 && paths->parents[paths->order[i - 1]] == parent)
@@ -97,7 +104,7 @@ static inline uint32_t find_step(struct gathering *gathering, uint64_t key)
 	return known ? *known : NO_GROUP;
 }
 
-static void join(struct gathering *gathering, uint32_t node, uint32_t parent, uint32_t index)
+static inline void join(struct gathering *gathering, uint32_t node, uint32_t parent, uint32_t index)
 {
 	struct group *group = &gathering->groups->items[index];
 
@@ -179,9 +186,9 @@ static void place_child(struct gathering *gathering, uint32_t owner, uint32_t fr
 		gathering->cells[node].member = parent;
 		return;
 	}
-	if (slot != HEAP_ELEMENT && !(gathering->types[from_type].traits & HEAP_RUNTIME)) {
+	if (slot < SLOT_DOUBTFUL && !(gathering->types[from_type].traits & HEAP_RUNTIME)) {
 		step = STEP_FIELD;
-		key += hash_word((uint64_t)owner_type << 40 | (uint64_t)from_type << 16 | slot);
+		key += ((uint64_t)owner_type << 40 | (uint64_t)from_type << 16 | slot) * MIXER;
 	}
 	known = find_step(gathering, step_key(parent, step, key));
 	if (known != NO_GROUP) {
@@ -207,6 +214,11 @@ static void place_all(struct gathering *gathering, const struct paths *paths)
 		uint32_t group = gathering->cells[node].member & ~MEMBER_IS_HEAD;
 
 		graph_pace(graph, i);
+		if (paths->count - i > PREFETCHED) {
+			graph_prefetch(graph, paths->order + i);
+			__builtin_prefetch(&gathering->cells[paths->order[i + PREFETCHED]]);
+			__builtin_prefetch(&gathering->parents[paths->order[i + PREFETCHED]]);
+		}
 		if (gathering->parents[node] == PLACED_TOP ||
 		    !(node_traits(graph, gathering->types, node) & HEAP_INTERNAL))
 			owner = node;

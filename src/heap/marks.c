@@ -74,7 +74,7 @@ int64_t marks_count(struct marks *marks)
 		return -ENOMEM;
 	for (size_t i = 0; i < words; i++) {
 		marks->ranks[i] = count;
-		count += marks->bits[i] ? (uint32_t)__builtin_popcountll(marks->bits[i]) : 0;
+		count += marks_in_word(marks->bits[i]);
 	}
 	return count;
 }

@@ -65,9 +65,17 @@ static inline void marks_flip(struct marks *marks, uint32_t spot)
 	marks->bits[spot / 64] ^= 1ULL << spot % 64;
 }
 
+/* The builtin is a call into a library, unless the build is for newer processors only. */
+static inline uint32_t marks_in_word(uint64_t bits)
+{
+	bits -= bits >> 1 & 0x5555555555555555ULL;
+	bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL);
+	return (uint32_t)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fULL) * 0x0101010101010101ULL >> 56);
+}
+
 /* How many marked spots come before this one. */
 static inline uint32_t marks_rank(const struct marks *marks, uint32_t spot)
 {
 	return marks->ranks[spot / 64] +
-	       (uint32_t)__builtin_popcountll(marks->bits[spot / 64] & ((1ULL << spot % 64) - 1));
+	       marks_in_word(marks->bits[spot / 64] & ((1ULL << spot % 64) - 1));
 }

@@ -1,5 +1,6 @@
 /* Chooses one path to each object: the shortest from the best kind of root. A container's internals
- * add nothing to its length, and the runtime's own objects are passed only as a last resort. */
+ * add nothing to its length, and the runtime's own objects are passed only as a last resort, as are
+ * doubtful edges. */
 #pragma once
 
 #include "heap/types.h"
@@ -13,8 +14,10 @@ struct paths {
 	uint32_t count;
 };
 
-/* The caller clears `paths` whatever the result. */
-int paths_choose(const struct graph *graph, const struct type_info *types, struct paths *paths);
+/* `favoured` has a bit for each of `precedents` that adds nothing to a path's length. The caller
+ * clears `paths` whatever the result. */
+int paths_choose(const struct graph *graph, const struct type_info *types,
+		 const struct heap_precedent *precedents, uint32_t favoured, struct paths *paths);
 void paths_clear(struct paths *paths);
 
 static inline unsigned node_traits(const struct graph *graph, const struct type_info *types,

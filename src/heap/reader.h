@@ -56,7 +56,7 @@ enum heap_root_kind {
 /* A slot says which of an object's references an edge is, for name_edge(): the number of a field,
  * say. It should mean the same in all objects of one type. The slot is named, not the pointer found
  * again, because the head of a growing chain has changed by then. */
-#define HEAP_ELEMENT 0xffffU /* an item, key or value, shown as […]; so is any higher slot */
+#define HEAP_ELEMENT 0xffffU /* an item, key or value, shown as […]; so is a slot from 0xfffe up */
 
 struct heap_walk;
 
@@ -72,9 +72,17 @@ void heap_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t
  * the object first: for untyped and interior pointers. Roots of the last two kinds are followed
  * after those of the first two, and before these. */
 void heap_vague_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot);
+/* For an untyped pointer that is often replaced, as the root of a tree that is copied on each write
+ * is. It is followed after the typed edges and before any stack. By then `address` may have been
+ * freed, so read_pointer() is asked what `place` holds. */
+void heap_late_edge(struct heap_walk *walk, uint64_t address, uint64_t place, uint32_t slot);
+/* A word that may be no reference, or may be left from another object. What it leads to is counted,
+ * but takes its type and its path from it only if nothing else leads there. */
+void heap_doubtful_edge(struct heap_walk *walk, uint64_t address, uint32_t type);
 /* Counts an object that has no references and is seldom shared, such as a string's bytes, with the
- * one being visited. That saves its visit and its memory. Call it only once visit() cannot fail. */
-void heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t bytes);
+ * one being visited. That saves its visit and its memory. Call it only once visit() cannot fail.
+ * Returns whether it was new. */
+bool heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t bytes);
 /* An entry of a weak map: if something else reaches `key`, then `key` holds `value`. */
 void heap_weak_entry(struct heap_walk *walk, uint64_t key, uint64_t value, uint32_t type);
 /* The runtime sampled the allocation of the object being visited. Equal labels are one place. */
@@ -98,9 +106,17 @@ struct heap_tally {
 	uint64_t refused;	 /* addresses that visit() took for no object */
 };
 
-/* A language's state starts with this. Its own open function makes one. */
+#define HEAP_PRECEDENTS 32
+
+/* A language's state starts with this. Its own open function makes one, with the rest zeroed. */
 struct heap_reader {
 	const struct heap_methods *methods;
+	/* The walker's: the steps that led to much in the last census. */
+	struct heap_precedent {
+		uint64_t from, owner, bytes;
+		uint32_t slot;
+		uint32_t way; /* a bit for it, and for each step that leads to it */
+	} precedents[HEAP_PRECEDENTS];
 };
 
 /* Those marked optional may be NULL. */
@@ -123,6 +139,10 @@ struct heap_methods {
 	 * object is there, and its edges are dropped. Any other error ends the census. */
 	int (*visit)(struct heap_reader *reader, struct heap_walk *walk,
 		     struct heap_object *object);
+	/* Only for heap_late_edge(). Sets the address and the type of what the pointer at `place`
+	 * leads to now, or leaves them 0. */
+	void (*read_pointer)(struct heap_reader *reader, uint64_t place,
+			     struct heap_object *target);
 	/* Optional. Whether a collection since begin() moved or freed so much that the census must
 	 * be dropped and taken again. The walker itself drops one in which over 2% was refused. */
 	bool (*is_spoiled)(struct heap_reader *reader, const struct heap_tally *tally);
@@ -143,6 +163,8 @@ struct heap_methods {
 	/* Optional. Asked last: whether a collection took away what the names were to be read from.
 	 */
 	bool (*has_lost_names)(struct heap_reader *reader);
+	/* Optional. The census is over, and the next may be hours away: gives back memory. */
+	void (*rest)(struct heap_reader *reader);
 };
 
 static inline void heap_reader_close(struct heap_reader *reader)

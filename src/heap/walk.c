@@ -23,10 +23,19 @@ struct pile {
 	size_t count, room;
 };
 
+struct late_edge {
+	uint64_t place;
+	uint32_t edge;
+};
+
 struct heap_walk {
 	struct graph *graph;
+	struct heap_reader *reader;
 	struct pile marked;	       /* and not yet visited */
-	struct pile late_roots, vague; /* not marked until their turn */
+	struct pile late_roots, vague, doubtful; /* not marked until their turn */
+	struct late_edge *late_edges;
+	size_t late_edge_count, late_edge_room;
+	size_t vague_floor; /* those above it lie behind a late edge, and go before any stack */
 	struct entry *entries;
 	size_t entry_count;
 	uint64_t leaf_bytes, origin; /* of the object being visited */
@@ -49,8 +58,9 @@ static size_t memory_needed(const struct heap_walk *walk)
 
 	return graph->node_count * (sizeof(struct node) + LATER_BYTES_A_NODE) +
 	       graph->edge_count * (sizeof(*graph->targets) + sizeof(*graph->slots)) +
-	       (walk->marked.count + walk->late_roots.count + walk->vague.count) *
+	       (walk->marked.count + walk->late_roots.count + walk->vague.count + walk->doubtful.count) *
 		       sizeof(struct pending) +
+	       walk->late_edge_count * sizeof(struct late_edge) +
 	       graph->origin_count * sizeof(struct origin) +
 	       walk->entry_count * sizeof(struct entry) + graph->root_count * sizeof(struct root) +
 	       graph->type_count * sizeof(struct type_total) + marks_memory(&graph->marks);
@@ -109,7 +119,7 @@ static inline uint32_t spot_of(struct heap_walk *walk, uint64_t address)
 }
 
 /* Puts an address that is not marked on a pile. Returns its spot, or NO_SPOT to ignore it. */
-static inline uint32_t reach(struct heap_walk *walk, struct pile *pile, uint64_t address,
+static inline __attribute__((always_inline)) uint32_t reach(struct heap_walk *walk, struct pile *pile, uint64_t address,
 			     uint32_t type)
 {
 	struct marks *marks = &walk->graph->marks;
@@ -137,7 +147,12 @@ void heap_root(struct heap_walk *walk, uint64_t address, uint32_t type, enum hea
 		cut_short(walk, CUT_MEMORY);
 }
 
-static inline void add_edge(struct heap_walk *walk, uint32_t spot, uint32_t slot)
+static inline uint16_t stored_slot(uint32_t slot)
+{
+	return slot < SLOT_DOUBTFUL ? (uint16_t)slot : HEAP_ELEMENT;
+}
+
+static inline void add_edge(struct heap_walk *walk, uint32_t spot, uint16_t slot)
 {
 	struct graph *graph = walk->graph;
 
@@ -145,35 +160,55 @@ static inline void add_edge(struct heap_walk *walk, uint32_t spot, uint32_t slot
 	    HAS_ROOM(walk, graph->targets, graph->edge_count, walk->edge_room) &&
 	    HAS_ROOM(walk, graph->slots, graph->edge_count, walk->slot_room)) {
 		graph->targets[graph->edge_count] = spot;
-		graph->slots[graph->edge_count++] = (uint16_t)MIN(slot, HEAP_ELEMENT);
+		graph->slots[graph->edge_count++] = slot;
 	}
 }
 
 void heap_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot)
 {
-	add_edge(walk, reach(walk, &walk->marked, address, type), slot);
+	add_edge(walk, reach(walk, &walk->marked, address, type), stored_slot(slot));
 }
 
 void heap_vague_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot)
 {
-	add_edge(walk, reach(walk, &walk->vague, address, type), slot);
+	add_edge(walk, reach(walk, &walk->vague, address, type), stored_slot(slot));
 }
 
-static bool count_object(struct heap_walk *walk, uint32_t type, uint64_t bytes)
+void heap_late_edge(struct heap_walk *walk, uint64_t address, uint64_t place, uint32_t slot)
+{
+	uint32_t edge = walk->graph->edge_count;
+
+	add_edge(walk, spot_of(walk, address), stored_slot(slot));
+	if (walk->graph->edge_count > edge &&
+	    HAS_ROOM(walk, walk->late_edges, walk->late_edge_count, walk->late_edge_room))
+		walk->late_edges[walk->late_edge_count++] = (struct late_edge){ place, edge };
+}
+
+void heap_doubtful_edge(struct heap_walk *walk, uint64_t address, uint32_t type)
+{
+	add_edge(walk, reach(walk, &walk->doubtful, address, type), SLOT_DOUBTFUL);
+}
+
+static bool add_totals(struct heap_walk *walk, uint32_t type)
+{
+	struct graph *graph = walk->graph;
+	uint32_t count = MAX(type + 1, 2 * graph->type_count);
+	struct type_total *totals = reallocarray(graph->totals, count, sizeof(*totals));
+
+	if (!totals)
+		return cut_short(walk, CUT_MEMORY);
+	memset(totals + graph->type_count, 0, (count - graph->type_count) * sizeof(*totals));
+	graph->totals = totals;
+	graph->type_count = count;
+	return true;
+}
+
+static inline bool count_object(struct heap_walk *walk, uint32_t type, uint64_t bytes)
 {
 	struct graph *graph = walk->graph;
 
-	if (type >= graph->type_count) {
-		uint32_t count = MAX(type + 1, 2 * graph->type_count);
-		struct type_total *totals = reallocarray(graph->totals, count, sizeof(*totals));
-
-		if (!totals)
-			return cut_short(walk, CUT_MEMORY);
-		memset(totals + graph->type_count, 0,
-		       (count - graph->type_count) * sizeof(*totals));
-		graph->totals = totals;
-		graph->type_count = count;
-	}
+	if (type >= graph->type_count && !add_totals(walk, type))
+		return false;
 	graph->totals[type].count++;
 	graph->totals[type].bytes += bytes;
 	graph->objects++;
@@ -186,7 +221,7 @@ static inline bool is_plausible(uint32_t type, uint64_t bytes)
 	return type > 0 && type < HEAP_MOST_TYPES && bytes <= LARGEST_OBJECT;
 }
 
-void heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t bytes)
+bool heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t bytes)
 {
 	uint32_t spot = spot_of(walk, address);
 
@@ -195,7 +230,9 @@ void heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t
 	    count_object(walk, type, bytes)) {
 		marks_flip(&walk->graph->marks, spot);
 		walk->leaf_bytes += bytes;
+		return true;
 	}
+	return false;
 }
 
 void heap_weak_entry(struct heap_walk *walk, uint64_t key, uint64_t value, uint32_t type)
@@ -271,6 +308,7 @@ static int visit(struct heap_reader *reader, struct heap_walk *walk, struct pend
 	struct graph *graph = walk->graph;
 	struct heap_object object = { marks_address(&graph->marks, next.spot), next.type };
 	size_t marked = walk->marked.count, vague = walk->vague.count;
+	size_t doubtful = walk->doubtful.count, late_edges = walk->late_edge_count;
 	uint32_t edges = graph->edge_count;
 	int result;
 
@@ -283,16 +321,41 @@ static int visit(struct heap_reader *reader, struct heap_walk *walk, struct pend
 		return result;
 	if (result >= 0 && is_plausible(object.type, object.bytes) &&
 	    object.outside <= LARGEST_OBJECT) {
-		arrange(&walk->marked, marked);
+		if (walk->marked.count > marked + 1)
+			arrange(&walk->marked, marked);
 		add_node(walk, next.spot, &object);
 		return 0;
 	}
 	while (walk->marked.count > marked)
 		marks_flip(&graph->marks, walk->marked.items[--walk->marked.count].spot);
 	walk->vague.count = vague;
+	walk->doubtful.count = doubtful;
+	walk->late_edge_count = late_edges;
 	graph->edge_count = edges;
 	graph->refused++;
 	return 0;
+}
+
+static void follow_late_edge(struct heap_walk *walk, struct late_edge late)
+{
+	struct heap_object target = { 0 };
+
+	walk->reader->methods->read_pointer(walk->reader, late.place, &target);
+	walk->vague_floor = walk->vague.count;
+	walk->graph->targets[late.edge] = reach(walk, &walk->vague, target.address, target.type);
+}
+
+/* What lasts goes before what comes and goes, so that it has the same types in each census. */
+static struct pile *next_pile(struct heap_walk *walk)
+{
+	while (walk->vague.count <= walk->vague_floor && walk->late_edge_count > 0 && count_work(walk))
+		follow_late_edge(walk, walk->late_edges[--walk->late_edge_count]);
+	if (walk->vague.count > walk->vague_floor)
+		return &walk->vague;
+	walk->vague_floor = SIZE_MAX;
+	if (walk->late_roots.count > 0)
+		return &walk->late_roots;
+	return walk->vague.count > 0 ? &walk->vague : &walk->doubtful;
 }
 
 static bool take_next(struct heap_walk *walk, struct pending *next)
@@ -301,9 +364,7 @@ static bool take_next(struct heap_walk *walk, struct pending *next)
 		*next = walk->marked.items[--walk->marked.count];
 		return true;
 	}
-	while (walk->late_roots.count + walk->vague.count > 0) {
-		struct pile *pile = walk->late_roots.count > 0 ? &walk->late_roots : &walk->vague;
-
+	for (struct pile *pile; (pile = next_pile(walk))->count > 0;) {
 		*next = pile->items[--pile->count];
 		if (!marks_has(&walk->graph->marks, next->spot)) {
 			marks_flip(&walk->graph->marks, next->spot);
@@ -373,7 +434,7 @@ static bool is_spoiled(struct heap_reader *reader, const struct graph *graph)
 int graph_walk(struct heap_reader *reader, const struct census_options *options,
 	       struct graph *graph)
 {
-	struct heap_walk walk = { graph };
+	struct heap_walk walk = { graph, reader, .vague_floor = SIZE_MAX };
 	int result;
 
 	*graph = (struct graph){ options };
@@ -382,6 +443,8 @@ int graph_walk(struct heap_reader *reader, const struct census_options *options,
 	free(walk.marked.items);
 	free(walk.late_roots.items);
 	free(walk.vague.items);
+	free(walk.doubtful.items);
+	free(walk.late_edges);
 	/* Asked at once: a collection that comes after the walk has spoiled nothing. */
 	if (result >= 0 && is_spoiled(reader, graph))
 		result = -EAGAIN;

@@ -1,11 +1,12 @@
 /* Go's heap, as tests/targets/go_holders makes it. LEAKD_TEST_GO_TARGETS names a folder built by
  * another Go. */
-#include "heap/reader.h"
+#include "heap/census.h"
 #include "heaps.h"
 #include "lang/runtime.h"
 #include "model/holders.h"
 #include "runtimes.h"
 
+#include <signal.h>
 #include <string.h>
 
 #define EACH 2000 /* objects in each holder */
@@ -164,6 +165,72 @@ Test(go_heap, needs_no_collection)
 	cr_expect_eq(branch_at(&finding.heap, "main.server.pending[…]")->count, EACH);
 	cr_expect_null(type_named(&finding, "main.InDead"));
 	cr_expect_eq(finding.heap.limit_bytes, 0);
+}
+
+/* The reader's own methods, with a visit() that has the target change at one point of the walk. */
+struct meddler {
+	struct heap_methods methods;
+	const struct heap_methods *real;
+	const struct child *target;
+	int signal; /* until it is sent */
+};
+
+static int visit_and_meddle(struct heap_reader *reader, struct heap_walk *walk, struct heap_object *object)
+{
+	struct meddler *meddler = (struct meddler *)reader->methods;
+	int result = meddler->real->visit(reader, walk, object);
+	struct heap_name name = { 0 };
+
+	if (result == 0 && meddler->signal)
+		meddler->real->describe_type(reader, object->type, &name);
+	if (strcmp(name.text, "main.Gate") == 0) {
+		cr_assert_eq(kill(meddler->target->pid, TAKE_AND_SET(meddler->signal, 0)), 0);
+		WAIT_FOR(child_printed(meddler->target->out, "changed"));
+	}
+	return result;
+}
+
+static struct census census_during_change(int signal)
+{
+	AUTO(modules_free) struct modules *modules = NULL;
+	AUTO(image_free) struct image *image = NULL;
+	AUTO(runtime_free) struct runtime *runtime = NULL;
+	AUTO(heap_reader_close) struct heap_reader *reader = NULL;
+	struct go_target target = start("debug", "changing");
+	struct meddler meddler;
+	struct census census;
+	const char *name;
+
+	cr_assert(modules_new(&modules) == 0 && image_new(modules, target.child.pid, &image) == 0 &&
+		  image_refresh(image) >= 0 &&
+		  runtime_new(modules, image, target.child.pid, &runtime) == 0);
+	cr_assert_eq(runtime_open_heap(runtime, &reader, &name, NULL), 0);
+	/* The census under test is a reader's second, for which it has to open its DWARF again. */
+	cr_assert_eq(census_take(reader, &(struct census_options){ 0 }, &census, NULL), 0);
+	census_clear(&census);
+	meddler = (struct meddler){ *reader->methods, reader->methods, &target.child, signal };
+	meddler.methods.visit = visit_and_meddle;
+	meddler.methods.is_spoiled = NULL; /* another walk would meet no change */
+	reader->methods = &meddler.methods;
+	cr_assert_eq(census_take(reader, &(struct census_options){ 0 }, &census, NULL), 0);
+	reader->methods = meddler.real;
+	cr_assert_eq(meddler.signal, 0);
+	return census;
+}
+
+Test(go_heap, reads_an_object_that_is_newer_than_its_cached_page)
+{
+	struct census census = census_during_change(SIGUSR1);
+	uint64_t count = branch_at(&census, "main.changing.late[…].item")->count;
+
+	cr_expect_eq(count, EACH, "%lu are held", count);
+}
+
+Test(go_heap, keeps_a_tree_that_is_replaced_and_collected_during_the_walk)
+{
+	struct census census = census_during_change(SIGUSR2);
+
+	cr_expect_geq(branch_at(&census, "main.changing.index")->bytes, EACH_BYTES);
 }
 
 Test(go_heap, survives_damage)

@@ -87,6 +87,7 @@ Test(node_heap, each_kind_of_holder_is_named)
 		{ "InMap", "sessions[…]" },
 		{ "InSet", "members[…]" },
 		{ "InField", "audit.entries[…]" },
+		{ "InSettings", "app.locals.history[…]" },
 		{ "InPrivate", "vault.#contents[…]" },
 		{ "InListener", "bus._events[…][…].item" },
 		{ "InTimer", "timerList" },

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum toy_link { TOY_STRONG, TOY_VAGUE, TOY_LEAF, TOY_WEAK_ENTRY };
+enum toy_link { TOY_STRONG, TOY_VAGUE, TOY_LEAF, TOY_WEAK_ENTRY, TOY_DOUBTFUL };
 
 struct toy {
 	struct heap_reader reader;
@@ -118,6 +118,8 @@ static inline int toy_visit(struct heap_reader *reader, struct heap_walk *walk,
 			heap_edge(walk, address, 0, edge->slot);
 		else if (edge->link == TOY_VAGUE)
 			heap_vague_edge(walk, address, 0, edge->slot);
+		else if (edge->link == TOY_DOUBTFUL)
+			heap_doubtful_edge(walk, address, 0);
 		else if (edge->link == TOY_LEAF)
 			heap_leaf(walk, address, target->type, target->bytes);
 		else

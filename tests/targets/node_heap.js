@@ -25,6 +25,7 @@ class InClosure extends Padded {}
 class InGlobal extends Padded {}
 class InWeakMap extends Padded {}
 class InDictionary extends Padded {}
+class InSettings extends Padded {}
 class InParsed extends Padded {}
 class InLocal extends Padded {}
 class InAsync extends Padded {}
@@ -50,6 +51,7 @@ const never = new Promise(() => {});
 const editor = { latest: null };
 const uploads = [];
 const byToken = {};
+const app = { locals: Object.create(null) };
 const extras = new WeakMap();
 const keys = [];
 const plugins = [];
@@ -82,6 +84,8 @@ function fill() {
   many(InPromise).forEach((item) => never.then(() => item));
   many(InWeakMap).forEach((item, i) => extras.set(keys[i] = {}, item));
   audit.entries = many(InField);
+  app.locals.history = many(InSettings);
+  app.locals[secret(2)] = new Array(10000).fill(0);
   globalThis.registry = many(InGlobal);
   vault = new Vault();
   parsed = JSON.parse(`{"${secret(1)}": null}`);
@@ -143,4 +147,4 @@ if (isMainThread) {
   setImmediate(() => parentPort.postMessage('ready'));
 }
 process.on('exit', () => [sessions, members, audit, bus, editor, uploads, byToken, extras, keys, weak,
-  plugins]);
+  plugins, app]);

@@ -125,6 +125,46 @@ Test(census, prefers_the_applications_path_to_any_shorter_one)
 	cr_expect_eq(expect_first(&world, BY_SIZE, "app.a.b.kept")->shared_bytes, 0);
 }
 
+Test(census, takes_a_doubtful_edge_only_if_there_is_no_other)
+{
+	WORLD;
+	uint32_t server = toy_root(&world.toy, HEAP_ROOT_STACK, "server", toy_object(&world.toy, world.object, 0));
+	uint32_t table = add_map(&world, server, "kept");
+	uint32_t gauge = add(&world, world.module, "gauge", world.object);
+
+	fill(&world, table, 0, 100);
+	toy_link(&world.toy, gauge, (struct toy_edge){ table - 1, .link = TOY_DOUBTFUL });
+	toy_link(&world.toy, gauge, (struct toy_edge){ toy_object(&world.toy, world.item, 10UL * ITEM_BYTES), .link = TOY_DOUBTFUL });
+	cr_expect_eq(expect_first(&world, BY_SIZE, "server.kept")->shared_bytes, 0);
+	cr_assert_eq(world.finding.holder_count, 2);
+	cr_expect_str_eq(world.finding.holders[1].path, "app.gauge[…]");
+}
+
+Test(census, keeps_a_holders_path_when_a_snapshot_offers_a_shorter_one)
+{
+	WORLD;
+	uint32_t state = add(&world, add(&world, world.module, "server", world.object), "state", world.object);
+	uint32_t table = add_map(&world, add(&world, state, "db", world.object), "root");
+	uint32_t snapshot = add_map(&world, add(&world, world.module, "planner", world.object), "snapshot");
+	const struct holder *holder;
+
+	fill(&world, table, 0, 100);
+	for (int i = 0; i < 4; i++) {
+		struct toy_object *copy;
+
+		take(&world, (struct census_options){ 0 });
+		fill(&world, table, 0, 100);
+		copy = &world.toy.objects[snapshot - 1];
+		free(TAKE(copy->edges));
+		copy->edge_count = 0;
+		for (size_t j = 0; i != 1 && j < world.toy.objects[table - 1].edge_count; j++)
+			toy_link(&world.toy, snapshot, world.toy.objects[table - 1].edges[j]);
+	}
+	holder = expect_first(&world, BY_GROWTH, "app.server.state.db.root");
+	cr_expect_float_eq(holder->bytes_per_second, 100 * ITEM_BYTES, 1);
+	cr_expect_eq(holder->count, 500);
+}
+
 Test(census, never_offers_the_runtimes_own_objects)
 {
 	WORLD;

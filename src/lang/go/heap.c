@@ -4,12 +4,22 @@
 #include "lang/go/roots.h"
 #include "lang/go/signals.h"
 
+#include <malloc.h>
+
 #define CONTENTS_CACHE (8 * MIB)
 #define SPANS_CACHE (4 * MIB)
 #define MOST_DYNAMIC_TYPES (1 << 18)
 #define MOST_GLOBALS_BYTES (4 * GIB)
 #define EARLIEST_VERSION 19
+#define FIRST_WITH_PINS 21
 #define FIRST_WITH_HEADERS 22
+#define VISITS_BETWEEN_CLOCKS 64
+#define LOOK_EVERY (5 * MILLISECOND) /* for a collection */
+#define MOST_FRESH_POINTERS 4096 /* more are a container's items, and come from the cache */
+/* Of the collector's figure, which also counts what was made while it marked. */
+#define LEAST_AGREEMENT 0.85
+#define SHORT_WALKS_DROPPED 2
+#define LIKE_THE_BEST 0.95
 
 enum { MODULE_TEXT = 22, MODULE_DATA = 26, MODULE_BSS = 28, MODULE_WORDS = 30 }; /* moduledata */
 
@@ -22,7 +32,9 @@ struct go_reader {
 	uint64_t swapped_bytes;
 	uint64_t collections; /* when the census began */
 	bool is_whole;	      /* the walk was not cut short */
-	bool is_doubted;      /* the last one was dropped for a collection */
+	uint64_t visits, looked_at, fresh_pointers;
+	unsigned dropped; /* walks in a row, for collections */
+	uint64_t most_dropped_bytes;
 	struct go_program program;
 };
 
@@ -65,6 +77,39 @@ static int prepare(struct go_reader *go, struct error *error)
 	return go_types_init(&program->types, program->module);
 }
 
+/* After a collection, any cached page may show objects that are gone. */
+static void forget_memory(struct go_program *program, uint64_t collections)
+{
+	pages_forget(program->contents);
+	pages_forget(program->spans.pages);
+	program->spans.collections = (uint32_t)collections;
+	go_spans_forget(&program->spans);
+}
+
+static void look_for_collection(struct go_reader *go)
+{
+	struct heap_signals now = { 0 };
+
+	if (go->visits++ % VISITS_BETWEEN_CLOCKS != 0 || clock_now() - go->looked_at < LOOK_EVERY)
+		return;
+	go->looked_at = clock_now();
+	if (go_signals(&go->reader, &now) == 0 && now.collections != go->program.spans.collections)
+		forget_memory(&go->program, now.collections);
+}
+
+static void go_rest(struct heap_reader *reader)
+{
+	struct go_reader *go = (struct go_reader *)reader;
+	struct go_program *program = &go->program;
+
+	go->dropped = go->most_dropped_bytes = 0;
+	free(TAKE(program->contents));
+	free(TAKE(program->spans.pages));
+	go_index_rest(&program->types.index);
+	module_release_pages(program->module);
+	malloc_trim(0);
+}
+
 static int go_begin(struct heap_reader *reader, struct error *error)
 {
 	struct go_reader *go = (struct go_reader *)reader;
@@ -76,16 +121,15 @@ static int go_begin(struct heap_reader *reader, struct error *error)
 	program->spans.pages = program->spans.pages ?: pages_new(go->memory, SPANS_CACHE);
 	if (!program->contents || !program->spans.pages)
 		return -ENOMEM;
+	program->spans.contents = program->contents;
 	if (program->types.count == 0)
 		result = prepare(go, error);
-	pages_forget(program->contents);
-	pages_forget(program->spans.pages);
 	go_signals(reader, &signals);
 	go->collections = signals.collections;
-	go->swapped_bytes = 0;
+	go->swapped_bytes = go->fresh_pointers = 0;
 	go->is_whole = false;
 	if (result == 0)
-		go_spans_forget(&program->spans);
+		forget_memory(program, signals.collections);
 	return program->spans.pages->ended ? -ESRCH : result;
 }
 
@@ -107,6 +151,8 @@ struct pattern {
 	uint32_t type;
 	uint64_t offset, stride; /* 0 if there is one value */
 	uint32_t untyped;	 /* for what it points to, where nothing more is known */
+	uint64_t start; /* of its contents */
+	bool is_doubtful; /* it has pointers where its type has none */
 };
 
 static struct pattern pattern_of(const struct go_types *types, uint32_t number)
@@ -139,8 +185,12 @@ static void follow(struct go_reader *go, struct heap_walk *walk, const struct pa
 	if (!go_refer(program, value->word, go_target(program, word, value), &to) ||
 	    to.object == object)
 		return;
-	if (to.is_suspect)
+	if (pattern->is_doubtful || word.form == GO_SCALAR)
+		heap_doubtful_edge(walk, to.object, GO_UNTYPED);
+	else if (to.is_suspect)
 		go_roots_add_unheld(&go->roots, to.object);
+	else if (word.form == GO_RAW_POINTER && value->word - to.object <= 8)
+		heap_late_edge(walk, to.object, pattern->start + offset, slot);
 	else if (to.leaf_bytes)
 		heap_leaf(walk, to.object, to.type, to.leaf_bytes);
 	else if (to.is_vague)
@@ -148,6 +198,17 @@ static void follow(struct go_reader *go, struct heap_walk *walk, const struct pa
 				slot);
 	else
 		heap_edge(walk, to.object, to.type, slot);
+}
+
+static void go_read_pointer(struct heap_reader *reader, uint64_t place, struct heap_object *target)
+{
+	struct go_reader *go = (struct go_reader *)reader;
+	struct go_reference to;
+
+	if (go->fresh_pointers++ < MOST_FRESH_POINTERS)
+		pages_forget_one(go->program.contents, place);
+	if (go_refer(&go->program, pages_read_word(go->program.contents, place), GO_UNTYPED, &to))
+		*target = (struct heap_object){ to.object, to.type };
 }
 
 /* A page that is absent and not in swap has never been written to. */
@@ -158,6 +219,9 @@ static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap
 	struct pattern pattern = pattern_of(&program->types, object->type);
 	struct go_value value = { 0 };
 
+	/* The pointer to it outlived another object, or was to a part of it. */
+	pattern.is_doubtful = pointers != UINT64_MAX && pointers & go_type_numbers(&program->types, object->type);
+	pattern.start = start;
 	for (uint64_t done = 0, part; done < size; done += part) {
 		const uint64_t *words;
 
@@ -165,6 +229,10 @@ static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap
 			return;
 		part = MIN(size - done, PAGE_BYTES - (start + done) % PAGE_BYTES);
 		words = pages_borrow(program->contents, start + done, part);
+		if (!words && TAKE_AND_SET(program->spans.has_renewed, false)) {
+			pages_forget(program->contents);
+			words = pages_borrow(program->contents, start + done, part);
+		}
 		if (!words && TAKE_AND_SET(program->contents->met_swap, false))
 			go->swapped_bytes += part;
 		for (size_t i = 0; words && i < part / 8; i++) {
@@ -265,11 +333,13 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 {
 	struct go_reader *go = (struct go_reader *)reader;
 	struct go_program *program = &go->program;
-	const struct go_span *found = go_span_at(&program->spans, object->address);
-	const struct go_range *globals = found ? NULL : go_globals_at(program, object->address);
+	const struct go_range *globals = go_globals_at(program, object->address);
+	const struct go_span *found;
 	struct goroutine goroutine;
 	struct go_span span;
 
+	look_for_collection(go);
+	found = go_span_at(&program->spans, object->address);
 	if (program->contents->ended)
 		return -ESRCH;
 	if (globals) {
@@ -299,19 +369,28 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 }
 
 /* Go never moves an object, but a collection lets it reuse one that a pointer already read leads
- * to. That can make a false path, or lose a tree whose root is copied on each write. A second walk
- * starts soon after a collection, and so has the best chance; where they come faster, it is worth
- * trying only if much is missing. */
+ * to, which can lose part of a tree that is copied on each write. A second walk starts soon after a
+ * collection, and so has the best chance. One that falls short of the collector's figure stands only
+ * once others have come to no more. */
 static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
 {
 	struct go_reader *go = (struct go_reader *)reader;
 	struct heap_signals now = { 0 };
+	double bytes = (double)tally->bytes;
+	bool is_dropped;
 
+	if (go->swapped_bytes > tally->bytes / 50)
+		return true;
 	go_signals(reader, &now);
-	go->is_doubted = !go->is_doubted && go->is_whole && now.collections != go->collections &&
-			 (now.collections == go->collections + 1 ||
-			  tally->bytes < now.pools[HEAP_POOL_OBJECTS].live_bytes / 10 * 8);
-	return go->is_doubted || go->swapped_bytes > tally->bytes / 50;
+	if (!go->is_whole || now.collections == go->collections)
+		return false;
+	if (bytes < LEAST_AGREEMENT * (double)now.pools[HEAP_POOL_OBJECTS].live_bytes)
+		is_dropped = go->dropped < SHORT_WALKS_DROPPED || bytes < LIKE_THE_BEST * (double)go->most_dropped_bytes;
+	else
+		is_dropped = go->dropped == 0 && now.collections == go->collections + 1;
+	go->dropped += is_dropped;
+	go->most_dropped_bytes = MAX(go->most_dropped_bytes, tally->bytes);
+	return is_dropped;
 }
 
 static unsigned go_describe_type(struct heap_reader *reader, uint32_t number,
@@ -345,11 +424,13 @@ static const struct heap_methods methods = {
 	.roots = go_roots,
 	.more_roots = go_more_roots,
 	.visit = go_visit,
+	.read_pointer = go_read_pointer,
 	.is_spoiled = go_is_spoiled,
 	.describe_type = go_describe_type,
 	.name_root = go_name_root,
 	.name_edge = go_name_edge,
 	.name_origin = go_name_origin,
+	.rest = go_rest,
 };
 
 static struct go_range range_of(const uint64_t ends[2])
@@ -393,6 +474,7 @@ int go_heap_open(struct presence *presence, struct heap_reader **reader, struct 
 		return error_set(error, -ENOTSUP,
 				 "leakd cannot read the heap of this %s; it knows Go 1.19 to 1.26",
 				 program->build.name.text);
+	program->spans.has_pins = program->build.minor >= FIRST_WITH_PINS;
 	program->spans.has_headers = program->build.minor >= FIRST_WITH_HEADERS;
 	table_init(&program->dynamic_types, sizeof(uint32_t), MOST_DYNAMIC_TYPES);
 	go_roots_init(&go->roots, program, presence);

@@ -75,14 +75,30 @@ static int compare_variables(const void *left, const void *right)
 	return (a->address > b->address) - (a->address < b->address);
 }
 
+static Dwarf *open_dwarf(struct go_index *index)
+{
+	struct module *module = index->module;
+
+	if (!TAKE_AND_SET(index->is_open, true))
+		index->entries = debug_entries_open(&module->debug, module->object, module->caches->debug_allowance);
+	return index->entries.dwarf;
+}
+
+void go_index_rest(struct go_index *index)
+{
+	debug_entries_clear(&index->entries);
+	index->is_open = false;
+}
+
 int go_index_build(struct go_index *index, struct module *module)
 {
-	Dwarf *dwarf = module_source(module)->dwarf;
+	Dwarf *dwarf;
 	Dwarf_Die unit, entry;
 	size_t seen = 0;
 	int result = 0;
 
 	*index = (struct go_index){ module };
+	dwarf = open_dwarf(index);
 	table_init(&index->functions, sizeof(Dwarf_Off), MOST_ENTRIES);
 	table_init(&index->runtime_types, sizeof(Dwarf_Off), MOST_ENTRIES);
 	for (Dwarf_CU *next = NULL;
@@ -106,18 +122,21 @@ int go_index_build(struct go_index *index, struct module *module)
 
 void go_index_clear(struct go_index *index)
 {
+	go_index_rest(index);
+	for (size_t i = 0; i < index->variable_count; i++)
+		free(index->variables[i].name);
 	free(index->variables);
 	table_clear(&index->functions);
 	table_clear(&index->runtime_types);
 	*index = (struct go_index){ 0 };
 }
 
-bool go_index_entry(const struct go_index *index, Dwarf_Off offset, Dwarf_Die *entry)
+bool go_index_entry(struct go_index *index, Dwarf_Off offset, Dwarf_Die *entry)
 {
-	return offset && dwarf_offdie(module_source(index->module)->dwarf, offset, entry);
+	return offset && dwarf_offdie(open_dwarf(index), offset, entry);
 }
 
-const struct go_variable *go_index_variable(const struct go_index *index, uint64_t address)
+struct go_variable *go_index_variable(const struct go_index *index, uint64_t address)
 {
 	size_t low = 0, high = index->variable_count;
 
@@ -132,7 +151,7 @@ const struct go_variable *go_index_variable(const struct go_index *index, uint64
 	return low ? &index->variables[low - 1] : NULL;
 }
 
-bool go_index_function(const struct go_index *index, uint64_t address, Dwarf_Die *entry)
+bool go_index_function(struct go_index *index, uint64_t address, Dwarf_Die *entry)
 {
 	const Dwarf_Off *offset = address ? table_find(&index->functions, address) : NULL;
 

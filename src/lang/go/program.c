@@ -62,6 +62,8 @@ static uint32_t dynamic_target(struct go_program *program, uint64_t first)
 
 uint32_t go_target(struct go_program *program, struct go_word word, const struct go_value *value)
 {
+	if (word.form == GO_RAW_POINTER)
+		return GO_UNTYPED;
 	if (word.form == GO_POINTER)
 		return word.target;
 	if (word.form == GO_DIRECTORY)
@@ -113,7 +115,7 @@ static void settle_type(struct go_program *program, const struct go_span *span, 
 bool go_refer(struct go_program *program, uint64_t address, uint32_t target,
 	      struct go_reference *reference)
 {
-	const struct go_span *span = go_span_at(&program->spans, address);
+	const struct go_span *span = go_span_following(&program->spans, address);
 
 	if (!span) {
 		const struct go_type *type = &program->types.items[target];

@@ -19,6 +19,7 @@ struct go_late_root {
 	uint32_t type;
 	uint8_t kind;
 	bool is_last_resort; /* it is probably part of something that has a name */
+	uint64_t place; /* of an untyped global, which is read again when its turn comes */
 };
 
 void go_roots_init(struct go_roots *roots, struct go_program *program,
@@ -69,11 +70,22 @@ void go_roots_add_unheld(struct go_roots *roots, uint64_t object)
 		*late = (struct go_late_root){ object, 0, GO_UNTYPED, HEAP_ROOT_RUNTIME, true };
 }
 
+static void read_again(struct go_program *program, struct go_late_root *root)
+{
+	struct go_reference now;
+
+	if (root->place && go_refer(program, pages_read_word(program->contents, root->place), GO_UNTYPED, &now))
+		root->object = now.object;
+}
+
 int go_roots_add_late(struct go_roots *roots, struct heap_walk *walk)
 {
 	size_t kept = 0;
 	bool has_others = false;
 
+	pages_forget(roots->program->contents);
+	for (size_t i = 0; i < roots->late_count; i++)
+		read_again(roots->program, &roots->late[i]);
 	for (size_t i = 0; i < roots->late_count; i++)
 		has_others |= !roots->late[i].is_last_resort &&
 			      !heap_is_reached(walk, roots->late[i].object);
@@ -96,16 +108,16 @@ struct global {
 
 static struct global global_at(struct go_program *program, uint64_t address)
 {
-	const struct go_variable *variable = go_index_variable(&program->types.index, address);
+	struct go_variable *variable = go_index_variable(&program->types.index, address);
 	struct module_symbol symbol;
 	Dwarf_Die entry;
 
-	if (variable && go_index_entry(&program->types.index, variable->entry, &entry)) {
-		uint32_t type = go_type_of(&program->types, go_entry_link(&entry, DW_AT_type));
-
-		if (address - variable->address < program->types.items[type].size)
-			return (struct global){ dwarf_diename(&entry), variable->address, type };
+	if (variable && !variable->name && go_index_entry(&program->types.index, variable->entry, &entry)) {
+		variable->type = go_type_of(&program->types, go_entry_link(&entry, DW_AT_type));
+		variable->name = strdup(dwarf_diename(&entry) ?: "?");
 	}
+	if (variable && variable->name && address - variable->address < program->types.items[variable->type].size)
+		return (struct global){ variable->name, variable->address, variable->type };
 	if (program->types.index.variable_count == 0 &&
 	    module_symbol_at(program->module, address, &symbol) == 0)
 		return (struct global){ symbol.name, symbol.address, GO_UNTYPED };
@@ -128,6 +140,7 @@ static int add_global(struct go_roots *roots, struct heap_walk *walk, uint64_t a
 	word = go_type_word(&program->types, global.type, address - program->bias - global.start);
 	root.label = global.start + 8ULL * word.slot;
 	root.type = go_target(program, word, &value);
+	root.place = root.type == GO_UNTYPED ? address : 0;
 	/* A root's own path would always be taken, so the pool stands in between. */
 	if (root.type == GO_POOLED) {
 		root.object = address;

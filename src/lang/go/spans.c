@@ -7,10 +7,12 @@
 #define LARGEST_WITHOUT_HEADER 512
 #define MOST_SPECIALS 64
 #define BITMAP_BYTES 128 /* of pointers, and of marks */
+#define LARGEST_SHARED_SPAN (80 * KIB)
+#define SWEPT_AND_CACHED 3 /* ahead of the heap's generation, which gains 2 in a collection */
 #define STATE_IN_USE 1
 #define STATE_STACKS 2
 
-enum { START = 3, PAGES, EARLIEST_SWEEP = 10, LATEST_SWEEP = 14 };
+enum { START = 3, PAGES, FIRST_FREE = 6, EARLIEST_SWEEP = 10, LATEST_SWEEP = 14 };
 enum { CLASS = 1, SIZE, LIMIT, SPECIALS = 5, LARGE_TYPE = 8 }; /* counted from the sweep word */
 enum { SPECIAL_NEXT, SPECIAL_OFFSET };
 
@@ -30,6 +32,7 @@ static bool read_span(const struct go_spans *spans, bool fresh, uint64_t address
 {
 	uint64_t page = address >> GO_PAGE_SHIFT, arena, record, words[LATEST_SWEEP + SPECIALS + 1];
 	const uint64_t *late = words + spans->sweep_word;
+	uint32_t ahead;
 	uint8_t class, state;
 
 	*span = (struct go_span){ page };
@@ -46,15 +49,20 @@ static bool read_span(const struct go_spans *spans, bool fresh, uint64_t address
 		return false;
 	class = (uint8_t)(late[CLASS] >> 16);
 	state = (uint8_t)(late[CLASS] >> 24);
+	span->has_stacks = state == STATE_STACKS;
 	if (state != STATE_IN_USE || late[SIZE] == 0 || late[SIZE] % 8 != 0 ||
 	    late[SIZE] > words[PAGES] << GO_PAGE_SHIFT ||
 	    late[LIMIT] - words[START] > words[PAGES] << GO_PAGE_SHIFT ||
 	    (class > 1 && late[0] >> 32 != UINT32_MAX / late[SIZE] + 1))
-		return state == STATE_STACKS;
+		return span->has_stacks;
 	span->start = words[START];
 	span->object_size = late[SIZE];
 	span->bytes = class > 1 ? late[LIMIT] - words[START] : late[SIZE];
 	span->record = record;
+	span->used_bits = late[-2 - spans->has_pins];
+	span->first_free = (uint16_t)words[FIRST_FREE];
+	ahead = (uint32_t)late[0] - 2 * spans->collections;
+	span->is_unswept = !fresh && ahead != 0 && ahead != SWEPT_AND_CACHED;
 	span->reciprocal = class > 1 ? (uint32_t)(late[0] >> 32) : 0;
 	span->has_pointers = !(class & 1);
 	span->has_specials = late[SPECIALS] != 0;
@@ -64,11 +72,37 @@ static bool read_span(const struct go_spans *spans, bool fresh, uint64_t address
 	return true;
 }
 
+/* Go's pages are whole, and the end of the last has the bitmap of pointers. */
+static void forget_contents(struct go_spans *spans, const struct go_span *span)
+{
+	for (uint64_t at = 0; at < MIN(span->bytes, LARGEST_SHARED_SPAN); at += 1 << GO_PAGE_SHIFT)
+		for (uint64_t part = 0; part < 1 << GO_PAGE_SHIFT; part += PAGE_BYTES)
+			pages_forget_one(spans->contents, span->start + at + part);
+}
+
+static void read_afresh(struct go_spans *spans, uint64_t address, struct go_span *span)
+{
+	if (!read_span(spans, true, address, span) || span->bytes == 0)
+		return;
+	spans->has_renewed = true;
+	pages_forget_one(spans->pages, span->used_bits);
+	pages_forget_one(spans->pages, span->used_bits + BITMAP_BYTES - 1);
+	forget_contents(spans, span);
+}
+
+const struct go_span *go_spans_renew(struct go_spans *spans, uint64_t address)
+{
+	read_afresh(spans, address, &spans->kept[(address >> GO_PAGE_SHIFT) % GO_SPANS_KEPT]);
+	return go_span_at(spans, address);
+}
+
 /* A slice that has just grown may be in a span that is newer than the cache. */
 void go_spans_load(struct go_spans *spans, uint64_t address, struct go_span *span)
 {
 	if (!read_span(spans, false, address, span))
-		read_span(spans, true, address, span);
+		read_afresh(spans, address, span);
+	else if (span->first_free > 0) /* it may have been read ahead before its newest objects */
+		forget_contents(spans, span);
 }
 
 static bool learn_records(struct go_spans *spans, uint64_t object)

@@ -14,13 +14,21 @@ struct go_span {
 	uint64_t start, object_size;
 	uint64_t bytes;	     /* of all its objects; 0 if the page holds none */
 	uint64_t record;     /* the runtime's */
+	/* A slot was in use when the record was read if it is before `first_free`, or has its bit. */
+	uint64_t used_bits;
+	uint16_t first_free;
+	bool is_unswept; /* so those say nothing */
 	uint32_t reciprocal; /* of the size, times 2^32; 0 if there is one object */
 	uint8_t header;	     /* bytes before each object's contents, which give its type */
-	bool has_pointers, has_specials;
+	bool has_pointers, has_specials, has_stacks;
 };
 
 struct go_spans {
 	struct pages *pages; /* the caller's */
+	struct pages *contents; /* its cache of objects, which is kept no older than the records */
+	uint32_t collections;
+	bool has_renewed; /* a span, whose pages `contents` may still take for absent */
+	bool has_pins; /* from Go 1.21 */
 	bool has_headers;    /* from Go 1.22 */
 	bool has_marks;	     /* the Green Tea collector keeps them at the end of a span */
 	uint64_t arenas, first_arena, spans_at;
@@ -33,6 +41,8 @@ struct go_spans {
 int go_spans_learn(struct go_spans *spans, const struct variables *candidates, uint64_t object);
 void go_spans_forget(struct go_spans *spans);
 void go_spans_load(struct go_spans *spans, uint64_t address, struct go_span *span);
+/* Reads the record and the objects anew. The result is as go_span_at()'s. */
+const struct go_span *go_spans_renew(struct go_spans *spans, uint64_t address);
 /* The address of the runtime's type for an object or its elements, or 0 if it keeps none. */
 uint64_t go_span_type(const struct go_spans *spans, const struct go_span *span,
 		      struct pages *contents, uint64_t object);
@@ -53,6 +63,23 @@ static inline const struct go_span *go_span_at(struct go_spans *spans, uint64_t 
 	if (span->page != address >> GO_PAGE_SHIFT)
 		go_spans_load(spans, address, span);
 	return address - span->start < span->bytes ? span : NULL;
+}
+
+/* As go_span_at(), for a pointer that is to be followed. Its object may have been made since the
+ * page was cached, and then the cache has a dead object in its place, with pointers of its own. */
+static inline const struct go_span *go_span_following(struct go_spans *spans, uint64_t address)
+{
+	const struct go_span *span = go_span_at(spans, address);
+	uint64_t index;
+
+	/* The runtime's own variables point at free pages, which are the next to be used. */
+	if (!span)
+		return address - spans->low < spans->extent && !spans->kept[(address >> GO_PAGE_SHIFT) % GO_SPANS_KEPT].has_stacks ? go_spans_renew(spans, address) : NULL;
+	index = (address - span->start) * span->reciprocal >> 32;
+	if (!span->is_unswept &&
+	    (index < span->first_free || pages_read_number(spans->pages, span->used_bits + index / 8, 1) >> index % 8 & 1))
+		return span;
+	return go_spans_renew(spans, address);
 }
 
 static inline uint64_t go_span_object(const struct go_span *span, uint64_t address)

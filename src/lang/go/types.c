@@ -93,6 +93,7 @@ int go_types_init(struct go_types *types, struct module *module)
 		[GO_TEXT] = { "string", GO_MANY, .element = GO_UNTYPED },
 		[GO_GOROUTINE] = { "goroutine" },
 		[GO_POOL] = { "sync.Pool", GO_POINTER, .size = 8, .element = GO_POOLED },
+		[GO_UNSAFE] = { "unsafe.Pointer", GO_RAW_POINTER, .size = 8, .element = GO_UNTYPED },
 		[GO_POOLED] = { "(sync.Pool storage)", GO_OPAQUE, HEAP_RUNTIME },
 	};
 	int result = go_index_build(&types->index, module);
@@ -128,7 +129,7 @@ void go_types_clear(struct go_types *types)
 	*types = (struct go_types){ 0 };
 }
 
-static const char *name_at(const struct go_types *types, Dwarf_Off offset)
+static const char *name_at(struct go_types *types, Dwarf_Off offset)
 {
 	Dwarf_Die entry;
 
@@ -136,7 +137,7 @@ static const char *name_at(const struct go_types *types, Dwarf_Off offset)
 }
 
 /* Maps, channels and interfaces are typedefs with a kind. */
-static bool skip_typedefs(const struct go_types *types, Dwarf_Off offset, Dwarf_Die *entry)
+static bool skip_typedefs(struct go_types *types, Dwarf_Off offset, Dwarf_Die *entry)
 {
 	for (int i = 0; i < MOST_NESTING && go_index_entry(&types->index, offset, entry); i++) {
 		if (dwarf_tag(entry) != DW_TAG_typedef || go_entry_number(entry, GO_AT_KIND))
@@ -146,7 +147,7 @@ static bool skip_typedefs(const struct go_types *types, Dwarf_Off offset, Dwarf_
 	return false;
 }
 
-static void classify(const struct go_types *types, Dwarf_Die *entry, struct go_type *type)
+static void classify(struct go_types *types, Dwarf_Die *entry, struct go_type *type)
 {
 	uint64_t kind = go_entry_number(entry, GO_AT_KIND);
 	int tag = dwarf_tag(entry);
@@ -168,7 +169,7 @@ static void classify(const struct go_types *types, Dwarf_Die *entry, struct go_t
 	}
 }
 
-uint32_t go_type_of(struct go_types *types, Dwarf_Off offset)
+static uint32_t read_entry(struct go_types *types, Dwarf_Off offset)
 {
 	struct go_type type = { .element = GO_UNTYPED };
 	const struct role *role;
@@ -187,6 +188,20 @@ uint32_t go_type_of(struct go_types *types, Dwarf_Off offset)
 	type.hides_fields = role->hides_fields;
 	type.name = short_name("", role->traits == HEAP_INTERNAL ? MAP_STORAGE : name, "");
 	return add(types, key_of(KEY_ENTRY, type.unread), type);
+}
+
+/* A typedef is remembered too, so that a known type needs no DWARF. */
+uint32_t go_type_of(struct go_types *types, Dwarf_Off offset)
+{
+	uint32_t type = find(types, key_of(KEY_ENTRY, offset)), *known;
+
+	if (type)
+		return type;
+	type = read_entry(types, offset);
+	known = table_insert(&types->known, key_of(KEY_ENTRY, offset));
+	if (known)
+		*known = type;
+	return type;
 }
 
 static uint32_t many_of(struct go_types *types, enum key key, uint32_t element)
@@ -333,6 +348,9 @@ static void read_members(struct go_types *types, uint32_t type, Dwarf_Die *entry
 {
 	const char *owner = dwarf_diename(entry) ?: "";
 	bool is_atomic = strstr(owner, "atomic.Pointer[") && !strchr("[*", owner[0]);
+	/* Go's own untyped pointers are to things that have a type elsewhere. */
+	bool is_programs = !types->items[type].traits && !types->items[type].hides_fields &&
+			   !text_matches(owner, "reflect.*|runtime.*|internal/*|sync.*|*<*");
 	uint32_t carried = types->items[type].carried, pointer = 0;
 	Dwarf_Die child, array;
 
@@ -345,6 +363,8 @@ static void read_members(struct go_types *types, uint32_t type, Dwarf_Die *entry
 		if (is_atomic && types->items[member].form == GO_ARRAY &&
 		    skip_typedefs(types, declared, &array))
 			pointer = go_type_of(types, go_entry_link(&array, DW_AT_type));
+		if (is_programs && strcmp(types->items[member].name, "unsafe.Pointer") == 0)
+			member = GO_UNSAFE;
 		if (pointer && strcmp(name, "v") == 0)
 			member = pointer;
 		if (strcmp(owner, "sync.Pool") == 0 &&
@@ -389,6 +409,15 @@ static const struct go_member *member_at(const struct go_types *types, const str
 	return NULL;
 }
 
+static enum go_form form_at(const struct go_type *type, uint64_t offset)
+{
+	if (type->form == GO_ANY || type->form == GO_INTERFACE)
+		return offset == 8 ? type->form : GO_OPAQUE;
+	if (type->form == GO_OPAQUE || type->form >= GO_STRUCT)
+		return GO_OPAQUE;
+	return offset == 0 ? type->form : GO_SCALAR; /* a length or a capacity */
+}
+
 /* Goes down through fields and arrays, and spells the way if `name` is given. */
 static struct go_word descend(struct go_types *types, uint32_t number, uint64_t offset,
 			      struct heap_name *name)
@@ -416,12 +445,7 @@ static struct go_word descend(struct go_types *types, uint32_t number, uint64_t 
 			offset %= stride;
 			number = type->element;
 		} else {
-			if (type->form < GO_STRUCT)
-				word.form = offset == (type->form == GO_ANY ||
-						       type->form == GO_INTERFACE) *
-								    8U
-						    ? type->form
-						    : GO_OPAQUE;
+			word.form = form_at(type, offset);
 			if (word.form == GO_POINTER || word.form == GO_DIRECTORY)
 				word.target = type->element;
 			word.slot = (uint32_t)((first + offset) / 8);
@@ -444,6 +468,21 @@ struct go_word go_type_find_word(struct go_types *types, uint32_t type, uint64_t
 		words[at / 8] = descend(types, type, at, NULL);
 	types->items[type].words = words;
 	return words[offset / 8];
+}
+
+uint64_t go_type_numbers(struct go_types *types, uint32_t type)
+{
+	bool is_many = types->items[type].form == GO_MANY;
+	uint32_t element = is_many ? types->items[type].element : type;
+	uint64_t size = types->items[element].size, numbers = 0;
+
+	if (types->items[type].knows_numbers)
+		return types->items[type].numbers;
+	for (uint64_t i = 0; size > 0 && i < 64; i++)
+		if (go_type_word(types, element, is_many ? 8 * i % size : 8 * i).form == GO_SCALAR)
+			numbers |= 1ULL << i;
+	types->items[type].knows_numbers = true;
+	return types->items[type].numbers = numbers;
 }
 
 uint32_t go_type_group(struct go_types *types, uint32_t directory)

@@ -13,6 +13,7 @@ enum {
 	GO_TEXT,	  /* a string's bytes */
 	GO_GOROUTINE,
 	GO_POOL,   /* a sync.Pool's pointer to what it keeps */
+	GO_UNSAFE, /* a field in which a program keeps a pointer that it swaps atomically */
 	GO_POOLED, /* which is soon dropped, and so is a holder only if there is no other */
 	GO_FIXED_TYPES,
 };
@@ -21,6 +22,7 @@ enum go_form {
 	GO_OPAQUE,
 	GO_SCALAR,
 	GO_POINTER, /* to `element`; so are strings, slices, maps, channels and functions */
+	GO_RAW_POINTER, /* that of GO_UNSAFE */
 	GO_ANY,
 	GO_INTERFACE,
 	GO_DIRECTORY, /* a Swiss map's pointer to its tables, or to its only group */
@@ -54,6 +56,8 @@ struct go_type {
 	uint32_t carried; /* by a channel */
 	struct go_member *members;
 	size_t member_count;
+	uint64_t numbers; /* see go_type_numbers() */
+	bool knows_numbers;
 	struct go_word *words; /* of a small type, once asked for */
 };
 
@@ -75,6 +79,8 @@ uint32_t go_type_sized(struct go_types *types, uint64_t size, bool is_inner);
 uint32_t go_type_closure(struct go_types *types, const struct module_symbol *function);
 
 struct go_word go_type_find_word(struct go_types *types, uint32_t type, uint64_t offset);
+/* A bit for each of the first 64 words of an object that cannot be a pointer. */
+uint64_t go_type_numbers(struct go_types *types, uint32_t type);
 /* What a GO_DIRECTORY points to while the map is small. */
 uint32_t go_type_group(struct go_types *types, uint32_t directory);
 /* The type of a struct's field, whose offset is added to `offset`; or GO_UNTYPED. */

@@ -27,6 +27,7 @@ struct java_heap {
 	struct classes classes;
 	struct roots roots;
 	uint64_t collections, compactions; /* those that had ended when the census began */
+	const struct java_class *recent[256]; /* by a hash of their addresses */
 };
 
 static void java_close(struct heap_reader *reader)
@@ -84,9 +85,22 @@ static int java_roots(struct heap_reader *reader, struct heap_walk *walk)
 	struct java_heap *heap = (struct java_heap *)reader;
 	int result = classes_load(&heap->classes, keep_going, walk);
 
+	memset(heap->recent, 0, sizeof(heap->recent));
 	if (result == 0)
 		roots_give(&heap->roots, &heap->classes, walk);
 	return result;
+}
+
+/* As classes_of_object(), which is too slow to ask of each. */
+static inline const struct java_class *class_at(struct java_heap *heap, uint64_t object)
+{
+	const struct encoding *encoding = &heap->classes.encoding;
+	uint64_t address = object_is_in_heap(encoding, object) ? object_class(encoding, object) : 0;
+	const struct java_class **recent = &heap->recent[address * 0x9e3779b97f4a7c15ULL >> 56];
+
+	if (!*recent || (*recent)->address != address)
+		*recent = classes_find(&heap->classes, address);
+	return *recent;
 }
 
 static uint32_t type_of(const struct java_heap *heap, const struct java_class *class)
@@ -193,7 +207,7 @@ static bool visit_special(struct java_heap *heap, struct heap_walk *walk,
 	switch (class->form) {
 	case FORM_STRING:
 		value = object_field(encoding, address, offsets[0]);
-		kind = classes_of_object(&heap->classes, value);
+		kind = class_at(heap, value);
 		if (!kind || kind->form != FORM_PRIMITIVES)
 			return true;
 		words = array_bytes(heap, kind, value);
@@ -232,7 +246,7 @@ static int java_visit(struct heap_reader *reader, struct heap_walk *walk,
 		      struct heap_object *object)
 {
 	struct java_heap *heap = (struct java_heap *)reader;
-	const struct java_class *class = classes_of_object(&heap->classes, object->address);
+	const struct java_class *class = class_at(heap, object->address);
 	bool is_array = class && (class->form == FORM_REFERENCES || class->form == FORM_PRIMITIVES);
 
 	if (!class)

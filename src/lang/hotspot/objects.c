@@ -59,32 +59,6 @@ uint64_t object_field(const struct encoding *encoding, uint64_t object, uint32_t
 				pages_read_number(encoding->vm->pages, object + offset, 4));
 }
 
-uint64_t object_class(const struct encoding *encoding, uint64_t object)
-{
-	struct pages *pages = encoding->vm->pages;
-	uint64_t class;
-
-	if (encoding->class_bytes == 8)
-		return pages_read_word(pages, object + HEADER_BYTES);
-	if (encoding->class_bytes == 4) {
-		class = pages_read_number(pages, object + HEADER_BYTES, 4);
-	} else {
-		class = pages_read_word(pages, object);
-		/* A full collection keeps the class in the word, and a copying one does not. */
-		if ((class & MARK_STATE) == MARK_MOVED &&
-		    object_is_in_heap(encoding, class - MARK_MOVED))
-			class = pages_read_word(pages, class - MARK_MOVED);
-		class >>= encoding->mark_class_shift;
-	}
-	return class ? encoding->class_base + (class << encoding->class_shift) : 0;
-}
-
-uint32_t object_array_length(const struct encoding *encoding, uint64_t array)
-{
-	return pages_read_number(encoding->vm->pages, array + HEADER_BYTES + encoding->class_bytes,
-				 4);
-}
-
 uint64_t class_mirror(const struct encoding *encoding, uint64_t class)
 {
 	return object_of_handle(encoding, vm_field(encoding->vm, class, VM_CLASS_MIRROR));

@@ -17,7 +17,7 @@ static bool name_key(struct v8_names *names, uint64_t key, char *text, size_t si
 {
 	if (v8_type(names->v8, key) == V8_SYMBOL)
 		key = v8_field(names->v8, key, SYMBOL_DESCRIPTION);
-	return v8_vocabulary_has(&names->vocabulary, names->v8, key) &&
+	return v8_vocabulary_has(&names->vocabulary, names->v8, key, false) &&
 	       v8_text(names->v8, key, text, size);
 }
 
@@ -260,6 +260,18 @@ static const char *name_of_field(const struct v8_types *types, unsigned type, un
 	return "";
 }
 
+/* A dictionary's keys are often data, and Node's own code has most common words. */
+static void name_entry(struct v8_names *names, uint32_t slot, struct heap_name *name)
+{
+	const uint32_t *known;
+	size_t cursor = 0;
+	uint64_t key;
+
+	while ((known = table_next(names->key_slots, &cursor, &key)))
+		if (*known == slot && v8_vocabulary_has(&names->vocabulary, names->v8, key, true))
+			v8_text(names->v8, key, name->text, sizeof(name->text));
+}
+
 static void name_edge(struct v8_names *names, const struct heap_step *step, struct heap_name *name)
 {
 	struct v8 *v8 = names->v8;
@@ -270,6 +282,10 @@ static void name_edge(struct v8_names *names, const struct heap_step *step, stru
 	if (from->kind == V8_KIND_CONTEXT ||
 	    (from->kind == V8_KIND_GLOBAL && step->slot >= V8_TABLE_SLOTS)) {
 		name_variable(names, from, step, name);
+		return;
+	}
+	if (from->type == v8->layout.types.fixed_array + V8_PAST_ARRAY_DICTIONARY) {
+		name_entry(names, step->slot, name);
 		return;
 	}
 	if (owner->type <= v8->layout.types.proxy)

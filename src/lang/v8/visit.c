@@ -9,11 +9,18 @@
 #define MOST_STORES (1U << 20)
 #define LEAST_SHARED_STORE (64 * KIB)
 #define LARGEST_STORE (64 * GIB)
+#define LARGEST_LEAF 64
+#define MOST_NAMED_ENTRIES 64 /* a dictionary with room for more is a table of data */
+#define MOST_KEYS 4096
+#define DICTIONARY_CAPACITY 2 /* the item that has it */
+#define ENTRY_ITEMS 3 /* a key, a value and details */
 
 void v8_visitor_clear(struct v8_visitor *visitor)
 {
 	table_clear(&visitor->stores);
 	table_init(&visitor->stores, sizeof(bool), MOST_STORES);
+	table_clear(&visitor->key_slots);
+	table_init(&visitor->key_slots, sizeof(uint32_t), MOST_KEYS);
 	free(TAKE(visitor->scripts));
 	visitor->script_count = visitor->strays = visitor->young_bytes = 0;
 	memset(visitor->old_bytes, 0, sizeof(visitor->old_bytes));
@@ -25,17 +32,41 @@ static uint64_t follow_field(struct v8_visitor *visitor, uint64_t object, size_t
 			 object - 1 + offset);
 }
 
+/* Half of a typical heap's objects are short strings and numbers in the fields of others. */
+static inline bool add_leaf(struct v8_visitor *visitor, uint64_t address, uint32_t role)
+{
+	const uint64_t *words = address & V8_COPIED ? NULL : v8_borrow(visitor->v8, address, 2UL * V8_WORD);
+	const struct v8_shape *shape;
+	uint64_t second, bytes;
+	uint32_t number;
+
+	if (!words)
+		return false;
+	second = words[1];
+	number = v8_shape_of(visitor->shapes, words[0]);
+	shape = &visitor->shapes->items[number];
+	bytes = v8_shape_bytes(shape, second);
+	if (bytes > LARGEST_LEAF ||
+	    !(shape->kind == V8_KIND_STRING ? (shape->type & V8_STRING_FORM) == V8_STRING_FLAT : shape->kind == V8_KIND_VALUE && shape->type == V8_NUMBER))
+		return false;
+	if (heap_leaf(visitor->walk, address, role ?: number, bytes))
+		visitor->old_bytes[v8_page_of(visitor->pointers, address)->isolate] += bytes;
+	return true;
+}
+
 static void add_edges(struct v8_visitor *visitor, const struct v8_shape *shape, uint64_t address,
 		      size_t end)
 {
 	bool has_slots = shape->kind != V8_KIND_PART && shape->kind != V8_KIND_STRING &&
 			 shape->kind != V8_KIND_RUNTIME;
 	uint32_t role = shape->kind == V8_KIND_STRING ? V8_STRING_PIECE : 0;
-	uint64_t words[CHUNK_WORDS];
+	bool has_leaves = shape->kind == V8_KIND_OBJECT || shape->kind == V8_KIND_STRING;
+	struct { uint64_t word; size_t at; } found[CHUNK_WORDS];
 
 	for (size_t at = shape->first_pointer, count; at < end; at += count) {
 		uint64_t slot = address + at * V8_WORD;
 		const uint64_t *borrowed;
+		size_t found_count = 0;
 
 		count = MIN(end - at, CHUNK_WORDS - slot / V8_WORD % CHUNK_WORDS);
 		borrowed = v8_borrow(visitor->v8, slot, count * V8_WORD);
@@ -46,21 +77,44 @@ static void add_edges(struct v8_visitor *visitor, const struct v8_shape *shape, 
 			continue;
 		}
 		/* Following a word can read others. */
-		memcpy(words, borrowed, count * V8_WORD);
 		for (size_t i = 0; i < count; i++) {
-			uint64_t target;
+			found[found_count].word = borrowed[i];
+			found[found_count].at = at + i;
+			found_count += v8_is_object(borrowed[i]);
+		}
+		for (size_t i = 0; i < found_count; i++) {
+			uint64_t word = found[i].word, index = found[i].at, target;
 
-			if (!v8_is_object(words[i]) ||
-			    (at + i < 8 && shape->weak_words >> (at + i) & 1))
+			if (index < 8 && shape->weak_words >> index & 1)
 				continue;
-			target = v8_follow(visitor->pointers, words[i], slot + i * V8_WORD);
-			if (target)
+			target = v8_follow(visitor->pointers, word, address + index * V8_WORD);
+			if (!target && shape->kind != V8_KIND_RUNTIME && word > UINT32_MAX)
+				visitor->strays += v8_page_of(visitor->pointers, word)->is_unreadable;
+			if (target && !(has_leaves && add_leaf(visitor, target, role)))
 				heap_edge(visitor->walk, target, role,
-					  has_slots ? MIN(at + i, V8_TABLE_SLOTS - 1)
+					  has_slots ? MIN(index, V8_TABLE_SLOTS - 1)
 						    : HEAP_ELEMENT);
-			else if (shape->kind != V8_KIND_RUNTIME && words[i] > UINT32_MAX)
-				visitor->strays +=
-					v8_page_of(visitor->pointers, words[i])->is_unreadable;
+		}
+	}
+}
+
+/* An object that has no prototype, or has lost a property, keeps the rest in a dictionary. Each key
+ * gets one slot in all of them. Of two edges to a value, a path takes the first. */
+static void add_named_entries(struct v8_visitor *visitor, uint64_t dictionary)
+{
+	struct v8 *v8 = visitor->v8;
+	size_t length = v8_length(v8, dictionary);
+	size_t capacity = (size_t)v8_integer(v8_item(v8, dictionary, DICTIONARY_CAPACITY));
+
+	if (capacity > MOST_NAMED_ENTRIES || ENTRY_ITEMS * capacity > length)
+		return;
+	for (size_t i = length - ENTRY_ITEMS * capacity; i < length; i += ENTRY_ITEMS) {
+		uint64_t value = follow_field(visitor, dictionary, V8_ITEMS + (i + 1) * V8_WORD);
+		uint32_t *slot = value ? table_insert(&visitor->key_slots, v8_item(v8, dictionary, i)) : NULL;
+
+		if (slot) {
+			*slot = *slot ?: (uint32_t)visitor->key_slots.count;
+			heap_edge(visitor->walk, value, 0, *slot);
 		}
 	}
 }
@@ -219,10 +273,13 @@ int v8_visit(struct v8_visitor *visitor, struct heap_walk *walk, struct heap_obj
 		object->outside = external_bytes(visitor, tagged, shape.type);
 	else if (shape.kind == V8_KIND_GLOBAL || shape.kind == V8_KIND_CONTEXT)
 		add_variables(visitor, &shape, tagged);
+	else if (shape.type == types->fixed_array + V8_PAST_ARRAY_DICTIONARY)
+		add_named_entries(visitor, tagged);
 	else if (shape.type == types->script)
 		note_script(visitor, tagged);
 	else if (shape.type == types->first_context + V8_PAST_CONTEXT_NATIVE)
 		end--; /* a weak link to the next */
-	add_edges(visitor, &shape, object->address, end);
+	if (shape.first_pointer < end)
+		add_edges(visitor, &shape, object->address, end);
 	return 0;
 }

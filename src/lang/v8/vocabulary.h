@@ -13,5 +13,6 @@ void v8_vocabulary_init(struct v8_vocabulary *vocabulary);
 void v8_vocabulary_clear(struct v8_vocabulary *vocabulary);
 /* Reads a script's source, unless it has before. Past 64 Mi characters in all, it reads no more. */
 void v8_vocabulary_add(struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t script);
-/* Whether some source has `.name`, `#name`, `name:`, `name =` or `name;`, outside quotes. */
-bool v8_vocabulary_has(const struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t string);
+/* Whether some source has `.name`, `#name`, `name:`, `name =` or `name;`, outside quotes.
+ * With `only_own`, Node's and the dependencies' scripts do not count. */
+bool v8_vocabulary_has(const struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t string, bool only_own);

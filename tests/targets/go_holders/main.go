@@ -1,5 +1,6 @@
 // Keeps 2,000 objects of a type of their own in each of many ways, and then waits. Before "ready" come
 // its live heap and its count of collections. With the argument "busy", one goroutine keeps running.
+// With "changing", a signal makes it change its heap once.
 package main
 
 import (
@@ -159,6 +160,9 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == "busy" {
 		ready.Add(1)
 		go spin(&ready)
+	}
+	if len(os.Args) > 1 && os.Args[1] == "changing" {
+		prepareChanges()
 	}
 	ready.Wait()
 	if len(os.Args) < 2 || os.Args[1] != "uncollected" {
