@@ -207,7 +207,8 @@ static Dwarf *begin_dwarf(const struct object *object)
 
 static void load_source(struct debug *debug, const struct object *object, uint64_t *allowance)
 {
-	uint64_t size = keep_needed_sections(object, SOURCE_SECTIONS) + keep_needed_sections(debug->shared, SOURCE_SECTIONS);
+	uint64_t size = keep_needed_sections(object, SOURCE_SECTIONS) +
+			keep_needed_sections(debug->shared, SOURCE_SECTIONS);
 
 	if (size > *allowance) {
 		debug->refused_bytes = size;
@@ -235,7 +236,8 @@ struct debug_entries debug_entries_open(struct debug *debug, const struct object
 					uint64_t allowance)
 {
 	const struct object *file = debug->separate ?: object;
-	int fd = has_dwarf(file) && object_is_intact(file) ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	int fd = has_dwarf(file) && object_is_intact(file) ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0)
+							   : -1;
 	struct debug_entries entries = { 0 };
 	uint64_t size;
 

@@ -46,7 +46,8 @@ static int describe(struct heap_reader *reader, const struct graph *graph, struc
 	census->objects = graph->objects;
 	census->live_bytes = graph->bytes;
 	census->outside_bytes = graph->outside_bytes;
-	if (!types || !census->runtime || gather(reader, graph, types, least_bytes, &paths, &groups) < 0 ||
+	if (!types || !census->runtime ||
+	    gather(reader, graph, types, least_bytes, &paths, &groups) < 0 ||
 	    branches_name(reader, graph, types, &groups, least_bytes, census) < 0 ||
 	    origins_name(reader, graph, groups.members, census) < 0 ||
 	    sharing_measure(graph, types, &paths, groups.members, census) < 0)

@@ -4,7 +4,8 @@
 
 static inline uint32_t node_at(const struct marks *marks, const uint32_t *by_rank, uint32_t spot)
 {
-	return spot != NO_SPOT && marks_has(marks, spot) ? by_rank[marks_rank(marks, spot)] : NO_NODE;
+	return spot != NO_SPOT && marks_has(marks, spot) ? by_rank[marks_rank(marks, spot)]
+							 : NO_NODE;
 }
 
 static int compare_keys(const void *left, const void *right)

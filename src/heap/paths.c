@@ -40,7 +40,8 @@ static inline void expand(struct search *search, uint32_t node, bool is_on_favou
 		if (target == NO_NODE || paths->parents[target] != NO_NODE)
 			continue;
 		traits = node_traits(graph, search->types, target);
-		if (traits & search->avoided || (graph->slots[edge] == SLOT_DOUBTFUL && !search->takes_doubtful))
+		if (traits & search->avoided ||
+		    (graph->slots[edge] == SLOT_DOUBTFUL && !search->takes_doubtful))
 			continue;
 		paths->parents[target] = node;
 		if (traits & HEAP_INTERNAL)
@@ -58,13 +59,16 @@ static void drain(struct search *search)
 
 	while (search->urgent_count > 0 || search->head < search->tail) {
 		bool is_urgent = search->urgent_count > 0;
-		uint32_t node = is_urgent ? search->urgent[--search->urgent_count] : search->queue[search->head++];
-		bool is_on_favoured_way = search->favoured && (is_urgent || paths->parents[node] == PARENT_TOP);
+		uint32_t node = is_urgent ? search->urgent[--search->urgent_count]
+					  : search->queue[search->head++];
+		bool is_on_favoured_way =
+			search->favoured && (is_urgent || paths->parents[node] == PARENT_TOP);
 		uint32_t next = paths->count;
 
 		if (search->tail - search->head > PREFETCHED) {
 			graph_prefetch(search->graph, search->queue + search->head);
-			__builtin_prefetch(&paths->parents[search->queue[search->head + PREFETCHED]]);
+			__builtin_prefetch(
+				&paths->parents[search->queue[search->head + PREFETCHED]]);
 		}
 		paths->order[paths->count++] = node;
 		for (; next < paths->count; next++) {
@@ -100,7 +104,8 @@ static void search_again(struct search *search)
 {
 	const struct graph *graph = search->graph;
 
-	for (uint32_t i = 0, count = search->paths->count; i < count && count < graph->node_count; i++) {
+	for (uint32_t i = 0, count = search->paths->count; i < count && count < graph->node_count;
+	     i++) {
 		graph_pace(graph, i);
 		if (count - i > PREFETCHED)
 			graph_prefetch(graph, search->paths->order + i);
@@ -110,12 +115,18 @@ static void search_again(struct search *search)
 }
 
 int paths_choose(const struct graph *graph, const struct type_info *types,
- const struct heap_precedent *precedents, uint32_t favoured, struct paths *paths)
+		 const struct heap_precedent *precedents, uint32_t favoured, struct paths *paths)
 {
 	size_t size = (graph->node_count + 1UL) * sizeof(uint32_t), scope_count = 0;
 	AUTO(free) uint32_t *queue = malloc(size);
 	AUTO(free) uint32_t *scopes = NULL;
-	struct search search = { graph, types, paths, queue, .avoided = HEAP_RUNTIME, .precedents = precedents, .favoured = favoured };
+	struct search search = { graph,
+				 types,
+				 paths,
+				 queue,
+				 .avoided = HEAP_RUNTIME,
+				 .precedents = precedents,
+				 .favoured = favoured };
 
 	*paths = (struct paths){ malloc(size), malloc(size) };
 	if (!queue || !paths->parents || !paths->order)

@@ -2,14 +2,16 @@
 
 #include <string.h>
 
-#define LEAST_SHARE 16 /* a precedent leads to at least this part of the heap */
+#define LEAST_SHARE 16	/* a precedent leads to at least this part of the heap */
 #define KEPT_SHARE 0.75 /* of its bytes, or it may have been overtaken */
 
-static bool has_lost(const struct heap_precedent *step, const struct grouping *groups, bool *has_owner)
+static bool has_lost(const struct heap_precedent *step, const struct grouping *groups,
+		     bool *has_owner)
 {
 	double bytes = 0;
 
-	for (const struct group *group = groups->items; group < groups->items + groups->count; group++) {
+	for (const struct group *group = groups->items; group < groups->items + groups->count;
+	     group++) {
 		*has_owner |= group->example.to == step->owner;
 		if (group->example.from == step->from && group->example.slot == step->slot)
 			bytes += group->weight;
@@ -46,13 +48,16 @@ void precedents_note(struct heap_precedent precedents[HEAP_PRECEDENTS],
 		const struct heap_step *step = &group->example;
 		uint32_t above = 0;
 
-		if (!step->from || group->count != 1 || (uint64_t)group->weight < heap_bytes / LEAST_SHARE)
+		if (!step->from || group->count != 1 ||
+		    (uint64_t)group->weight < heap_bytes / LEAST_SHARE)
 			continue;
 		for (size_t j = 0; j < count; j++)
 			above |= noted[j] == group->parent ? precedents[j].way : 0;
 		if (!above && groups->items[group->parent].parent != NO_GROUP)
 			continue;
-		precedents[count] = (struct heap_precedent){ step->from, step->owner, (uint64_t)group->weight, step->slot, above | 1U << count };
+		precedents[count] =
+			(struct heap_precedent){ step->from, step->owner, (uint64_t)group->weight,
+						 step->slot, above | 1U << count };
 		noted[count++] = i;
 	}
 }

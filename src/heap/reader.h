@@ -56,7 +56,8 @@ enum heap_root_kind {
 /* A slot says which of an object's references an edge is, for name_edge(): the number of a field,
  * say. It should mean the same in all objects of one type. The slot is named, not the pointer found
  * again, because the head of a growing chain has changed by then. */
-#define HEAP_ELEMENT 0xffffU /* an item, key or value, shown as […]; so is a slot from 0xfffe up */
+#define HEAP_ELEMENT 0xffffU /* an item, key or value, shown as […]; so is a slot from 0xfffe up \
+			      */
 
 struct heap_walk;
 

@@ -67,7 +67,8 @@ static void pass_on(struct sharing *sharing, uint32_t node)
 		uint32_t target = graph->targets[edge], other, common;
 		bool is_inward;
 
-		if (target == NO_NODE || graph->slots[edge] == SLOT_DOUBTFUL || sharing->retainers[target] == 0)
+		if (target == NO_NODE || graph->slots[edge] == SLOT_DOUBTFUL ||
+		    sharing->retainers[target] == 0)
 			continue;
 		other = sharing->members[target] & BRANCH_MASK;
 		common = common_branch(sharing->levels, branch, other);

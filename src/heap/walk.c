@@ -31,7 +31,7 @@ struct late_edge {
 struct heap_walk {
 	struct graph *graph;
 	struct heap_reader *reader;
-	struct pile marked;	       /* and not yet visited */
+	struct pile marked;			 /* and not yet visited */
 	struct pile late_roots, vague, doubtful; /* not marked until their turn */
 	struct late_edge *late_edges;
 	size_t late_edge_count, late_edge_room;
@@ -58,7 +58,8 @@ static size_t memory_needed(const struct heap_walk *walk)
 
 	return graph->node_count * (sizeof(struct node) + LATER_BYTES_A_NODE) +
 	       graph->edge_count * (sizeof(*graph->targets) + sizeof(*graph->slots)) +
-	       (walk->marked.count + walk->late_roots.count + walk->vague.count + walk->doubtful.count) *
+	       (walk->marked.count + walk->late_roots.count + walk->vague.count +
+		walk->doubtful.count) *
 		       sizeof(struct pending) +
 	       walk->late_edge_count * sizeof(struct late_edge) +
 	       graph->origin_count * sizeof(struct origin) +
@@ -119,8 +120,8 @@ static inline uint32_t spot_of(struct heap_walk *walk, uint64_t address)
 }
 
 /* Puts an address that is not marked on a pile. Returns its spot, or NO_SPOT to ignore it. */
-static inline __attribute__((always_inline)) uint32_t reach(struct heap_walk *walk, struct pile *pile, uint64_t address,
-			     uint32_t type)
+static inline __attribute__((always_inline)) uint32_t
+reach(struct heap_walk *walk, struct pile *pile, uint64_t address, uint32_t type)
 {
 	struct marks *marks = &walk->graph->marks;
 	uint32_t spot = spot_of(walk, address);
@@ -348,7 +349,8 @@ static void follow_late_edge(struct heap_walk *walk, struct late_edge late)
 /* What lasts goes before what comes and goes, so that it has the same types in each census. */
 static struct pile *next_pile(struct heap_walk *walk)
 {
-	while (walk->vague.count <= walk->vague_floor && walk->late_edge_count > 0 && count_work(walk))
+	while (walk->vague.count <= walk->vague_floor && walk->late_edge_count > 0 &&
+	       count_work(walk))
 		follow_late_edge(walk, walk->late_edges[--walk->late_edge_count]);
 	if (walk->vague.count > walk->vague_floor)
 		return &walk->vague;

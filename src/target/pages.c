@@ -67,35 +67,58 @@ static bool is_cached(const struct pages *pages, uint64_t number)
 	return pages->numbers[*pages_slot(pages, number)] == number;
 }
 
-/* Reads as many pages as are cached just before this one. So each of several sweeps that take turns
- * doubles its reads, and a stray pointer costs one page. */
+/* As many pages as are cached just behind this one, going in `direction`. So each of several sweeps
+ * that take turns doubles its reads, and a stray pointer costs one page. */
+static size_t count_ahead(const struct pages *pages, uint64_t present, uint64_t number,
+			  int64_t direction)
+{
+	size_t most = MIN(pages->count / 8, pages->count - pages->next), count = 1;
+
+	for (; count < most; count++) {
+		uint64_t ahead = number + direction * count, behind = number - direction * count;
+
+		if (ahead / PAGES_IN_GROUP != number / PAGES_IN_GROUP ||
+		    !(present >> ahead % PAGES_IN_GROUP & 1) || !is_cached(pages, behind) ||
+		    !is_cached(pages, behind - direction) || is_cached(pages, ahead))
+			break;
+	}
+	return count;
+}
+
+/* A copying collector often leaves objects in the reverse of the order that they are met in. */
+// NOLINTNEXTLINE(misc-no-recursion)
 static bool load(struct pages *pages, uint64_t number)
 {
 	struct residency *residency = find_residency(pages, number);
-	size_t index = number % PAGES_IN_GROUP, slot = pages->next, count = 1;
-	uint64_t present = residency->present >> index;
+	size_t index = number % PAGES_IN_GROUP, slot = pages->next, count;
+	uint64_t first = number;
 	ssize_t got;
 
 	pages->met_swap |= residency->swapped >> index & 1;
-	if (!(present & 1))
+	if (!(residency->present >> index & 1))
 		return false;
-	while (count < MIN(PAGES_IN_GROUP, MIN(pages->count / 8, pages->count - slot)) &&
-	       present >> count & 1 && is_cached(pages, number - count - 1) &&
-	       is_cached(pages, number - count) && !is_cached(pages, number + count))
-		count++;
+	count = count_ahead(pages, residency->present, number, 1);
+	if (count == 1) {
+		count = count_ahead(pages, residency->present, number, -1);
+		first -= count - 1;
+	}
 	pages->reads++;
-	got = memory_read_present(pages->memory, number * PAGE_BYTES,
+	got = memory_read_present(pages->memory, first * PAGE_BYTES,
 				  pages->bytes + slot * PAGE_BYTES, count * PAGE_BYTES);
 	for (size_t i = 0; i < count; i++) {
 		pages->numbers[slot + i] =
-			got >= (ssize_t)((i + 1) * PAGE_BYTES) ? number + i : UINT64_MAX;
-		*pages_slot(pages, number + i) = (uint32_t)(slot + i);
+			got >= (ssize_t)((i + 1) * PAGE_BYTES) ? first + i : UINT64_MAX;
+		*pages_slot(pages, first + i) = (uint32_t)(slot + i);
 	}
 	pages->next = (slot + count) % pages->count;
 	pages->ended |= got == -ESRCH;
-	if (got < (ssize_t)PAGE_BYTES)
-		residency->present &= ~(1ULL << index);
-	return got >= (ssize_t)PAGE_BYTES;
+	if (is_cached(pages, number))
+		return true;
+	/* The read ended at a page that has gone. If that was another, this one may still be there.
+	 */
+	first += (uint64_t)MAX(got, 0) / PAGE_BYTES;
+	residency->present &= ~(1ULL << first % PAGES_IN_GROUP);
+	return first < number && !pages->ended && load(pages, number);
 }
 
 static const uint8_t *find_bytes(struct pages *pages, uint64_t address)

@@ -175,7 +175,8 @@ struct meddler {
 	int signal; /* until it is sent */
 };
 
-static int visit_and_meddle(struct heap_reader *reader, struct heap_walk *walk, struct heap_object *object)
+static int visit_and_meddle(struct heap_reader *reader, struct heap_walk *walk,
+			    struct heap_object *object)
 {
 	struct meddler *meddler = (struct meddler *)reader->methods;
 	int result = meddler->real->visit(reader, walk, object);

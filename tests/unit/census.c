@@ -128,13 +128,16 @@ Test(census, prefers_the_applications_path_to_any_shorter_one)
 Test(census, takes_a_doubtful_edge_only_if_there_is_no_other)
 {
 	WORLD;
-	uint32_t server = toy_root(&world.toy, HEAP_ROOT_STACK, "server", toy_object(&world.toy, world.object, 0));
+	uint32_t server = toy_root(&world.toy, HEAP_ROOT_STACK, "server",
+				   toy_object(&world.toy, world.object, 0));
 	uint32_t table = add_map(&world, server, "kept");
 	uint32_t gauge = add(&world, world.module, "gauge", world.object);
 
 	fill(&world, table, 0, 100);
 	toy_link(&world.toy, gauge, (struct toy_edge){ table - 1, .link = TOY_DOUBTFUL });
-	toy_link(&world.toy, gauge, (struct toy_edge){ toy_object(&world.toy, world.item, 10UL * ITEM_BYTES), .link = TOY_DOUBTFUL });
+	toy_link(&world.toy, gauge,
+		 (struct toy_edge){ toy_object(&world.toy, world.item, 10UL * ITEM_BYTES),
+				    .link = TOY_DOUBTFUL });
 	cr_expect_eq(expect_first(&world, BY_SIZE, "server.kept")->shared_bytes, 0);
 	cr_assert_eq(world.finding.holder_count, 2);
 	cr_expect_str_eq(world.finding.holders[1].path, "app.gauge[…]");
@@ -143,9 +146,11 @@ Test(census, takes_a_doubtful_edge_only_if_there_is_no_other)
 Test(census, keeps_a_holders_path_when_a_snapshot_offers_a_shorter_one)
 {
 	WORLD;
-	uint32_t state = add(&world, add(&world, world.module, "server", world.object), "state", world.object);
+	uint32_t state = add(&world, add(&world, world.module, "server", world.object), "state",
+			     world.object);
 	uint32_t table = add_map(&world, add(&world, state, "db", world.object), "root");
-	uint32_t snapshot = add_map(&world, add(&world, world.module, "planner", world.object), "snapshot");
+	uint32_t snapshot =
+		add_map(&world, add(&world, world.module, "planner", world.object), "snapshot");
 	const struct holder *holder;
 
 	fill(&world, table, 0, 100);

@@ -62,6 +62,19 @@ Test(pages, a_sweep_reads_ahead_but_brings_no_page_in)
 	cr_expect_not(resident & 1);
 }
 
+Test(pages, so_does_a_sweep_downwards)
+{
+	size_t page = (size_t)getpagesize(), hole = SIZE / 2 + 5 * page;
+	unsigned char resident;
+
+	cr_assert_eq(madvise((char *)words + hole, page, MADV_DONTNEED), 0);
+	for (size_t at = SIZE - PAGE_BYTES; at < SIZE; at -= PAGE_BYTES)
+		cr_assert_eq(pages_read_word(pages, start + at), at - hole < page ? 0 : at / 8 + 1);
+	cr_expect_lt(pages->reads, SIZE / PAGE_BYTES / 4);
+	cr_assert_eq(mincore((char *)words + hole, page, &resident), 0);
+	cr_expect_not(resident & 1);
+}
+
 Test(pages, what_fits_is_read_once)
 {
 	for (uint64_t i = 0; i < 20000; i++)

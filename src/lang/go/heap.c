@@ -15,7 +15,7 @@
 #define FIRST_WITH_HEADERS 22
 #define VISITS_BETWEEN_CLOCKS 64
 #define LOOK_EVERY (5 * MILLISECOND) /* for a collection */
-#define MOST_FRESH_POINTERS 4096 /* more are a container's items, and come from the cache */
+#define MOST_FRESH_POINTERS 4096     /* more are a container's items, and come from the cache */
 /* Of the collector's figure, which also counts what was made while it marked. */
 #define LEAST_AGREEMENT 0.85
 #define SHORT_WALKS_DROPPED 2
@@ -151,8 +151,8 @@ struct pattern {
 	uint32_t type;
 	uint64_t offset, stride; /* 0 if there is one value */
 	uint32_t untyped;	 /* for what it points to, where nothing more is known */
-	uint64_t start; /* of its contents */
-	bool is_doubtful; /* it has pointers where its type has none */
+	uint64_t start;		 /* of its contents */
+	bool is_doubtful;	 /* it has pointers where its type has none */
 };
 
 static struct pattern pattern_of(const struct go_types *types, uint32_t number)
@@ -220,7 +220,8 @@ static void scan(struct go_reader *go, struct heap_walk *walk, const struct heap
 	struct go_value value = { 0 };
 
 	/* The pointer to it outlived another object, or was to a part of it. */
-	pattern.is_doubtful = pointers != UINT64_MAX && pointers & go_type_numbers(&program->types, object->type);
+	pattern.is_doubtful =
+		pointers != UINT64_MAX && pointers & go_type_numbers(&program->types, object->type);
 	pattern.start = start;
 	for (uint64_t done = 0, part; done < size; done += part) {
 		const uint64_t *words;
@@ -370,8 +371,8 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 
 /* Go never moves an object, but a collection lets it reuse one that a pointer already read leads
  * to, which can lose part of a tree that is copied on each write. A second walk starts soon after a
- * collection, and so has the best chance. One that falls short of the collector's figure stands only
- * once others have come to no more. */
+ * collection, and so has the best chance. One that falls short of the collector's figure stands
+ * only once others have come to no more. */
 static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
 {
 	struct go_reader *go = (struct go_reader *)reader;
@@ -385,7 +386,8 @@ static bool go_is_spoiled(struct heap_reader *reader, const struct heap_tally *t
 	if (!go->is_whole || now.collections == go->collections)
 		return false;
 	if (bytes < LEAST_AGREEMENT * (double)now.pools[HEAP_POOL_OBJECTS].live_bytes)
-		is_dropped = go->dropped < SHORT_WALKS_DROPPED || bytes < LIKE_THE_BEST * (double)go->most_dropped_bytes;
+		is_dropped = go->dropped < SHORT_WALKS_DROPPED ||
+			     bytes < LIKE_THE_BEST * (double)go->most_dropped_bytes;
 	else
 		is_dropped = go->dropped == 0 && now.collections == go->collections + 1;
 	go->dropped += is_dropped;

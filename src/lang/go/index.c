@@ -80,7 +80,8 @@ static Dwarf *open_dwarf(struct go_index *index)
 	struct module *module = index->module;
 
 	if (!TAKE_AND_SET(index->is_open, true))
-		index->entries = debug_entries_open(&module->debug, module->object, module->caches->debug_allowance);
+		index->entries = debug_entries_open(&module->debug, module->object,
+						    module->caches->debug_allowance);
 	return index->entries.dwarf;
 }
 

@@ -19,7 +19,7 @@ struct go_late_root {
 	uint32_t type;
 	uint8_t kind;
 	bool is_last_resort; /* it is probably part of something that has a name */
-	uint64_t place; /* of an untyped global, which is read again when its turn comes */
+	uint64_t place;	     /* of an untyped global, which is read again when its turn comes */
 };
 
 void go_roots_init(struct go_roots *roots, struct go_program *program,
@@ -74,7 +74,8 @@ static void read_again(struct go_program *program, struct go_late_root *root)
 {
 	struct go_reference now;
 
-	if (root->place && go_refer(program, pages_read_word(program->contents, root->place), GO_UNTYPED, &now))
+	if (root->place &&
+	    go_refer(program, pages_read_word(program->contents, root->place), GO_UNTYPED, &now))
 		root->object = now.object;
 }
 
@@ -112,11 +113,13 @@ static struct global global_at(struct go_program *program, uint64_t address)
 	struct module_symbol symbol;
 	Dwarf_Die entry;
 
-	if (variable && !variable->name && go_index_entry(&program->types.index, variable->entry, &entry)) {
+	if (variable && !variable->name &&
+	    go_index_entry(&program->types.index, variable->entry, &entry)) {
 		variable->type = go_type_of(&program->types, go_entry_link(&entry, DW_AT_type));
 		variable->name = strdup(dwarf_diename(&entry) ?: "?");
 	}
-	if (variable && variable->name && address - variable->address < program->types.items[variable->type].size)
+	if (variable && variable->name &&
+	    address - variable->address < program->types.items[variable->type].size)
 		return (struct global){ variable->name, variable->address, variable->type };
 	if (program->types.index.variable_count == 0 &&
 	    module_symbol_at(program->module, address, &symbol) == 0)

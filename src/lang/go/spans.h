@@ -12,25 +12,26 @@
 struct go_span {
 	uint64_t page; /* that it was looked up for */
 	uint64_t start, object_size;
-	uint64_t bytes;	     /* of all its objects; 0 if the page holds none */
-	uint64_t record;     /* the runtime's */
-	/* A slot was in use when the record was read if it is before `first_free`, or has its bit. */
+	uint64_t bytes;	 /* of all its objects; 0 if the page holds none */
+	uint64_t record; /* the runtime's */
+	/* A slot was in use when the record was read if it is before `first_free`, or has its bit.
+	 */
 	uint64_t used_bits;
 	uint16_t first_free;
-	bool is_unswept; /* so those say nothing */
+	bool is_unswept;     /* so those say nothing */
 	uint32_t reciprocal; /* of the size, times 2^32; 0 if there is one object */
 	uint8_t header;	     /* bytes before each object's contents, which give its type */
 	bool has_pointers, has_specials, has_stacks;
 };
 
 struct go_spans {
-	struct pages *pages; /* the caller's */
+	struct pages *pages;	/* the caller's */
 	struct pages *contents; /* its cache of objects, which is kept no older than the records */
 	uint32_t collections;
 	bool has_renewed; /* a span, whose pages `contents` may still take for absent */
-	bool has_pins; /* from Go 1.21 */
-	bool has_headers;    /* from Go 1.22 */
-	bool has_marks;	     /* the Green Tea collector keeps them at the end of a span */
+	bool has_pins;	  /* from Go 1.21 */
+	bool has_headers; /* from Go 1.22 */
+	bool has_marks;	  /* the Green Tea collector keeps them at the end of a span */
 	uint64_t arenas, first_arena, spans_at;
 	size_t sweep_word; /* of a record; the words after it have kept their order */
 	uint64_t low, extent;
@@ -74,10 +75,15 @@ static inline const struct go_span *go_span_following(struct go_spans *spans, ui
 
 	/* The runtime's own variables point at free pages, which are the next to be used. */
 	if (!span)
-		return address - spans->low < spans->extent && !spans->kept[(address >> GO_PAGE_SHIFT) % GO_SPANS_KEPT].has_stacks ? go_spans_renew(spans, address) : NULL;
+		return address - spans->low < spans->extent &&
+				       !spans->kept[(address >> GO_PAGE_SHIFT) % GO_SPANS_KEPT]
+						.has_stacks
+			       ? go_spans_renew(spans, address)
+			       : NULL;
 	index = (address - span->start) * span->reciprocal >> 32;
 	if (!span->is_unswept &&
-	    (index < span->first_free || pages_read_number(spans->pages, span->used_bits + index / 8, 1) >> index % 8 & 1))
+	    (index < span->first_free ||
+	     pages_read_number(spans->pages, span->used_bits + index / 8, 1) >> index % 8 & 1))
 		return span;
 	return go_spans_renew(spans, address);
 }

@@ -93,7 +93,8 @@ int go_types_init(struct go_types *types, struct module *module)
 		[GO_TEXT] = { "string", GO_MANY, .element = GO_UNTYPED },
 		[GO_GOROUTINE] = { "goroutine" },
 		[GO_POOL] = { "sync.Pool", GO_POINTER, .size = 8, .element = GO_POOLED },
-		[GO_UNSAFE] = { "unsafe.Pointer", GO_RAW_POINTER, .size = 8, .element = GO_UNTYPED },
+		[GO_UNSAFE] = { "unsafe.Pointer", GO_RAW_POINTER, .size = 8,
+				.element = GO_UNTYPED },
 		[GO_POOLED] = { "(sync.Pool storage)", GO_OPAQUE, HEAP_RUNTIME },
 	};
 	int result = go_index_build(&types->index, module);

@@ -21,7 +21,7 @@ enum {
 enum go_form {
 	GO_OPAQUE,
 	GO_SCALAR,
-	GO_POINTER, /* to `element`; so are strings, slices, maps, channels and functions */
+	GO_POINTER,	/* to `element`; so are strings, slices, maps, channels and functions */
 	GO_RAW_POINTER, /* that of GO_UNSAFE */
 	GO_ANY,
 	GO_INTERFACE,

@@ -26,7 +26,7 @@ struct java_heap {
 	struct gauges gauges;
 	struct classes classes;
 	struct roots roots;
-	uint64_t collections, compactions; /* those that had ended when the census began */
+	uint64_t collections, compactions;    /* those that had ended when the census began */
 	const struct java_class *recent[256]; /* by a hash of their addresses */
 };
 

@@ -289,7 +289,8 @@ int v8_heap_open(struct presence *presence, struct heap_reader **opened, struct 
 	reader->v8.pages = pages_new(process->memory, CACHE_BYTES);
 	reader->pointers = (struct v8_pointers){ &reader->v8, &reader->shapes, &reader->isolates,
 						 pages_new(process->memory, FRESH_BYTES) };
-	reader->names = (struct v8_names){ &reader->v8, &reader->shapes, &reader->visitor.key_slots };
+	reader->names =
+		(struct v8_names){ &reader->v8, &reader->shapes, &reader->visitor.key_slots };
 	v8_vocabulary_init(&reader->names.vocabulary);
 	reader->visitor = (struct v8_visitor){ &reader->v8, &reader->shapes, &reader->pointers };
 	result = v8_layout_read(presence->module, &reader->v8.layout, error);

@@ -12,7 +12,7 @@
 struct v8_names {
 	struct v8 *v8;
 	struct v8_shapes *shapes;
-	const struct table *key_slots; /* the visitor's */
+	const struct table *key_slots;	 /* the visitor's */
 	struct v8_vocabulary vocabulary; /* kept from one census to the next */
 	uint64_t misses; /* as struct v8 counts them, in names that matter to this census */
 };

@@ -13,7 +13,7 @@
 #define MOST_NAMED_ENTRIES 64 /* a dictionary with room for more is a table of data */
 #define MOST_KEYS 4096
 #define DICTIONARY_CAPACITY 2 /* the item that has it */
-#define ENTRY_ITEMS 3 /* a key, a value and details */
+#define ENTRY_ITEMS 3	      /* a key, a value and details */
 
 void v8_visitor_clear(struct v8_visitor *visitor)
 {
@@ -35,7 +35,8 @@ static uint64_t follow_field(struct v8_visitor *visitor, uint64_t object, size_t
 /* Half of a typical heap's objects are short strings and numbers in the fields of others. */
 static inline bool add_leaf(struct v8_visitor *visitor, uint64_t address, uint32_t role)
 {
-	const uint64_t *words = address & V8_COPIED ? NULL : v8_borrow(visitor->v8, address, 2UL * V8_WORD);
+	const uint64_t *words =
+		address & V8_COPIED ? NULL : v8_borrow(visitor->v8, address, 2UL * V8_WORD);
 	const struct v8_shape *shape;
 	uint64_t second, bytes;
 	uint32_t number;
@@ -47,7 +48,9 @@ static inline bool add_leaf(struct v8_visitor *visitor, uint64_t address, uint32
 	shape = &visitor->shapes->items[number];
 	bytes = v8_shape_bytes(shape, second);
 	if (bytes > LARGEST_LEAF ||
-	    !(shape->kind == V8_KIND_STRING ? (shape->type & V8_STRING_FORM) == V8_STRING_FLAT : shape->kind == V8_KIND_VALUE && shape->type == V8_NUMBER))
+	    !(shape->kind == V8_KIND_STRING
+		      ? (shape->type & V8_STRING_FORM) == V8_STRING_FLAT
+		      : shape->kind == V8_KIND_VALUE && shape->type == V8_NUMBER))
 		return false;
 	if (heap_leaf(visitor->walk, address, role ?: number, bytes))
 		visitor->old_bytes[v8_page_of(visitor->pointers, address)->isolate] += bytes;
@@ -61,7 +64,10 @@ static void add_edges(struct v8_visitor *visitor, const struct v8_shape *shape, 
 			 shape->kind != V8_KIND_RUNTIME;
 	uint32_t role = shape->kind == V8_KIND_STRING ? V8_STRING_PIECE : 0;
 	bool has_leaves = shape->kind == V8_KIND_OBJECT || shape->kind == V8_KIND_STRING;
-	struct { uint64_t word; size_t at; } found[CHUNK_WORDS];
+	struct {
+		uint64_t word;
+		size_t at;
+	} found[CHUNK_WORDS];
 
 	for (size_t at = shape->first_pointer, count; at < end; at += count) {
 		uint64_t slot = address + at * V8_WORD;
@@ -89,7 +95,8 @@ static void add_edges(struct v8_visitor *visitor, const struct v8_shape *shape, 
 				continue;
 			target = v8_follow(visitor->pointers, word, address + index * V8_WORD);
 			if (!target && shape->kind != V8_KIND_RUNTIME && word > UINT32_MAX)
-				visitor->strays += v8_page_of(visitor->pointers, word)->is_unreadable;
+				visitor->strays +=
+					v8_page_of(visitor->pointers, word)->is_unreadable;
 			if (target && !(has_leaves && add_leaf(visitor, target, role)))
 				heap_edge(visitor->walk, target, role,
 					  has_slots ? MIN(index, V8_TABLE_SLOTS - 1)
@@ -110,7 +117,9 @@ static void add_named_entries(struct v8_visitor *visitor, uint64_t dictionary)
 		return;
 	for (size_t i = length - ENTRY_ITEMS * capacity; i < length; i += ENTRY_ITEMS) {
 		uint64_t value = follow_field(visitor, dictionary, V8_ITEMS + (i + 1) * V8_WORD);
-		uint32_t *slot = value ? table_insert(&visitor->key_slots, v8_item(v8, dictionary, i)) : NULL;
+		uint32_t *slot =
+			value ? table_insert(&visitor->key_slots, v8_item(v8, dictionary, i))
+			      : NULL;
 
 		if (slot) {
 			*slot = *slot ?: (uint32_t)visitor->key_slots.count;

@@ -10,7 +10,7 @@ struct v8_visitor {
 	struct v8_pointers *pointers;
 	struct heap_walk *walk;
 	struct table key_slots; /* from the key of a dictionary to the slot of its edges */
-	struct table stores; /* large ArrayBuffers' bytes, which threads can share */
+	struct table stores;	/* large ArrayBuffers' bytes, which threads can share */
 	/* What the census has met so far. */
 	uint64_t *scripts;
 	size_t script_count;

@@ -99,7 +99,8 @@ void v8_vocabulary_add(struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t
 		table_insert(&vocabulary->scripts, key);
 }
 
-bool v8_vocabulary_has(const struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t string, bool only_own)
+bool v8_vocabulary_has(const struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t string,
+		       bool only_own)
 {
 	uint16_t characters[LONGEST_WORD];
 	size_t count = v8_characters(v8, string, 0, characters, COUNT(characters));

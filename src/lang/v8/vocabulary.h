@@ -15,4 +15,5 @@ void v8_vocabulary_clear(struct v8_vocabulary *vocabulary);
 void v8_vocabulary_add(struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t script);
 /* Whether some source has `.name`, `#name`, `name:`, `name =` or `name;`, outside quotes.
  * With `only_own`, Node's and the dependencies' scripts do not count. */
-bool v8_vocabulary_has(const struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t string, bool only_own);
+bool v8_vocabulary_has(const struct v8_vocabulary *vocabulary, struct v8 *v8, uint64_t string,
+		       bool only_own);
