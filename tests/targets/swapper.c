@@ -29,6 +29,8 @@ static void leak(long beat)
 		library = dlopen(libraries[loaded], RTLD_NOW);
 		keep = dlsym(library, loaded ? "keep_by_two" : "keep_by_one");
 	}
+	if (!keep)
+		abort();
 	opaque(keep());
 }
 

@@ -267,24 +267,29 @@ Test(blind_spots, growth_that_the_probed_allocator_does_not_account_for_is_one)
 	cr_expect(!admits_blindness(GROWTH, GROWTH) && !admits_blindness(0, 0));
 }
 
-static enum verdict verdict_of_pages(bool allocator_seen, double growth)
+static enum verdict verdict_of_pages(struct heap_sight heap, double growth)
 {
 	CLEARED(stage) struct stage stage;
 	CLEARED(finding) struct finding finding;
 
 	stage_init(&stage);
-	stage.trace.heap.seen = allocator_seen;
+	stage.trace.heap.seen = heap.seen;
+	stage.trace.heap.exact = heap.exact;
 	add_site(&stage, (struct site_evidence){ GROWING, .source = SOURCE_FAULT,
 						 .marks = MARK_POOL, .rate = growth });
 	finding = judge_growing(&stage, growth);
 	return finding.verdict;
 }
 
-Test(verdicts, with_no_site_blamed_it_takes_an_allocator_that_cannot_be_probed)
+Test(verdicts, with_no_site_blamed_it_takes_an_allocator_whose_calls_were_not_all_seen)
 {
-	cr_expect_eq(verdict_of_pages(true, GROWTH), VERDICT_UNDECIDED);
-	cr_expect_eq(verdict_of_pages(false, GROWTH), VERDICT_LEAK);
-	cr_expect_eq(verdict_of_pages(false, GROWTH / 10), VERDICT_UNDECIDED);
+	const struct heap_sight exact = { true, true }, bursts = { true }, none = { 0 };
+
+	cr_expect_eq(verdict_of_pages(exact, GROWTH), VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_of_pages(bursts, GROWTH), VERDICT_LEAK);
+	cr_expect_eq(verdict_of_pages(bursts, GROWTH / 4), VERDICT_UNDECIDED);
+	cr_expect_eq(verdict_of_pages(none, GROWTH), VERDICT_LEAK);
+	cr_expect_eq(verdict_of_pages(none, GROWTH / 10), VERDICT_UNDECIDED);
 }
 
 Test(holders, only_a_blamed_site_s_roots_are_holders)

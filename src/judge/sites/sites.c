@@ -154,8 +154,12 @@ static bool confirms(const struct hearing *hearing, const struct finding *findin
 		return hearing->cause.rate > 0;
 	if (hearing->cause.kind == KIND_FRAGMENTATION)
 		return added >= LEAST_FRAGMENTED_SHARE;
-	return !trace->heap.seen && !trace->managed && hearing->cause.kind == KIND_HEAP &&
-	       added >= LEAST_UNPROBED_SHARE;
+	if (trace->managed || hearing->cause.kind != KIND_HEAP)
+		return false;
+	if (!trace->heap.seen)
+		return added >= LEAST_UNPROBED_SHARE;
+	/* Bursts can miss a rare call altogether. Leak or holes, this much is a leak either way. */
+	return !trace->heap.exact && added >= LEAST_FRAGMENTED_SHARE;
 }
 
 int sites_judge(const struct evidence *evidence, const struct growth *growth,
