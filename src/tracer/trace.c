@@ -108,7 +108,8 @@ static int prepare(struct trace *trace, struct error *error)
 {
 	struct session *session = &trace->session;
 	const struct trace_options *options = session->options;
-	bool wide = options->budget == 0 || options->budget > 0.1;
+	/* As a command starts, all of its stacks are new, and each takes a snapshot. */
+	bool wide = options->budget == 0 || options->budget > 0.1 || options->command;
 	int result = 0;
 
 	if (!options->command && ends_with_its_targets(options))
