@@ -77,7 +77,8 @@ TABLE(exit,
 #define OWNER struct heap_sight
 TABLE(sight,
 	FIELD(seen, BOOL), FIELD(exact, BOOL), FIELD(slowed, BOOL), FIELD(slowdown, MEASURE),
-	FIELD(demand, MEASURE), FIELD(net_rate, REAL), FIELD(net_rate_error, REAL));
+	FIELD(demand, MEASURE), FIELD(net_rate, REAL), FIELD(net_rate_error, REAL),
+	FIELD(most_count_change, REAL));
 #undef OWNER
 
 #define OWNER struct remainder

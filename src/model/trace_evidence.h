@@ -139,6 +139,7 @@ struct heap_sight {
 	double demand;	 /* the share of a core that the probes take while they are on */
 	/* Bytes allocated less bytes freed, old blocks' too. NAN unless a free tells its size. */
 	double net_rate, net_rate_error;
+	double most_count_change; /* in live blocks a second, up or down; or NAN */
 };
 
 /* The scan of a launched program as it exits. */

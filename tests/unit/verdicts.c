@@ -277,6 +277,30 @@ Test(blame, a_heap_that_fragments_is_not_blamed_on_the_function_that_allocates)
 	cr_expect_eq(blamed_count(&finding), 0);
 }
 
+/* As replace_entries(), under an allocator whose frees tell no sizes. Of 100 new entries a second,
+ * `replacing` take the place of older ones. */
+static size_t blamed_without_sizes(uint64_t replacing)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	begin(&stage);
+	for (uint64_t i = 0; i < 3000; i++) {
+		allocate(&stage, SOURCE_MALLOC,
+			 (struct allocation){ (double)i / 100, GIB + i, 4008, .stack = 2 });
+		if (i * 37 % 100 < replacing)
+			ledger_release(stage.ledgers[SOURCE_MALLOC], 1 + i, 0);
+	}
+	finding = end(&stage, 30, 50 * MIB, PAGES_RATE);
+	return blamed_count(&finding);
+}
+
+Test(blame, without_sizes_a_site_that_adds_no_blocks_is_not_blamed)
+{
+	cr_expect_eq(blamed_without_sizes(100), 0);
+	cr_expect_eq(blamed_without_sizes(60), 1);
+}
+
 Test(blame, entries_that_are_replaced_by_larger_ones_are_no_fragmentation)
 {
 	CLEARED(finding) struct finding finding = replace_entries(50 * MIB, 4096, 100);

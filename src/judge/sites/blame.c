@@ -28,6 +28,14 @@ static double most_live_rate(const struct hearing *hearing)
 	return hearing->trace->heap.net_rate + hearing->trace->heap.net_rate_error;
 }
 
+/* Where frees tell no sizes, as only glibc's do, a heap that fragments looks like one whose blocks
+ * get larger. If an old block goes for each new one that stays, neither is shown. */
+static bool only_turns_over(const struct hearing *hearing, double count_rate)
+{
+	return isnan(hearing->trace->heap.net_rate) &&
+	       hearing->trace->heap.most_count_change < HOLLOW_SHARE * count_rate;
+}
+
 static int doubts_about(const struct site_evidence *site)
 {
 	return site->doubtful + site->replacing + site->reusing;
@@ -91,6 +99,8 @@ static bool lacks_room(const struct hearing *hearing, const struct site_evidence
 	double room = growth + hearing->growth.error - hearing->cause.rate;
 
 	if (growth <= hearing->growth.error)
+		return true;
+	if (site->source == SOURCE_MALLOC && only_turns_over(hearing, site->count_rate))
 		return true;
 	if (!site->doubtful)
 		return growth < LARGE_SHARE * rate;
@@ -180,7 +190,7 @@ static bool is_part(const struct claim *claim)
  */
 static double blame_parts(struct hearing *hearing)
 {
-	double rate = 0, doubtful = 0, growth = hearing->growth.rate;
+	double rate = 0, count_rate = 0, doubtful = 0, growth = hearing->growth.rate;
 	uint32_t moments = 0;
 	size_t parts = 0;
 
@@ -190,13 +200,14 @@ static double blame_parts(struct hearing *hearing)
 			continue;
 		rate += blame_footprint_rate(&claim->site);
 		doubtful += claim->site.doubtful ? blame_footprint_rate(&claim->site) : 0;
+		count_rate += claim->site.count_rate;
 		moments |= claim->site.moments;
 		parts++;
 	}
 	if (!hearing->growth.climbing || hearing->growth.reclaimable || parts < LEAST_PARTS ||
 	    __builtin_popcount(moments) < LEAST_PART_MOMENTS ||
 	    rate < (doubtful > MOST_SHARE * rate ? LARGE_SHARE : PARTS_SHARE) * growth ||
-	    growth - hearing->cause.rate < MOST_SHARE * rate ||
+	    growth - hearing->cause.rate < MOST_SHARE * rate || only_turns_over(hearing, count_rate) ||
 	    (doubtful > MOST_SHARE * rate && most_live_rate(hearing) < HOLLOW_SHARE * rate))
 		return 0;
 	FOR_EACH_CLAIM(claim, hearing)

@@ -364,11 +364,12 @@ void history_assess(const struct ledger *ledger, const struct history *history,
 
 void ledger_measure_heap(const struct ledger *ledger, struct heap_sight *sight)
 {
-	float net[EPOCHS], told[EPOCHS];
+	float net[EPOCHS], told[EPOCHS], blocks[EPOCHS];
 	struct cohort cohort;
 
 	for (int epoch = 0; epoch < EPOCHS; epoch++) {
 		net[epoch] = (float)ledger->net_bytes[epoch];
+		blocks[epoch] = (float)ledger->net_blocks[epoch];
 		told[epoch] = (float)ledger->told_bytes[epoch];
 	}
 	cohort = cohort_of(ledger, net, 0.2, 1);
@@ -376,4 +377,7 @@ void ledger_measure_heap(const struct ledger *ledger, struct heap_sight *sight)
 	sight->net_rate =
 		ledger->sizes_are_told && cohort.watched >= LEAST_STEPS ? cohort.rate : NAN;
 	sight->net_rate_error = cohort.error + ROUNDING * cohort_of(ledger, told, 0.2, 1).rate;
+	cohort = cohort_of(ledger, blocks, 0.2, 1);
+	sight->most_count_change =
+		cohort.watched >= LEAST_STEPS ? fabs(cohort.rate) + cohort.error : NAN;
 }

@@ -186,6 +186,7 @@ static void add_to_net(struct ledger *ledger, double sign, uint64_t size, bool t
 	int epoch = ledger_epoch(ledger, ledger->now);
 
 	ledger->net_bytes[epoch] += sign * bytes;
+	ledger->net_blocks[epoch] += sign * weight_now(ledger);
 	ledger->told_bytes[epoch] += told * bytes;
 }
 

@@ -61,6 +61,7 @@ struct ledger {
 	/* Weighted: bytes allocated less bytes freed, and the frees in that which went by a told
 	 * size. */
 	double net_bytes[EPOCHS], told_bytes[EPOCHS];
+	double net_blocks[EPOCHS]; /* weighted: allocated less freed */
 	bool sizes_are_told;
 	uint64_t recycled[RECYCLED_ADDRESSES];
 	uint64_t last_released;

@@ -36,6 +36,7 @@ static void widen(struct ledger *ledger)
 	add_pairs(ledger->old_frees);
 	add_pairs(ledger->net_bytes);
 	add_pairs(ledger->told_bytes);
+	add_pairs(ledger->net_blocks);
 	ledger->width *= 2;
 }
 
