@@ -421,6 +421,28 @@ Test(stories, a_leak_beneath_a_daily_cycle_ends_within_hours_of_its_growth)
 	cr_expect(quiet.episodes == stops.episodes && quiet.last.verdict == VERDICT_LEAK);
 }
 
+Test(stories, one_leak_is_one_episode_in_a_file_that_is_read_each_hour)
+{
+	AUTO(series_free) struct series *series = NULL;
+	bool leaked = false;
+
+	cr_assert_eq(series_new(&series), 0);
+	for (int time = 0; time < 3 * DAY; time += 600) {
+		struct trend trend;
+
+		cr_assert_eq(series_add(series, time,
+					5e8 + 3e3 * time +
+						6e7 * sin((time + 4 * HOUR) * 2 * M_PI / DAY)),
+			     0);
+		if (time % 3600 != 3000)
+			continue;
+		series_review(series, &(struct trend_rules){ 600 }, &trend);
+		cr_assert(trend.verdict == VERDICT_LEAK || !leaked, "after %d s", time);
+		leaked = trend.verdict == VERDICT_LEAK;
+	}
+	cr_expect(leaked);
+}
+
 Test(stories, what_still_grows_is_no_plateau)
 {
 	struct story creep = follow(1.5 * DAY, 60, 600, untidy_creep);
