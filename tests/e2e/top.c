@@ -71,8 +71,12 @@ Test(top, ranks_a_store_by_growth_and_opens_the_stacks)
 
 Test(top, says_what_is_growing_and_how_old_that_is)
 {
-	store_findings(report_of("{'growing':true,'time':%.0f,'subject':{'pid':7,'comm':'cart'}}",
-				 clock_wall_seconds() - 5 * 86400));
+	double time = clock_wall_seconds() - 5 * 86400;
+	struct report report =
+		report_of("{'growing':true,'time':%.0f,'subject':{'pid':7,'comm':'cart'}}", time);
+
+	report.time = time;
+	store_findings(report);
 	start_top("--state-dir", scratch_folder());
 	WAIT_TO_SEE("\ngrowing ");
 	WAIT_TO_SEE("cart (pid 7), as of 5 d");

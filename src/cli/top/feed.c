@@ -54,6 +54,7 @@ static int read_store(struct feed *feed, struct report *report, struct error *er
 				 running ? "from the daemon"
 					 : "the daemon is not running; as it left things",
 				 format_duration(fmax(now - report->time, 1)).text);
+	report->time = now; /* which each row's age counts from */
 	return 0;
 }
 
