@@ -207,7 +207,8 @@ static double blame_parts(struct hearing *hearing)
 	if (!hearing->growth.climbing || hearing->growth.reclaimable || parts < LEAST_PARTS ||
 	    __builtin_popcount(moments) < LEAST_PART_MOMENTS ||
 	    rate < (doubtful > MOST_SHARE * rate ? LARGE_SHARE : PARTS_SHARE) * growth ||
-	    growth - hearing->cause.rate < MOST_SHARE * rate || only_turns_over(hearing, count_rate) ||
+	    growth - hearing->cause.rate < MOST_SHARE * rate ||
+	    only_turns_over(hearing, count_rate) ||
 	    (doubtful > MOST_SHARE * rate && most_live_rate(hearing) < HOLLOW_SHARE * rate))
 		return 0;
 	FOR_EACH_CLAIM(claim, hearing)

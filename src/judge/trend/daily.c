@@ -5,7 +5,6 @@
 #include "judge/thresholds.h"
 
 #define HOUR 3600.0
-#define DAY (24 * HOUR)
 
 enum { HOURS_COMPARED = 40, FEWEST_HOURS = 16 };
 
@@ -22,22 +21,22 @@ static double size_at(const struct view *view, double time)
 
 static void view_gains(const struct life *life, const struct climb *climb, struct view *gains)
 {
-	double from = MAX(climb->start, life->end - DAY - HOURS_COMPARED * HOUR);
+	double from = MAX(climb->start, life->end - DAY_SECONDS - HOURS_COMPARED * HOUR);
 	struct view sizes;
 
 	view_means(life, from, life->end, (size_t)((life->end - from) / HOUR), &sizes);
 	gains->count = 0;
 	for (const struct sample *now = sizes.points; now < sizes.points + sizes.count; now++)
-		if (now->time - DAY >= sizes.points->time)
-			gains->points[gains->count++] =
-				(struct sample){ now->time,
-						 now->bytes - size_at(&sizes, now->time - DAY) };
+		if (now->time - DAY_SECONDS >= sizes.points->time)
+			gains->points[gains->count++] = (struct sample){
+				now->time, now->bytes - size_at(&sizes, now->time - DAY_SECONDS)
+			};
 }
 
 /* The share of the day before `time` that came before the stop. */
 static double share_climbed(double time, double stop)
 {
-	return fmin(fmax(1 - (time - stop) / DAY, 0), 1);
+	return fmin(fmax(1 - (time - stop) / DAY_SECONDS, 0), 1);
 }
 
 static bool fits_stop(const struct view *gains, double stop)
@@ -58,7 +57,8 @@ static bool fits_stop(const struct view *gains, double stop)
 static bool has_gained_nothing(const struct view *gains, const struct climb *climb)
 {
 	for (size_t i = gains->count - FEWEST_HOURS; i < gains->count; i++)
-		if (fabs(gains->points[i].bytes) > STILL_PACE * climb->bytes_per_second * DAY)
+		if (fabs(gains->points[i].bytes) >
+		    STILL_PACE * climb->bytes_per_second * DAY_SECONDS)
 			return false;
 	return true;
 }
@@ -67,7 +67,7 @@ bool daily_gain_has_stopped(const struct life *life, const struct climb *climb)
 {
 	struct view gains;
 
-	if (life->end - climb->start < DAY + FEWEST_HOURS * HOUR)
+	if (life->end - climb->start < DAY_SECONDS + FEWEST_HOURS * HOUR)
 		return false;
 	view_gains(life, climb, &gains);
 	if (gains.count < FEWEST_HOURS)

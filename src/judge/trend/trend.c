@@ -1,5 +1,6 @@
 /* Turns a history into a verdict: growth in this life or across lives, or else what is left. */
 #include "judge/thresholds.h"
+#include "judge/trend/daily.h"
 #include "judge/trend/drift.h"
 #include "judge/trend/past.h"
 
@@ -156,8 +157,8 @@ static void replay(const struct series *series, const struct trend_rules *rules,
 	series_judge(series, rules, trend);
 }
 
-/* The last quarter is enough for most. A long climb that is no leak by that alone may have become
- * one earlier or between two steps, and a leak lasts until it stops. */
+/* The last quarter is enough for most. Under a daily cycle, growth is a leak at some hours before
+ * it is at all of them, and a leak lasts until it stops: so days of growth get a closer look. */
 void series_review(const struct series *series, const struct trend_rules *rules,
 		   struct trend *trend)
 {
@@ -165,8 +166,7 @@ void series_review(const struct series *series, const struct trend_rules *rules,
 	struct trend closer;
 
 	replay(series, rules, series->last_time - span / 4, 0.25, trend);
-	if (!trend->steady || trend->verdict == VERDICT_LEAK ||
-	    series->last_time - trend->started_at < LONG_SECONDS)
+	if (!trend->growing || trend->verdict == VERDICT_LEAK || span < DAY_SECONDS)
 		return;
 	replay(series, rules, series->last_time - span / 2, 0, &closer);
 	if (closer.verdict == VERDICT_LEAK)
