@@ -343,6 +343,24 @@ Test(exits, one_lost_block_is_a_leak_and_only_a_whole_sure_scan_clears)
 	cr_expect_eq(verdict_at_exit((struct exit_sight){ 0 }, 0), VERDICT_UNDECIDED);
 }
 
+Test(exits, lost_blocks_whose_stack_was_cut_short_join_the_whole_one)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	stage_init(&stage);
+	stage_sample(&stage, 0.1, MIB);
+	stage.trace.exit = (struct exit_sight){ true, true };
+	for (int cut = 0; cut < 2; cut++)
+		add_site(&stage, (struct site_evidence){ .truncated = cut,
+							 .bytes = 5e4,
+							 .count = 50,
+							 .lost = { 5e4, 50 } });
+	finding = replay_evidence(&stage.trace);
+	cr_assert_eq(finding.site_count, 1);
+	cr_expect(finding.sites[0].count == 100 && !finding.sites[0].truncated);
+}
+
 /* A flat parent, whose family gains `workers` of 8 MiB a second until `until`, and `leak` besides.
  */
 static struct finding judge_family(double workers, double until, double leak)

@@ -2,6 +2,38 @@
 
 #include "judge/thresholds.h"
 
+static bool begins(const struct site_evidence *cut, const struct site_evidence *whole)
+{
+	for (size_t i = 0; i < cut->frame_count; i++)
+		if (i >= whole->frame_count || cut->frames[i].offset != whole->frames[i].offset)
+			return false;
+	return !whole->truncated && whole->lost.count > 0;
+}
+
+/* A program can allocate faster than leakd learns its frames, and those stacks are cut short. They
+ * join the one whole stack that they could be. */
+static void join_cut_stack(struct hearing *hearing, struct site_evidence *cut)
+{
+	struct site_evidence *whole = NULL;
+
+	FOR_EACH_CLAIM(claim, hearing)
+	{
+		if (!begins(cut, &claim->site))
+			continue;
+		if (whole)
+			return;
+		whole = &claim->site;
+	}
+	if (!whole)
+		return;
+	whole->lost.bytes += cut->lost.bytes;
+	whole->lost.count += cut->lost.count;
+	whole->allocations += cut->allocations;
+	whole->frees += cut->frees;
+	cut->bytes -= TAKE_AND_SET(cut->lost.bytes, 0);
+	cut->count -= TAKE_AND_SET(cut->lost.count, 0);
+}
+
 static void blame_lost(struct claim *claim)
 {
 	struct site_evidence *site = &claim->site;
@@ -24,6 +56,10 @@ int exits_judge(struct hearing *hearing, struct finding *finding)
 
 	if (!sight->scanned)
 		return 0;
+	FOR_EACH_CLAIM(claim, hearing)
+	if (claim->site.truncated && claim->site.frame_count > 0 && claim->site.lost.count > 0 &&
+	    claim->role != ROLE_LEAK)
+		join_cut_stack(hearing, &claim->site);
 	FOR_EACH_CLAIM(claim, hearing)
 	{
 		if (claim->site.lost.count <= BLOCKS_IN_REGISTERS * (double)sight->other_threads) {

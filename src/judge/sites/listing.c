@@ -247,7 +247,7 @@ static int add_remarks(const struct hearing *hearing, struct finding *finding)
 	    hearing->cause.kind != KIND_FRAGMENTATION && share_seen(hearing) < MOST_SHARE)
 		result = result
 				 ?: REMARK(&finding->blind_spots, "growth_escapes_probes",
-					   share_seen(hearing));
+					   share_seen(hearing), trace->heap.exact);
 	return result;
 }
 

@@ -142,6 +142,16 @@ static void withdraw_blame(struct hearing *hearing)
 	hearing->cause = (struct cause){ 0 };
 }
 
+static double most_pool_rate(const struct hearing *hearing)
+{
+	double rate = 0;
+
+	FOR_EACH_CLAIM(claim, hearing)
+	if (claim->site.marks & MARK_POOL)
+		rate += claim->site.rate + claim->site.rate_error;
+	return rate;
+}
+
 /* Whether the trace shows more than a curve could. Where no allocator can be probed, pages that are
  * taken and kept at the pace of the growth are all that there is to see. */
 static bool confirms(const struct hearing *hearing, const struct finding *finding)
@@ -154,7 +164,7 @@ static bool confirms(const struct hearing *hearing, const struct finding *findin
 		return hearing->cause.rate > 0;
 	if (hearing->cause.kind == KIND_FRAGMENTATION)
 		return added >= LEAST_FRAGMENTED_SHARE;
-	if (trace->managed || hearing->cause.kind != KIND_HEAP)
+	if (trace->managed || most_pool_rate(hearing) < MOST_SHARE * growth)
 		return false;
 	if (!trace->heap.seen)
 		return added >= LEAST_UNPROBED_SHARE;

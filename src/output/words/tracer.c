@@ -53,8 +53,9 @@ const struct wording tracer_words[] = {
 
 	{ "growth_escapes_probes",
 	  "The allocator calls that were seen account for only {0:share} of the growth. The rest "
-	  "comes from an allocator that is inlined or the program's own, or from older blocks that "
-	  "are only now being written to. --allocator names a program's own." },
+	  "comes from {1:calls too rare for bursts to catch, which --exact would see, from |}an "
+	  "allocator that is inlined or the program's own, or from older blocks that are only now "
+	  "being written to. --allocator names a program's own." },
 	{ "allocator_calls_unseen", "Some allocator calls went unseen: {0}." },
 	{ "exit_in_bursts", "It allocated too often for the budget to follow every block, so the "
 			    "scan at its exit cannot clear it. --exact follows them all." },
