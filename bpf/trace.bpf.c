@@ -1,6 +1,6 @@
 /* The programs behind `leakd trace`. They come in pairs, for kernels that allow different things.
  */
-#include "pages.h"
+#include "descriptors.h"
 
 #define STARTUP_HOLDS 3 /* at the exec, then before and after the loader maps the libraries */
 
@@ -78,6 +78,35 @@ int mapping_by_tracepoint(struct bpf_raw_tracepoint_args *context)
 		count_host_hit(CHANNEL_MAPPINGS);
 	else if (find_watched_process(&process, CHANNEL_MAPPINGS))
 		handle_syscall_exit(&process, regs, context->args[1]);
+	return 0;
+}
+
+/* fd_install(number, file) */
+SEC("kprobe")
+int descriptor_by_kprobe(struct pt_regs *regs)
+{
+	struct process process;
+
+	if (find_watched_process(&process, CHANNEL_DESCRIPTORS))
+		send_opened(&process, user_registers(), (__u32)regs->ARGUMENT_0 + 1ULL, 0);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int descriptor_by_tracepoint(struct bpf_raw_tracepoint_args *context)
+{
+	const struct pt_regs *regs = (void *)context->args[0];
+	__u64 number = regs->SYSCALL_NUMBER;
+	enum effect effect = EFFECT_NONE;
+	struct process process;
+
+	asm volatile("" : "+r"(number)); /* the verifier must see the bound on the index itself */
+	if (number < sizeof(effects))
+		effect = effects[number];
+	if (effect == EFFECT_NONE || (__s64)context->args[1] < 0)
+		count_host_hit(CHANNEL_DESCRIPTORS);
+	else if (find_watched_process(&process, CHANNEL_DESCRIPTORS))
+		handle_effect(&process, effect, regs, context->args[1]);
 	return 0;
 }
 

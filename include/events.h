@@ -15,7 +15,7 @@
 #endif
 
 /* Probes in the kernel, which every process on the host passes through. */
-enum channel { CHANNEL_MAPPINGS, CHANNEL_FAULTS, CHANNELS };
+enum channel { CHANNEL_MAPPINGS, CHANNEL_FAULTS, CHANNEL_DESCRIPTORS, CHANNELS };
 
 /* Which of the processes that leakd launched may be stopped: those that its death would continue.
  */
@@ -62,6 +62,8 @@ enum event_type {
 	EVENT_REMAP,
 	EVENT_BREAK, /* the program break is now `address` */
 	EVENT_FAULT,
+	EVENT_OPEN,	/* block_event: a descriptor plus one as `address`, or two */
+	EVENT_CLOSE,	/* free_event, likewise */
 	EVENT_STACK,	/* stack_event: defines a key before its first use */
 	EVENT_SNAPSHOT, /* snapshot_event: the same, for a stack that BPF could not finish */
 	EVENT_FORK,	/* free_event, and so are the rest; `address` is the child's PID */

@@ -15,6 +15,10 @@ struct phrase announce_blame(const struct finding *finding)
 {
 	const struct site *site = finding->sites;
 
+	if (finding->site_count > 0 && site->role == ROLE_LEAK && site->descriptor_type)
+		return phrase_of("; %s opened in %s",
+				 phrase_hourly(site->count_per_second, " descriptors").text,
+				 phrase_site_name(site).text);
 	if (finding_holds_growth(finding))
 		return phrase_of("; %s kept by %s",
 				 format_rate(finding->holders[0].bytes_per_second).text,
@@ -84,17 +88,20 @@ void announce(enum occasion occasion, const struct finding *finding, enum format
 		log_json(occasions[occasion].event, finding);
 		return;
 	}
-	if (finding->verdict != VERDICT_PLATEAU && finding->verdict != VERDICT_STABLE &&
-	    finding->growth_bytes_per_second > 0)
+	if (finding->kind != KIND_DESCRIPTORS && finding->verdict != VERDICT_PLATEAU &&
+	    finding->verdict != VERDICT_STABLE && finding->growth_bytes_per_second > 0)
 		phrase_add(&growth, ", growing %s (%s)",
 			   format_rate(finding->growth_bytes_per_second).text,
 			   finding->heap.leads
 				   ? phrase_heap_pool(&finding->heap, finding->heap.pool)
 				   : kind_name(finding->kind));
-	if (growth.text[0] && !finding->subject.ended && isfinite(finding->seconds_to_limit))
+	if (growth.text[0] && finding->limit_bytes && !finding->subject.ended &&
+	    isfinite(finding->seconds_to_limit))
 		phrase_add(&growth, "; a limit of %s is about %s away",
 			   format_bytes((double)finding->limit_bytes).text,
 			   format_duration(finding->seconds_to_limit).text);
+	if (finding->descriptors.count > 0)
+		phrase_add(&growth, "; %s", phrase_descriptors(finding).text);
 	log_line("%s: %s: %s%s%s", occasions[occasion].headline,
 		 phrase_subject(&finding->subject).text, format_bytes((double)finding->bytes).text,
 		 growth.text, announce_blame(finding).text);

@@ -17,7 +17,7 @@ static void on_attach(void *context)
 	inquiry->attached = true;
 	inquiry->attachments++;
 	log_line("attaching to %s, which grows %s, within %.3g%% of a core", inquiry->subject.text,
-		 format_rate(inquiry->growth).text, 100 * inquiry->budget);
+		 inquiry->pace.text, 100 * inquiry->budget);
 }
 
 /* Each report gives its totals since the trace began. */
@@ -171,10 +171,12 @@ static json_t *job_for(const struct inquiry *inquiry, const struct monitor_entry
 
 	for (size_t i = 0; i < settings->allocators.count; i++)
 		json_array_append_new(allocators, json_string(settings->allocators.items[i]));
-	return json_pack("{si sI sf sf sb so sO ss}", "pid", entry->pid, "start_ticks",
+	return json_pack("{si sI sf sf sf sb so sO ss}", "pid", entry->pid, "start_ticks",
 			 (json_int_t)entry->start_ticks, "budget", inquiry->budget, "growth",
-			 inquiry->growth, "owners", inquiry->owners, "allocators", allocators,
-			 "barred", inquiry->consent->barred, "name", inquiry->name.text);
+			 entry->kind == KIND_DESCRIPTORS ? 0 : inquiry->growth, "descriptors",
+			 (double)entry->descriptors_per_second, "owners", inquiry->owners,
+			 "allocators", allocators, "barred", inquiry->consent->barred, "name",
+			 inquiry->name.text);
 }
 
 void inquiry_start(struct inquiry *inquiry, struct record *record, double budget)
@@ -193,6 +195,9 @@ void inquiry_start(struct inquiry *inquiry, struct record *record, double budget
 	inquiry->budget = budget;
 	inquiry->serial++;
 	inquiry->growth = fmax(entry->bytes_per_second, 0);
+	inquiry->pace = entry->kind == KIND_DESCRIPTORS
+				? phrase_hourly(entry->descriptors_per_second, " descriptors")
+				: format_rate(inquiry->growth);
 	/* A scan cuts its trace short, so one that found nothing is followed by a trace alone. */
 	inquiry->owners = inquiry->records->settings->mode == MODE_SCAN &&
 			  record->verdict == VERDICT_LEAK &&

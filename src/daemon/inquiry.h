@@ -20,7 +20,8 @@ struct inquiry {
 	struct phrase subject, name; /* the name is clean */
 	pid_t pid;
 	double growth, started_at;
-	double budget; /* its part of the daemon's */
+	struct label pace; /* the growth in words */
+	double budget;	   /* its part of the daemon's */
 	bool owners, attached;
 	struct inquiry_totals {
 		double target_seconds;

@@ -154,14 +154,16 @@ static int trace(json_t *job, struct error *error)
 	json_int_t start_ticks;
 	int owners, result;
 
-	if (json_unpack(job, "{si sI sF sF sb so so ss}", "pid", &options->scope.pid, "start_ticks",
-			&start_ticks, "budget", &options->budget, "growth",
-			&session.rules.known_growth, "owners", &owners, "allocators", &allocators,
-			"barred", &consent.barred, "name", &name) < 0)
+	if (json_unpack(job, "{si sI sF sF sF sb so so ss}", "pid", &options->scope.pid,
+			"start_ticks", &start_ticks, "budget", &options->budget, "growth",
+			&session.rules.known_growth, "descriptors",
+			&session.rules.known_descriptor_growth, "owners", &owners, "allocators",
+			&allocators, "barred", &consent.barred, "name", &name) < 0)
 		return error_set(error, -EINVAL, "the job cannot be read");
 	options->start_ticks = (uint64_t)start_ticks;
 	options->owners = owners;
 	options->known_to_grow = session.rules.known_growth > 0;
+	options->descriptors_grow = session.rules.known_descriptor_growth > 0;
 	result = introduce(options->scope.pid, &consent, name, error);
 	return result != 0 ? MIN(result, 0) : trace_with_allocators(&session, allocators, error);
 }

@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "judge/accept.h"
+#include "judge/descriptors.h"
 #include "judge/heap/heap.h"
 #include "judge/ruling.h"
 #include "judge/shift.h"
@@ -82,6 +83,22 @@ static double native_rate(const struct cause *cause, const struct trend *trend)
 								       : trend->bytes_per_second;
 }
 
+static int add_descriptors(const struct evidence *evidence, const struct ruling *memory,
+			   struct finding *finding)
+{
+	const struct descriptor_evidence *seen = &evidence->descriptors;
+	struct trend_rules rules =
+		descriptors_rules(evidence->min_span, seen->last, seen->counts->last_bytes);
+	struct descriptor_ruling ruling;
+	struct trend trend;
+
+	series_review(seen->counts, &rules, &trend);
+	descriptors_judge(evidence, &trend, &ruling);
+	descriptors_weigh(&ruling, memory, limit_room(&evidence->limit));
+	ruling.leads &= evidence->known_growth == 0; /* the trace was made to explain that */
+	return descriptors_write(&ruling, evidence, finding);
+}
+
 int judge(const struct evidence *evidence, struct finding *finding)
 {
 	const struct limit *limit = &evidence->limit;
@@ -113,6 +130,8 @@ int judge(const struct evidence *evidence, struct finding *finding)
 		result = ruling_write(&ruling, evidence, finding) ?: ruling_withdraw_blame(finding);
 	if (result == 0 && evidence->heap)
 		result = heap_write(&heap, bearing, evidence, finding);
+	if (result == 0 && evidence->descriptors.counts)
+		result = add_descriptors(evidence, &ruling, finding);
 	suppressions_apply(evidence->suppressions, finding);
 	return result;
 }

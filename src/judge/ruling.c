@@ -4,6 +4,16 @@
 
 enum { CHART_SAMPLES = 96 };
 
+int ruling_chart(const struct series *sizes, double to_wall, struct finding *finding)
+{
+	int result =
+		series_outline(sizes, CHART_SAMPLES, &finding->history, &finding->history_count);
+
+	for (size_t i = 0; i < finding->history_count && !isnan(to_wall); i++)
+		finding->history[i].time += to_wall;
+	return result;
+}
+
 int ruling_begin(const struct evidence *evidence, struct finding *finding)
 {
 	const struct series *sizes = evidence->sizes;
@@ -16,9 +26,7 @@ int ruling_begin(const struct evidence *evidence, struct finding *finding)
 		return -ENOMEM;
 	if (result < 0 || !sizes)
 		return result;
-	result = series_outline(sizes, CHART_SAMPLES, &finding->history, &finding->history_count);
-	for (size_t i = 0; i < finding->history_count && !isnan(evidence->to_wall); i++)
-		finding->history[i].time += evidence->to_wall;
+	result = ruling_chart(sizes, evidence->to_wall, finding);
 	finding->time = series_last_time(sizes) + evidence->to_wall;
 	finding->span_seconds = series_last_time(sizes) - series_first_time(sizes);
 	finding->bytes = (uint64_t)fmin(fmax(sizes->last_bytes, 0), 0x1p62);
@@ -51,15 +59,18 @@ int ruling_withdraw_blame(struct finding *finding)
 	bool levelled = finding->verdict == VERDICT_PLATEAU || finding->verdict == VERDICT_STABLE;
 	int result = 0;
 
-	for (size_t i = 0; finding->verdict != VERDICT_LEAK && i < finding->site_count; i++) {
+	for (size_t i = 0; i < finding->site_count; i++) {
 		struct site *site = &finding->sites[i];
+		bool leaks = site->source == SOURCE_DESCRIPTOR ? finding->descriptors.leaks
+							       : finding->verdict == VERDICT_LEAK;
 
-		if (site->role != ROLE_LEAK)
+		if (site->role != ROLE_LEAK || leaks)
 			continue;
 		site->role = levelled ? ROLE_BOUNDED : ROLE_HINT;
 		remarks_clear(&site->note);
 		result = MIN(REMARK(&site->note, "blame_withdrawn", levelled), 0) ?: result;
-		finding->explained = NAN;
+		if (finding->verdict != VERDICT_LEAK)
+			finding->explained = NAN;
 	}
 	finding_sort_sites(finding);
 	return result;

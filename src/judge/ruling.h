@@ -18,6 +18,7 @@ static inline double limit_seconds(const struct limit *limit, double bytes_per_s
 
 /* Writes what needs no ruling: the subject, its sizes and its limit. */
 int ruling_begin(const struct evidence *evidence, struct finding *finding);
+int ruling_chart(const struct series *sizes, double to_wall, struct finding *finding);
 int ruling_write(const struct ruling *ruling, const struct evidence *evidence,
 		 struct finding *finding);
 /* No site is to blame in a finding that is no leak. */

@@ -112,6 +112,26 @@
 #define PRESSURE_BEGINS 0.10
 #define PRESSURE_ENDS 0.02
 
+/* Descriptors */
+
+/* Requests in flight move a count by this much. */
+#define DESCRIPTOR_NOISE 8
+/* A pool that fills looks like a leak until it stops, and few hold more than this. */
+#define POOL_DESCRIPTORS 128
+/* From this share of RLIMIT_NOFILE on, a burst of work may reach it; at the second, calls fail. */
+#define NEAR_DESCRIPTOR_SHARE 0.8
+#define SPENT_SHARE 0.99
+/* Types are told from a sample, which errs by less than this share of the growth. */
+#define LEAST_TYPE_SHARE 0.1
+/* A stack is blamed for this share of the growth, left open at this many separate times. */
+#define LEAST_OPENER_SHARE 0.05
+#define LEAST_OPENER_MOMENTS 3
+/* The kernel's objects differ in size by this factor between versions and protocols. */
+#define KERNEL_ESTIMATE_SLACK 1.5
+/* What the kernel lets one queue by default: a TCP socket; a pipe or a Unix socket. */
+#define FULLEST_SOCKET (6.0 * MIB)
+#define FULLEST_PIPE (256.0 * KIB)
+
 /* Page tables */
 
 /* Two looks at page tables differ by about this much in a process that does nothing. */

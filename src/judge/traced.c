@@ -118,6 +118,11 @@ bool traced_offer(struct traced *best, struct finding *finding, uint64_t serial,
 	return true;
 }
 
+static bool is_about_the_same(const struct finding *traced, const struct finding *finding)
+{
+	return (traced->kind == KIND_DESCRIPTORS) == (finding->kind == KIND_DESCRIPTORS);
+}
+
 /* Counters cannot tell the heap from a mapping, or a leak from fragmentation; a trace can. What
  * they can tell, they know from a longer history. */
 static void merge_kind(struct finding *traced, struct finding *finding)
@@ -125,7 +130,7 @@ static void merge_kind(struct finding *traced, struct finding *finding)
 	bool vague = finding->kind == KIND_UNKNOWN || finding->kind == KIND_HEAP ||
 		     finding->kind == KIND_MAPPING;
 
-	if (traced->kind == KIND_UNKNOWN ||
+	if (traced->kind == KIND_UNKNOWN || !is_about_the_same(traced, finding) ||
 	    (traced->verdict != VERDICT_LEAK && !names_cause(traced)) ||
 	    (!vague && traced->kind != finding->kind))
 		return;
@@ -140,8 +145,8 @@ static void merge_kind(struct finding *traced, struct finding *finding)
  * part. */
 static bool confirms(const struct finding *traced, const struct finding *finding)
 {
-	return finding->growing && traced->time >= finding->growing_since &&
-	       traced->verdict == VERDICT_LEAK &&
+	return finding->growing && is_about_the_same(traced, finding) &&
+	       traced->time >= finding->growing_since && traced->verdict == VERDICT_LEAK &&
 	       traced->cost.traced_seconds >= CONFIRMING_SECONDS &&
 	       (!has_role(traced, ROLE_LEAK) || traced->holder_count > 0 ||
 		share_blamed(traced, finding->growth_bytes_per_second) >= CONFIRMING_SHARE);
@@ -176,10 +181,14 @@ static int merge(struct finding *traced, struct finding *finding)
 	if (confirms(traced, finding)) {
 		finding->verdict = VERDICT_LEAK;
 		finding->growing = false;
+		finding->descriptors.leaks |= finding->kind == KIND_DESCRIPTORS;
 	}
 	merge_kind(traced, finding);
 	if (!has_heap_holders(finding)) {
-		finding->explained = explained_now(traced, finding->growth_bytes_per_second);
+		finding->explained =
+			is_about_the_same(traced, finding)
+				? explained_now(traced, finding->growth_bytes_per_second)
+				: NAN;
 		SWAP(finding->holders, traced->holders);
 		SWAP(finding->holder_count, traced->holder_count);
 	}

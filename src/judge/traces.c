@@ -95,6 +95,8 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 		       struct finding *finding)
 {
 	const struct size_record *number = record_of(trace, MEASURE_POPULATION);
+	const struct size_record *counted = record_of(trace, MEASURE_DESCRIPTORS);
+	AUTO(series_free) struct series *counts = counted->count ? series_of(counted) : NULL;
 	enum measure measure = worst_measure(trace);
 	bool detailed = measure == MEASURE_SIZE && trace->first_detail.time > 0 &&
 			trace->last_detail.time > 0;
@@ -108,6 +110,8 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 		.trace = trace,
 		.heap = measure == MEASURE_SIZE && trace->objects.is_managed ? &trace->objects
 									     : NULL,
+		.descriptors = { counts, &trace->first_look, &trace->last_look,
+				 rules->known_descriptor_growth },
 		.suppressions = rules->suppressions,
 	};
 	int result = judge_measure(trace, measure, evidence, finding);

@@ -35,6 +35,12 @@ struct memory_detail {
 struct memory_detail memory_detail_of(double time, const struct process_counters *counters,
 				      const struct process_detail *detail);
 
+struct descriptor_evidence {
+	const struct series *counts; /* NULL if they were not counted */
+	const struct descriptor_look *first, *last;
+	double known_rate; /* at which a longer history has shown them to grow */
+};
+
 struct evidence {
 	const struct subject *subject;
 	double min_span; /* the least history, in seconds, that may be called a leak */
@@ -52,5 +58,6 @@ struct evidence {
 	const struct trace_evidence *trace;			/* what probes and scans saw */
 	const struct heap_record *heap;		     /* of a managed one, if it was looked at */
 	const struct series *pools[HEAP_POOL_COUNT]; /* its signals' live bytes, where not 0 */
-	const struct suppressions *suppressions;     /* the leaks that the operator accepts */
+	struct descriptor_evidence descriptors;
+	const struct suppressions *suppressions; /* the leaks that the operator accepts */
 };

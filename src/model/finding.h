@@ -4,6 +4,7 @@
 #pragma once
 
 #include "model/census.h"
+#include "model/descriptors.h"
 #include "model/remark.h"
 
 #include <jansson.h>
@@ -32,6 +33,7 @@ enum kind {
 	KIND_KERNEL_SLAB,
 	KIND_SOCKET_BUFFERS,
 	KIND_PROCESSES,
+	KIND_DESCRIPTORS,
 };
 
 enum source {
@@ -40,7 +42,8 @@ enum source {
 	SOURCE_FAULT,
 	SOURCE_GO_HEAP,
 	SOURCE_KERNEL,
-	SOURCE_CENSUS
+	SOURCE_CENSUS,
+	SOURCE_DESCRIPTOR,
 };
 enum role { ROLE_BOUNDED, ROLE_HINT, ROLE_LEAK };
 enum reachability { REACHABILITY_UNKNOWN, REACHABILITY_LOST, REACHABILITY_HELD };
@@ -93,9 +96,11 @@ struct site {
 	double bytes_per_second;
 	double bytes_per_second_error; /* half of a 95% interval, when estimated */
 	double oldest_seconds;
-	struct remarks note;	/* why this role, or what these blocks are */
-	struct remarks held_by; /* the root that leads to its blocks */
-	struct frame *frames;	/* innermost first */
+	char *descriptor_type;	 /* of those that it opened; its bytes are then the kernel's */
+	double count_per_second; /* of them */
+	struct remarks note;	 /* why this role, or what these blocks are */
+	struct remarks held_by;	 /* the root that leads to its blocks */
+	struct frame *frames;	 /* innermost first */
 	size_t frame_count;
 	uint64_t uncut_fingerprint; /* where a log kept only some of its frames; or 0 */
 	struct block *blocks;	    /* listed on request, oldest first */
@@ -174,6 +179,7 @@ struct finding {
 	struct site *sites; /* worst first */
 	size_t site_count;
 	struct census heap;
+	struct descriptors descriptors;
 	struct holder *holders; /* worst first */
 	size_t holder_count;
 	struct counter *counters;

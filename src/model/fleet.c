@@ -6,8 +6,9 @@
 
 #define START_DRIFT 2 /* seconds: a start time is worked out from the boot's, which moves */
 #define SHORTEST_BUILD_ID 7
-#define LEAST_EXPLAINED 0.5 /* of a subject's growth; below that, the rest is a cause of its own   \
-			     */
+#define LEAST_EXPLAINED                                                                            \
+	0.5 /* of a subject's growth; below that, the rest is a cause of its own                   \
+	     */
 
 void fleet_init(struct fleet *fleet)
 {
@@ -185,6 +186,11 @@ static int count_cause(struct merger *merger, struct cause seen, double rate)
 	cause->subjects[presence] += is_new;
 	cause->killed += is_new && subject->ended == ENDING_OOM_KILL;
 	cause->bytes_per_second[presence] += rate;
+	if (presence == PRESENCE_RUNNING && seen.site)
+		cause->descriptors_per_second += seen.site->count_per_second;
+	else if (presence == PRESENCE_RUNNING && finding->kind == KIND_DESCRIPTORS && !seen.holder)
+		cause->descriptors_per_second +=
+			finding->descriptors.per_second * rate / finding->growth_bytes_per_second;
 	if (presence == PRESENCE_RUNNING)
 		cause->seconds_to_limit = fmin(cause->seconds_to_limit, finding->seconds_to_limit);
 	return add_portion(merger, hash_word(*place * 3), &cause->hosts,

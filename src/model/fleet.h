@@ -30,6 +30,7 @@ struct cause {
 	bool leaks; /* otherwise it only grows, or was killed for lack of memory */
 	size_t subjects[PRESENCES], killed;
 	double bytes_per_second[PRESENCES]; /* as last heard */
+	double descriptors_per_second;	    /* of those that run, if it is a cause of descriptors */
 	double seconds_to_limit;	    /* the soonest of those that run; or NAN */
 	struct portions hosts, versions, programs;
 	const struct finding *last_counted;

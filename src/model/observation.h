@@ -33,6 +33,7 @@ enum question_type {
 	ASK_DETAIL,
 	ASK_HOLDINGS,
 	ASK_TMPFS,
+	ASK_DESCRIPTORS,
 };
 
 /* What a process was started as. */
@@ -41,6 +42,15 @@ struct title {
 	uint64_t launch;  /* a hash of its arguments and folder, less ports, dates and ids */
 	uint64_t version; /* a hash that changes with its program's file; 0 if unknown */
 	char *release;	  /* a subject's `version` */
+};
+
+/* Comes with the last look and its marks, which are replaced if another is wanted. */
+struct descriptor_question {
+	double time;
+	bool looks;
+	uint32_t count;
+	struct descriptor_look look;
+	struct descriptor_marks marks;
 };
 
 struct question {
@@ -62,6 +72,7 @@ struct question {
 		struct process_detail detail;
 		struct holdings holdings;
 		struct held_file tmpfs;
+		struct descriptor_question descriptors;
 	};
 };
 

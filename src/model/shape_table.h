@@ -29,6 +29,7 @@
 
 extern const struct names sources, reachabilities;
 extern const struct names steps;
+extern const struct shape descriptor_look_shape, descriptors_shape;
 extern const struct shape census_shape, census_type_shape, branch_shape, heap_record_shape;
 extern const struct shape text_shape, block_shape, holder_shape, counter_shape, sample_shape,
 	cost_shape;

@@ -6,8 +6,8 @@ static NAMES(endings, NULL, "exit", "oom_kill", "host_reboot");
 static NAMES(verdicts, "undecided", "stable", "plateau", "reclaimable", "leak");
 static NAMES(kinds, "unknown", "heap", "mapping", "thread_stacks", "fragmentation", "copy_on_write",
 	     "lazy_free", "page_cache", "shared_memory", "kernel_slab", "socket_buffers",
-	     "processes");
-NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel", "census");
+	     "processes", "descriptors");
+NAMES(sources, "malloc", "mmap", "fault", "go_heap", "kernel", "census", "descriptor");
 static NAMES(roles, "bounded", "hint", "leak");
 NAMES(reachabilities, NULL, "lost", "held");
 
@@ -102,6 +102,8 @@ static const struct field site_fields[] = {
 	FIELD(smallest, U64),
 	FIELD(largest, U64),
 	FIELD(oldest_seconds, MEASURE),
+	FIELD(descriptor_type, TEXT),
+	FIELD(count_per_second, MEASURE),
 	FIELD(reachability, ENUM, .names = &reachabilities),
 	REMARKS(held_by, "held_by_codes", .paragraph = "held_by"),
 	REMARKS(note, "note_codes", .paragraph = "note"),
@@ -197,6 +199,7 @@ static const struct field finding_fields[] = {
 	REMARKS(notes, "note_codes", .sentences = "notes"),
 	ARRAY(sites, site_count, site_shape, ALWAYS),
 	FIELD(heap, STRUCT, .shape = &census_shape),
+	FIELD(descriptors, STRUCT, .shape = &descriptors_shape),
 	ARRAY(holders, holder_count, holder_shape, ALWAYS),
 	REMARKS(blind_spots, "blind_spot_codes", ALWAYS, .sentences = "blind_spots"),
 	ARRAY(counters, counter_count, counter_shape),

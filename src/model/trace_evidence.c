@@ -6,8 +6,8 @@
 
 static NAMES(courses, "bounded", "unclear", "growing");
 static NAMES(doubts, NULL, "too_brief", "too_rare", "slowing", "rewritten", "emptied", "uneven");
-static NAMES(measures, "size", "reclaimable", "remainder", "family", "population", "live_objects",
-	     "live_classes", "live_buffers");
+static NAMES(measures, "size", "reclaimable", "remainder", "family", "population", "descriptors",
+	     "live_objects", "live_classes", "live_buffers");
 
 /* clang-format off */
 #define TABLE(name, ...) static const struct field name##_fields[] = { __VA_ARGS__ }; \
@@ -49,6 +49,13 @@ TABLE(site_evidence,
 	REMARKS(note, "note"),
 	FIELD(reachability, ENUM, .names = &reachabilities), REMARKS(held_by, "held_by"),
 	ARRAY(holdings, holding_count, holding_shape));
+#undef OWNER
+
+#define OWNER struct opener
+TABLE(opener,
+	FIELD(stack, U32), FIELD(type, U32), FIELD(moments, U32), FIELD(estimated, BOOL),
+	FIELD(count, MEASURE), FIELD(oldest, MEASURE), FIELD(rate, MEASURE),
+	FIELD(site, STRUCT, .shape = &site_shape));
 #undef OWNER
 
 #define OWNER struct size_record
@@ -97,6 +104,9 @@ TABLE(trace,
 	FIELD(heap, STRUCT, .shape = &sight_shape), FIELD(exit, STRUCT, .shape = &exit_shape),
 	ARRAY(sites, site_count, site_evidence_shape),
 	FIELD(unlisted, STRUCT, .shape = &remainder_shape), FIELD(most_listed, U64),
+	FIELD(first_look, STRUCT, .shape = &descriptor_look_shape),
+	FIELD(last_look, STRUCT, .shape = &descriptor_look_shape),
+	ARRAY(openers, opener_count, opener_shape),
 	FIELD(cost, STRUCT, .shape = &cost_shape),
 	TEXTS(allocators),
 	FIELD(runtime, TEXT), FIELD(managed, BOOL),

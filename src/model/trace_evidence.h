@@ -113,12 +113,25 @@ static inline bool site_is_suspect(const struct site_evidence *site)
 	       site->lost.count > 0;
 }
 
+#define OPENER_MOMENTS 6 /* eighths of a trace; what was opened later may only be in use */
+
+/* A stack that opened descriptors of one type which are still open. */
+struct opener {
+	uint32_t stack, type;
+	uint32_t moments; /* a bit for each of those in which it opened some */
+	bool estimated;
+	double count, oldest;
+	double rate;	  /* over those moments */
+	struct site site; /* its frames alone */
+};
+
 enum measure {
 	MEASURE_SIZE,	     /* a process's, or what the kernel counts as its own */
 	MEASURE_RECLAIMABLE, /* the kernel's caches */
 	MEASURE_REMAINDER,   /* the host's pages that no counter names */
 	MEASURE_FAMILY,	     /* the sizes of the traced processes added up, for their parent */
 	MEASURE_POPULATION,  /* and how many they are */
+	MEASURE_DESCRIPTORS, /* how many a process has open */
 	MEASURE_POOLS,	     /* and on: the live bytes of each of a managed heap's pools */
 	MEASURES = MEASURE_POOLS + HEAP_POOL_COUNT,
 };
@@ -173,6 +186,9 @@ struct trace_evidence {
 	struct site_evidence *sites; /* in no order */
 	size_t site_count;
 	struct remainder unlisted;
+	struct descriptor_look first_look, last_look;
+	struct opener *openers;
+	size_t opener_count;
 	uint64_t most_listed; /* sites, as the user asked; 0 for all */
 	struct cost cost;
 	struct texts allocators;

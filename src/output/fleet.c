@@ -55,6 +55,10 @@ static struct phrase phrase_extent(const struct cause *cause)
 
 	if (subjects[PRESENCE_RUNNING]) {
 		phrase.text[0] = '\0';
+		if (cause->descriptors_per_second > 0)
+			phrase_add(
+				&phrase, "%s, whose kernel memory is an estimated ",
+				phrase_hourly(cause->descriptors_per_second, " descriptors").text);
 		phrase_add(&phrase, "%s in all, from %s running",
 			   format_rate(cause->bytes_per_second[PRESENCE_RUNNING]).text,
 			   format_count(subjects[PRESENCE_RUNNING]).text);

@@ -85,6 +85,7 @@ static int print_finding(FILE *out, const struct finding *finding, size_t number
 	html_between(out, "<small class=faint>", phrase_details(&finding->subject).text,
 		     "</small></h2>\n");
 	html_between(out, "<p class=headline>", phrase_headline(finding).text, "</p>\n");
+	html_if_any(out, "<p>", phrase_descriptors_beside(finding).text, "</p>\n");
 	html_if_any(out, finding->subject.ended == ENDING_EXIT ? "<p>" : "<p class=alarm>",
 		    phrase_ending(&finding->subject).text, "</p>\n");
 	html_if_any(out, "<p><b>What to do:</b> ", phrase_advice(finding).text, "</p>\n");
@@ -135,8 +136,7 @@ static void print_overview(FILE *out, const struct report *report, bool tabled)
 		fprintf(out,
 			"<td class=number>%s<td class=number>%s<td class=number>%s"
 			"<td class='faint number'><code>%s</code>\n",
-			phrase_size(finding->bytes).text,
-			phrase_growth(finding->growth_bytes_per_second).text,
+			phrase_size(finding->bytes).text, phrase_pace(finding).text,
 			phrase_time_left(finding).text, phrase_sparkline(finding, 12).text);
 	}
 	fputs("</table></section>\n", out);

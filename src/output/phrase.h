@@ -44,6 +44,13 @@ struct phrase phrase_advice(const struct finding *finding); /* or empty */
 struct phrase phrase_summary(const struct report *report);  /* 1 leak among 10 subjects */
 struct phrase phrase_losses(const struct report *report);   /* empty if there were none */
 
+struct label phrase_hourly(double per_second, const char *unit); /* +3,600/h, or - */
+/* descriptors grow +3,600/h (socket); 900 open of... Both are empty if there is nothing to say. */
+struct phrase phrase_descriptors(const struct finding *finding);
+struct phrase phrase_descriptors_beside(const struct finding *finding); /* under the headline */
+struct label phrase_pace(const struct finding *finding); /* +346 MiB/h, or +3,600 fd/h */
+struct phrase phrase_descriptor_site(const struct finding *finding, const struct site *site);
+
 struct phrase phrase_site(const struct finding *finding, const struct site *site);
 struct phrase phrase_site_size(const struct site *site);  /* holds 2 MiB in 2,000 blocks... */
 struct phrase phrase_site_owner(const struct site *site); /* empty unless it was scanned */

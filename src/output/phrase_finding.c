@@ -101,6 +101,7 @@ static const char *what_grows(enum kind kind)
 		[KIND_KERNEL_SLAB] = "kernel slab memory",
 		[KIND_SOCKET_BUFFERS] = "socket buffer memory",
 		[KIND_PROCESSES] = "memory of ever more processes",
+		[KIND_DESCRIPTORS] = "descriptors' kernel memory",
 	};
 
 	return nouns[kind];
@@ -209,7 +210,8 @@ static const char *add_limit(struct phrase *phrase, const struct finding *findin
 
 struct phrase phrase_headline(const struct finding *finding)
 {
-	bool forecast = !finding->subject.ended && finding->seconds_to_limit >= 0;
+	bool forecast = !finding->subject.ended && finding->seconds_to_limit >= 0 &&
+			strcmp(finding->limit_name ?: "", DESCRIPTOR_LIMIT_NAME) != 0;
 	const char *reached = "reached";
 	struct label age = phrase_age(finding);
 	struct phrase phrase = { "" };
@@ -218,6 +220,8 @@ struct phrase phrase_headline(const struct finding *finding)
 		return phrase_heap_size(&finding->heap);
 	if (age.text[0])
 		phrase_add(&phrase, "as of %s: ", age.text);
+	if (finding->kind == KIND_DESCRIPTORS)
+		return phrase_of("%s%s", phrase.text, phrase_descriptors(finding).text);
 	add_verdict(&phrase, finding);
 	if (finding->bytes)
 		phrase_add(&phrase, "; %s %s",
@@ -340,7 +344,7 @@ struct phrase phrase_totals(const struct finding *finding)
 {
 	struct phrase phrase = { "" };
 
-	if (finding->outstanding_bytes)
+	if (finding->outstanding_bytes && finding->kind != KIND_DESCRIPTORS)
 		phrase_add(&phrase, "%s outstanding in %s",
 			   format_bytes((double)finding->outstanding_bytes).text,
 			   phrase_counted(finding->outstanding_count, "block").text);

@@ -21,6 +21,7 @@ static const struct {
 	[SOURCE_GO_HEAP] = { "Go object", "collected" },
 	[SOURCE_KERNEL] = { "kernel block", "freed" },
 	[SOURCE_CENSUS] = { "object", "collected" },
+	[SOURCE_DESCRIPTOR] = { "descriptor", "closed" },
 };
 
 static void add_rate(struct phrase *phrase, const struct site *site)
@@ -60,9 +61,13 @@ static void add_blocks(struct phrase *phrase, const struct site *site)
 
 struct phrase phrase_site(const struct finding *finding, const struct site *site)
 {
-	double share = site->bytes_per_second / finding->growth_bytes_per_second;
+	double share = finding->kind == KIND_DESCRIPTORS
+			       ? NAN
+			       : site->bytes_per_second / finding->growth_bytes_per_second;
 	struct phrase phrase = { "" };
 
+	if (site->source == SOURCE_DESCRIPTOR)
+		return phrase_descriptor_site(finding, site);
 	if (site->role == ROLE_BOUNDED)
 		return phrase_of("Not growing: %s", phrase_site_size(site).text);
 	if (site->role == ROLE_HINT)
@@ -83,8 +88,9 @@ struct phrase phrase_site(const struct finding *finding, const struct site *site
 
 struct phrase phrase_site_size(const struct site *site)
 {
-	struct phrase phrase = phrase_of("%s%s", site->estimated ? "about " : "",
-					 format_bytes((double)site->bytes).text);
+	struct phrase phrase =
+		phrase_of("%s%s", site->estimated || site->descriptor_type ? "about " : "",
+			  format_bytes((double)site->bytes).text);
 
 	if (site->count)
 		phrase_add(&phrase, " in %s",

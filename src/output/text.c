@@ -31,6 +31,7 @@ static void print_heading(const struct page *page, const struct finding *finding
 	fprintf(page->out, "%s  %s%s%s\n", page->plain, page->strong,
 		phrase_subject(&finding->subject).text, page->plain);
 	fprintf(page->out, "      %s\n", phrase_headline(finding).text);
+	text_paragraph(page, "      ", phrase_descriptors_beside(finding).text);
 	text_paragraph(page, "      ", ending.text);
 	if (sparkline.text[0])
 		fprintf(page->out, "      %s  last %s\n", sparkline.text,

@@ -16,7 +16,7 @@
 /* `rank` counts the sites of its role that come before it. */
 static bool is_in_full(const struct finding *finding, const struct site *site, size_t rank)
 {
-	if (site->block_count)
+	if (site->block_count || site->source == SOURCE_DESCRIPTOR)
 		return true;
 	if (site->role == ROLE_HINT)
 		return rank < HINTS_IN_FULL && !(finding->explained >= WELL_EXPLAINED);

@@ -1,5 +1,6 @@
 #include "survey/surveyor.h"
 
+#include "proc/descriptors.h"
 #include "proc/process.h"
 #include "survey/clerk.h"
 #include "survey/container.h"
@@ -24,6 +25,18 @@ static bool has_moved(const struct process_counters *last)
 	struct process_counters now;
 
 	return process_read(last->pid, &now) == 0 && now.start_ticks == last->start_ticks;
+}
+
+static int count_descriptors(pid_t pid, struct descriptor_question *asked)
+{
+	int count = descriptors_count(pid);
+
+	if (count < 0)
+		return count;
+	asked->count = (uint32_t)count;
+	if (asked->looks)
+		asked->looks = descriptors_look(pid, asked->time, &asked->look, &asked->marks) == 0;
+	return 0;
 }
 
 /* `survey` is NULL for a question that may wait, whose thread can outlive it. */
@@ -56,6 +69,9 @@ static void answer(void *survey, struct question *question)
 		break;
 	case ASK_HOLDINGS:
 		*result = detail_read_holdings(process->pid, &question->holdings);
+		break;
+	case ASK_DESCRIPTORS:
+		*result = count_descriptors(process->pid, &question->descriptors);
 		break;
 	case ASK_TMPFS:
 		*result = detail_fullest_tmpfs(process->pid, &question->tmpfs);

@@ -76,6 +76,10 @@ static void account_target(struct bursts *bursts, struct target *target, double 
 	for (int layer = 0; program && layer < LAYERS; layer++)
 		if (lost != last->lost || (layer == SOURCE_MMAP && missed != last->missed_returns))
 			ledger_note_loss(program->ledgers[layer], now);
+	if (program && lost != last->lost)
+		openings_note_loss(&program->openings);
+	if (program && program->openings.rising && !TAKE_AND_SET(bursts->descriptors_rise, true))
+		bursts->divide_at = now;
 	last->lost = lost;
 	last->missed_returns = missed;
 }
@@ -97,13 +101,13 @@ static void divide_budget(struct bursts *bursts, double now)
 	struct pacer *pacers[CHANNELS + PROCESS_SLOTS];
 	uint64_t hits = probe_host_hits(bursts->session->probe, CHANNELS);
 	double lifecycle = (double)(hits - bursts->lifecycle_hits) * bursts->session->costs.host;
-	size_t count = 0;
+	size_t count = 0, channels = bursts->descriptors_rise ? CHANNELS : CHANNEL_DESCRIPTORS;
 
-	for (int channel = 0; channel < CHANNELS; channel++)
+	for (size_t channel = 0; channel < channels; channel++)
 		pacers[count++] = &bursts->channels[channel].pacer;
 	FOR_EACH_TARGET (target, bursts->targets)
 		pacers[count++] = &target->pacer;
-	pacer_divide(pacers, count, CHANNELS, bursts->session->options->budget);
+	pacer_divide(pacers, count, channels, bursts->session->options->budget);
 	pacers[CHANNEL_MAPPINGS]->tokens -= lifecycle;
 	charge(bursts, now, lifecycle);
 	bursts->lifecycle_hits = hits;
@@ -188,14 +192,9 @@ static void start_channel(struct bursts *bursts, enum channel which)
 		return;
 	account_channel(bursts, which, now);
 	pacer_start(&channel->pacer, now);
-	FOR_EACH_TARGET (target, bursts->targets) {
-		if (!target->program)
-			continue;
-		ledger_open(target->program->ledgers[SOURCE_MMAP + which], now,
-			    channel->pacer.length);
-		if (which == CHANNEL_MAPPINGS) /* it may have moved unseen */
-			target->program->program_break = 0;
-	}
+	FOR_EACH_TARGET (target, bursts->targets)
+		if (target->program)
+			program_open_channel(target->program, which, channel->pacer.length);
 }
 
 static void stop_channel(struct bursts *bursts, enum channel which)
@@ -204,11 +203,17 @@ static void stop_channel(struct bursts *bursts, enum channel which)
 
 	if (!bursts->channels[which].pacer.on)
 		return;
+	if (which == CHANNEL_DESCRIPTORS) {
+		drain(bursts, DRAIN_ROUNDS);
+		FOR_EACH_TARGET (target, bursts->targets)
+			if (target->program)
+				openings_identify(&target->program->openings);
+	}
 	probe_stop_channel(bursts->session->probe, which);
 	drain(bursts, DRAIN_ROUNDS);
 	FOR_EACH_TARGET (target, bursts->targets)
 		if (target->program)
-			ledger_close(target->program->ledgers[SOURCE_MMAP + which], now);
+			program_close_channel(target->program, which, now);
 	pacer_stop(&bursts->channels[which].pacer, now);
 }
 
@@ -236,9 +241,12 @@ static double start_next(struct bursts *bursts, double now)
 	double next = INFINITY;
 	int result;
 
-	for (int which = 0; !bursts->session->options->heap_only && which < CHANNELS; which++) {
+	for (int which = 0; which < CHANNELS; which++) {
 		struct channel_state *channel = &bursts->channels[which];
 
+		if (which == CHANNEL_DESCRIPTORS ? !bursts->descriptors_rise
+						 : bursts->session->options->heap_only)
+			continue;
 		if (channel->failure == 0 && pacer_may_start(&channel->pacer, now))
 			start_channel(bursts, which);
 		if (channel->failure == 0)

@@ -22,8 +22,9 @@ struct bursts {
 	struct allowance censuses; /* their part of that */
 	double own_cpu;
 	double probing_since, paced_at, divide_at;
-	size_t divided_among; /* targets->ever, when the budget was last divided */
-	bool bursting;	      /* a burst is on, which other work must not make longer */
+	size_t divided_among;  /* targets->ever, when the budget was last divided */
+	bool bursting;	       /* a burst is on, which other work must not make longer */
+	bool descriptors_rise; /* some target's have, so their channel is wanted */
 };
 
 void bursts_init(struct bursts *bursts, struct session *session, struct targets *targets);

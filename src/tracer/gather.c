@@ -89,8 +89,10 @@ static void describe_limits(const struct bursts *bursts, const struct program *p
 	image_add_blind_spots(program->image, &trace->blind_spots);
 	for (int channel = 0; channel < CHANNELS; channel++)
 		if (bursts->channels[channel].failure < 0)
-			REMARK(&trace->blind_spots, "channel_not_traced", channel,
-			       bursts->channels[channel].failure);
+			REMARK(&trace->blind_spots,
+			       channel == CHANNEL_DESCRIPTORS ? "openers_not_traced"
+							      : "channel_not_traced",
+			       channel, bursts->channels[channel].failure);
 	if (program->slot->lost > 0)
 		REMARK(&trace->blind_spots, "events_dropped", program->slot->lost);
 	if (program->slot->missed_returns > 0)
@@ -126,6 +128,7 @@ static int gather_program(struct bursts *bursts, struct target *target, bool wit
 	trace->heap.seen = program->plan.allocators.count > 0;
 	meter_describe(&target->meter, &target->pacer, &trace->heap);
 	result = sites_gather(&from, trace);
+	result = result ?: openings_gather(&program->openings, &from, !target->gone, trace);
 	if (result == 0 && with_owners)
 		result = find_owners(&from, program, trace);
 	result = result ?: runtime_add_evidence(program->runtime, trace);

@@ -28,6 +28,7 @@ struct trace_options {
 	 */
 	bool unattended;
 	bool known_to_grow; /* from a longer history, so that a shorter look at its sites will do */
+	bool descriptors_grow; /* likewise, however slowly */
 	const struct custom_allocator *customs;
 	size_t custom_count;
 	struct trace_filter filter;

@@ -29,6 +29,7 @@ void program_free(struct program *program)
 	table_clear(&program->stack_by_key);
 	table_clear(&program->heap_regions);
 	ranges_clear(&program->ranges);
+	openings_clear(&program->openings);
 	for (int layer = 0; layer < LAYERS; layer++)
 		ledger_free(program->ledgers[layer]);
 	trace_evidence_clear(&program->noted);
@@ -76,6 +77,7 @@ int program_new(struct session *session, pid_t pid, volatile struct process_slot
 	*made = (struct program){ session, pid, slot, probe_next_serial(session->probe) };
 	made->began_at = made->refreshed_at = session_clock();
 	trace_evidence_init(&made->noted);
+	openings_init(&made->openings, pid, session->options->descriptors_grow);
 	table_init(&made->lost, sizeof(struct amount), SIZE_MAX);
 	table_init(&made->stack_by_key, sizeof(uint64_t), MOST_KEYS);
 	table_init(&made->heap_regions, sizeof(uint64_t), MOST_HEAP_REGIONS);
@@ -112,6 +114,24 @@ void program_refresh(struct program *program)
 	program->code_changed = true;
 	if (changes & IMAGE_CODE_REMOVED)
 		program->slot->generation = probe_next_serial(program->session->probe);
+}
+
+void program_open_channel(struct program *program, enum channel channel, double length)
+{
+	if (channel == CHANNEL_DESCRIPTORS)
+		openings_begin(&program->openings, session_clock());
+	else
+		ledger_open(program->ledgers[SOURCE_MMAP + channel], session_clock(), length);
+	if (channel == CHANNEL_MAPPINGS) /* it may have moved unseen */
+		program->program_break = 0;
+}
+
+void program_close_channel(struct program *program, enum channel channel, double time)
+{
+	if (channel == CHANNEL_DESCRIPTORS)
+		openings_end(&program->openings, time);
+	else
+		ledger_close(program->ledgers[SOURCE_MMAP + channel], time);
 }
 
 /* The new probes go in before the old come out, so that nothing is missed. */

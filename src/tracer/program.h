@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lang/runtime.h"
-#include "tracer/session.h"
+#include "tracer/openings.h"
 
 #define LAYERS (SOURCE_FAULT + 1) /* a ledger each for malloc, mmap and faults */
 
@@ -25,6 +25,7 @@ struct program {
 	struct table heap_regions; /* for each MiB that small blocks were seen in, one's address */
 	struct ledger *ledgers[LAYERS];
 	struct ranges ranges;
+	struct openings openings;
 	uint64_t program_break;
 	uint64_t snapshots;	     /* unwound by leakd, and not yet charged */
 	struct trace_evidence noted; /* its sizes, and what else is noted along the way */
@@ -39,6 +40,9 @@ void program_free(struct program *program); /* its probes must be off */
 void program_share_tables(struct program *program, size_t among);
 /* Reads its mappings again, and takes note of any change of code. */
 void program_refresh(struct program *program);
+/* A channel is on, and its first `length` seconds stand for the gap before them too. */
+void program_open_channel(struct program *program, enum channel channel, double length);
+void program_close_channel(struct program *program, enum channel channel, double time);
 void program_sample_runtime(struct program *program, double now);
 /* Places probes in the code that it has now. `on` says that a burst is running. */
 int program_plan(struct program *program, bool on, struct error *error);

@@ -127,7 +127,7 @@ static struct allocation allocation_of(struct program *program, const struct blo
 
 	if (in_allocator) {
 		allocation.marks = MARK_POOL | MARK_IN_ALLOCATOR;
-	} else if (event->head.type != EVENT_ALLOCATE && event->head.type != EVENT_FAULT) {
+	} else if (event->head.type >= EVENT_MAP && event->head.type <= EVENT_BREAK) {
 		if (keyed && !keyed->marked)
 			*keyed = (struct keyed_stack){ keyed->stack,
 						       marks_of_mapper(program, keyed->stack),
@@ -216,6 +216,20 @@ static void record_fault(struct program *program, const void *data)
 		ledger_allocate(program->ledgers[SOURCE_FAULT], &allocation);
 }
 
+static void record_open(struct program *program, const void *data)
+{
+	struct allocation made = allocation_of(program, data);
+
+	openings_add(&program->openings, (int)made.address - 1, made.stack, made.time);
+	if (made.old_address != 0)
+		openings_add(&program->openings, (int)made.old_address - 1, made.stack, made.time);
+}
+
+static void record_close(struct program *program, const void *data)
+{
+	openings_remove(&program->openings, (int)((const struct free_event *)data)->address - 1);
+}
+
 static void record_loader(struct program *program, const void *data)
 {
 	(void)data;
@@ -230,6 +244,8 @@ static void (*const recorders[EVENT_TYPES])(struct program *program, const void 
 	[EVENT_REMAP] = record_map,
 	[EVENT_BREAK] = record_break,
 	[EVENT_FAULT] = record_fault,
+	[EVENT_OPEN] = record_open,
+	[EVENT_CLOSE] = record_close,
 	[EVENT_STACK] = record_stack,
 	[EVENT_SNAPSHOT] = record_snapshot,
 	[EVENT_LOADER] = record_loader,

@@ -61,9 +61,8 @@ int tend_set_up(struct bursts *bursts, struct target *target, struct error *erro
 		target->tool = target->slot->launched && holds_is_tool(pid);
 		for (int channel = 0; channel < CHANNELS; channel++)
 			if (bursts->channels[channel].pacer.on)
-				ledger_open(target->program->ledgers[SOURCE_MMAP + channel],
-					    session_clock(),
-					    bursts->channels[channel].pacer.length);
+				program_open_channel(target->program, channel,
+						     bursts->channels[channel].pacer.length);
 		result = program_plan(target->program, false, error);
 	}
 	if (target->held) { /* starting up is busy work, and brief: it may have all that is in hand
@@ -110,10 +109,12 @@ static void sample_size(struct target *target, double now)
 		read_names(target);
 	target->counters = counters;
 	/* An exiting process gives its memory back before it is gone. */
-	if (process_size(&counters) > 0)
-		trace_evidence_sample(&program->noted, MEASURE_SIZE, survey_noise_bytes(&counters),
-				      (struct sample){ now + program->session->to_wall,
-						       (double)process_size(&counters) });
+	if (process_size(&counters) == 0)
+		return;
+	trace_evidence_sample(&program->noted, MEASURE_SIZE, survey_noise_bytes(&counters),
+			      (struct sample){ now + program->session->to_wall,
+					       (double)process_size(&counters) });
+	openings_tend(&program->openings, program->session, &program->noted);
 }
 
 static void look_around(struct bursts *bursts, struct target *target, double now, double interval)

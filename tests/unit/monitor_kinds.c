@@ -92,17 +92,6 @@ Test(kinds, counts_tell_stacks_from_mappings)
 	cr_assert(says(PROCESS(0), "3 of the service's 3 processes leak"));
 }
 
-Test(kinds, descriptors_are_counted_without_growth)
-{
-	UNTIL (2 * MIN_SPAN) {
-		struct actor *opener = actor(0, "opener");
-
-		opener->counters.descriptor_hint = opener->detail.descriptors = grown(1);
-	}
-	cr_assert_eq(PROCESS(0)->verdict, VERDICT_STABLE);
-	cr_assert(says(PROCESS(0), "descriptors"));
-}
-
 Test(kinds, lazily_freed_pages_are_never_a_leak)
 {
 	UNTIL (3 * MIN_SPAN) {

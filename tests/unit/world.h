@@ -26,6 +26,8 @@ struct actor {
 	int group;
 	bool gone, killed, crashed, out_of_scope;
 	uint64_t launch, version;
+	uint32_t descriptor_limit, in_flight; /* its sockets are as many as its hint says */
+	unsigned counts;
 	unsigned looks;
 };
 
@@ -135,6 +137,22 @@ static enum departure world_departure(const struct process_counters *last)
 			       : DEPARTURE_EXITED;
 }
 
+static void world_count(struct actor *counted, struct descriptor_question *asked)
+{
+	uint32_t count = counted->counters.descriptor_hint;
+
+	counted->counts++;
+	asked->count = count;
+	if (asked->looks)
+		asked->look = (struct descriptor_look){ asked->time,
+							count,
+							counted->descriptor_limit ?: 1000000,
+							.open.of[DESCRIPTOR_SOCKET] = count,
+							.since = asked->look.time,
+							.closed = MIN(asked->look.count,
+								      counted->in_flight) };
+}
+
 static void world_answer(void *context, struct question *question)
 {
 	const struct process_counters *process = &question->process;
@@ -161,6 +179,8 @@ static void world_answer(void *context, struct question *question)
 	} else if (question->type == ASK_HOLDINGS) {
 		world.cpu_seconds += world.holdings_cost;
 		question->holdings = world.holdings;
+	} else if (question->type == ASK_DESCRIPTORS) {
+		world_count(actor_of(process->pid), &question->descriptors);
 	} else if (question->type == ASK_TMPFS) {
 		question->tmpfs = (struct held_file){ GIB, "/dev/shm" };
 	} else {

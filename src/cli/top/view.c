@@ -133,8 +133,8 @@ static void draw_row(int row, const struct finding *finding, bool selected, size
 	else if (finding->growing)
 		style |= COLOR_PAIR(PAIR_UNDECIDED);
 	phrase_add(&line, "%-11s %12s %9s %10s  %s  %s", phrase_verdict(finding),
-		   phrase_growth(finding->growth_bytes_per_second).text,
-		   phrase_size(finding->bytes).text, phrase_time_left(finding).text,
+		   phrase_pace(finding).text, phrase_size(finding->bytes).text,
+		   phrase_time_left(finding).text,
 		   phrase_pad(phrase_sparkline(finding, chart_width).text, chart_width).text,
 		   phrase_subject(&finding->subject).text);
 	if (phrase_age(finding).text[0])

@@ -28,6 +28,10 @@ enum {
 	HEAP_LIMIT,
 	HOLDER_BYTES,
 	HOLDER_GROWTH,
+	DESCRIPTORS,
+	DESCRIPTOR_GROWTH,
+	DESCRIPTOR_LIMIT,
+	SITE_DESCRIPTOR_GROWTH,
 	COLUMNS
 };
 
@@ -49,6 +53,13 @@ static const struct {
 			  "How fast a call path's memory grew when it was last traced." },
 	[SITE_BYTES] = { "leakd_site_outstanding_bytes",
 			 "What a call path had outstanding when it was last traced." },
+	[DESCRIPTORS] = { "leakd_subject_descriptors",
+			  "Open descriptors, where they grow or have run out." },
+	[DESCRIPTOR_GROWTH] = { "leakd_subject_descriptors_per_second", "How fast those grow." },
+	[DESCRIPTOR_LIMIT] = { "leakd_subject_descriptor_limit", "The most that may be open." },
+	[SITE_DESCRIPTOR_GROWTH] = { "leakd_site_descriptors_per_second",
+				     "How fast a call path left descriptors open when it was last "
+				     "traced." },
 	[HEAP_BYTES] = { "leakd_heap_live_bytes", "What is live in the subject's managed heap." },
 	[HEAP_GROWTH] = { "leakd_heap_growth_bytes_per_second", "How fast that grows." },
 	[HEAP_LIMIT] = { "leakd_heap_limit_bytes",
@@ -194,6 +205,12 @@ static void add_finding(struct rows *rows, const struct finding *finding)
 			continue;
 		add_to(&row->values[SITE_BYTES], (double)site->bytes);
 		add_to(&row->values[SITE_GROWTH], site->bytes_per_second);
+		add_to(&row->values[SITE_DESCRIPTOR_GROWTH], site->count_per_second ?: NAN);
+	}
+	if (finding->descriptors.count > 0) {
+		add_to(&group->values[DESCRIPTORS], finding->descriptors.count);
+		add_to(&group->values[DESCRIPTOR_GROWTH], finding->descriptors.per_second);
+		add_to(&group->values[DESCRIPTOR_LIMIT], finding->descriptors.limit ?: NAN);
 	}
 	add_heap(rows, group, finding);
 }

@@ -2,6 +2,7 @@
 #include "judge/monitor/culprit.h"
 #include "judge/monitor/lives.h"
 #include "judge/monitor/managed.h"
+#include "judge/monitor/opened.h"
 #include "judge/ruling.h"
 
 /* Collects the first failure, so that each line below can be one statement. */
@@ -213,6 +214,7 @@ int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding 
 	if (isfinite(ruling.seconds_to_limit) && !finding->heap.meets_limit &&
 	    is->limit_growth > 1.25 * is->entry.bytes_per_second)
 		NOTE("limit_is_shared", is->limit_growth);
+	keep(writer, opened_describe(monitor, watched, finding));
 	if (basis->hasty && is->entry.verdict == VERDICT_LEAK)
 		NOTE("judged_in_haste");
 	if (watched->group || (watched->above && is->rising))

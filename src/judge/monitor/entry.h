@@ -26,12 +26,13 @@ struct monitor_entry {
 	enum kind kind;
 	uint64_t bytes;
 	double bytes_per_second;
-	double seconds_to_limit; /* NAN if it is not heading for one */
-	unsigned changes;	 /* in the latest survey: a set of enum change */
-	bool growing;		 /* as in a finding */
-	bool ever_grew;		 /* it is or was growing, a leak, a plateau or reclaimable */
-	bool near_limit;	 /* it leaks, and its limit is minutes away */
-	bool suspect;		 /* a living process whose growth a trace could explain */
+	double seconds_to_limit;      /* NAN if it is not heading for one */
+	unsigned changes;	      /* in the latest survey: a set of enum change */
+	float descriptors_per_second; /* 0 unless they grow */
+	bool growing;		      /* as in a finding */
+	bool ever_grew;		      /* it is or was growing, a leak, a plateau or reclaimable */
+	bool near_limit;	      /* it leaks, and its limit is minutes away */
+	bool suspect;		      /* a living process whose growth a trace could explain */
 };
 
 static inline bool is_growth(const struct monitor_entry *entry)

@@ -3,6 +3,7 @@
 #include "judge/monitor/forecast.h"
 #include "judge/monitor/lives.h"
 #include "judge/monitor/look.h"
+#include "judge/monitor/opened.h"
 #include "judge/thresholds.h"
 
 #include <string.h>
@@ -174,6 +175,8 @@ static int record(struct monitor *monitor, struct watched *process)
 
 	if (look_is_due(monitor, process))
 		roster_wonder(monitor, process, 1 << ASK_DETAIL);
+	if (opened_is_due(monitor, process))
+		roster_wonder(monitor, process, 1 << ASK_DESCRIPTORS);
 	return result;
 }
 

@@ -5,7 +5,7 @@
 #define LEAST_INHERITED (4 * MIB)
 #define SECONDS_PER_SURVEY 0.005 /* the most that one process's looks take, on average */
 
-enum { LOOKS_PER_SPAN = 12, LONGEST_GAP_SPANS = 2, MORE_THREADS = 16, MORE_DESCRIPTORS = 64 };
+enum { LOOKS_PER_SPAN = 12, LONGEST_GAP_SPANS = 2, MORE_THREADS = 16 };
 
 static struct shift shift_of(const struct look *first, const struct look *last)
 {
@@ -42,7 +42,6 @@ bool look_is_due(const struct monitor *monitor, const struct watched *process)
 	const struct looks *looks = process->looks;
 	const struct look *last = looks ? &looks->is.last : NULL;
 	struct look start = { .counters = { .threads = is->first_threads,
-					    .descriptor_hint = is->first_descriptors,
 					    .minor_faults = is->resting_faults,
 					    .anonymous = is->entry.bytes } };
 
@@ -58,9 +57,7 @@ bool look_is_due(const struct monitor *monitor, const struct watched *process)
 	    (is->entry.verdict == VERDICT_LEAK || is->entry.verdict == VERDICT_UNDECIDED))
 		return true;
 	return may_be_copying(process, last) ||
-	       has_risen(is->counters.threads, last->counters.threads, MORE_THREADS) ||
-	       has_risen(is->counters.descriptor_hint, last->counters.descriptor_hint,
-			 MORE_DESCRIPTORS);
+	       has_risen(is->counters.threads, last->counters.threads, MORE_THREADS);
 }
 
 /* No process is called a leak without one look, and it takes a second to tell the kind. Other

@@ -8,6 +8,7 @@
 #include "judge/monitor/lives.h"
 #include "judge/monitor/look.h"
 #include "judge/monitor/managed.h"
+#include "judge/monitor/opened.h"
 #include "judge/monitor/process.h"
 
 /* Looks at processes get this much CPU time a survey, and may save it up. */
@@ -101,6 +102,8 @@ static bool is_worth_asking(struct monitor *monitor, struct watched *watched,
 		watched->defers |= 1 << question->type;
 		return false;
 	}
+	if (question->type == ASK_DESCRIPTORS)
+		return opened_ask(monitor, watched, question);
 	if (question->type == ASK_DETAIL)
 		return is_listed(watched) && look_is_affordable(monitor, watched);
 	return !watched->group || question->type == ASK_NAMES ||
@@ -142,6 +145,8 @@ void monitor_hear(struct monitor *monitor, struct question *question)
 			watched->departure = question->departure;
 		else if (question->type == ASK_DETAIL)
 			look_hear(monitor, watched, question);
+		else if (question->type == ASK_DESCRIPTORS)
+			opened_hear(monitor, watched, question);
 		else
 			culprit_hear(monitor, watched, question);
 	}
@@ -194,8 +199,10 @@ int monitor_judge(struct monitor *monitor)
 	if (result < 0)
 		return result;
 	processes_judge(monitor);
+	opened_judge(monitor);
 	groups_judge(monitor);
 	result = forecast(monitor) ?: managed_judge(monitor);
+	opened_settle(monitor);
 	culprits_seek(monitor);
 	FOR_EACH (group, monitor->groups)
 		mark_changes(monitor, group);

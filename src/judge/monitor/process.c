@@ -156,7 +156,7 @@ void processes_judge(struct monitor *monitor)
 		watched_follow(process, &process->size);
 		is->maps_what_exists = false;
 		if (is->entry.kind == KIND_PROCESSES || is->entry.kind == KIND_COPY_ON_WRITE ||
-		    managed_leads(process->managed))
+		    is->entry.kind == KIND_DESCRIPTORS || managed_leads(process->managed))
 			is->entry.kind = KIND_UNKNOWN;
 		notice_shared(is);
 		if (process->looks)

@@ -1,6 +1,7 @@
 #include "judge/monitor/watched.h"
 
 #include "judge/monitor/managed.h"
+#include "judge/monitor/opened.h"
 
 struct watched *watched_new(enum subject_type type, uint64_t key, double now)
 {
@@ -56,6 +57,7 @@ void watched_free(struct watched *watched)
 	free(watched->group);
 	free(watched->looks);
 	managed_free(watched->managed);
+	opened_free(watched->opened);
 	free(watched->limit.name);
 	free(watched);
 }

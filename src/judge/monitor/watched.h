@@ -61,6 +61,7 @@ struct watched {
 	struct track size; /* of a group: what counts against its limit */
 	struct looks *looks;
 	struct managed *managed; /* NULL unless a managed heap was found in it */
+	struct opened *opened;	 /* NULL unless its descriptors are counted */
 	struct group *group;	 /* NULL for a process */
 	struct facts {
 		struct monitor_entry entry;

@@ -8,12 +8,24 @@
 
 #define SAME_RATE 1.5		    /* a factor; estimates from bursts are a third off at times */
 #define VISIBLE_BYTES (512.0 * KIB) /* growth that the kernel's counters cannot hide */
-#define LONG_ENOUGH 0.8		    /* of the span that first showed the leak */
-#define REMAINING_RATE 0.25	    /* of the leak's: more is no fix, whatever the verdict */
+#define VISIBLE_DESCRIPTORS 64
+#define LONG_ENOUGH 0.8	    /* of the span that first showed the leak */
+#define REMAINING_RATE 0.25 /* of the leak's: more is no fix, whatever the verdict */
 
 static bool leaks(const struct party *party)
 {
 	return party && party->members[0]->verdict == VERDICT_LEAK;
+}
+
+static const char *doubt_about_descriptors(const struct descriptors *leak,
+					   const struct finding *after)
+{
+	if (after->descriptors.count > 0)
+		return "its descriptors have run out, so they cannot grow";
+	if (leak->per_second * after->span_seconds < VISIBLE_DESCRIPTORS)
+		return "the later look was too short to have shown descriptors leak this slowly; "
+		       "give it longer";
+	return NULL;
 }
 
 static const char *doubt_about(const struct party *before, const struct finding *after)
@@ -30,6 +42,8 @@ static const char *doubt_about(const struct party *before, const struct finding 
 	    !(leak->growth_bytes_per_second * after->span_seconds >= VISIBLE_BYTES))
 		return "the later look was too short to have shown a leak this slow; give it "
 		       "longer";
+	if (leak->kind == KIND_DESCRIPTORS)
+		return doubt_about_descriptors(&leak->descriptors, after);
 	if (after->verdict != VERDICT_RECLAIMABLE &&
 	    after->growth_bytes_per_second > REMAINING_RATE * leak->growth_bytes_per_second)
 		return "it is not called a leak now, but it still grows; give it longer";

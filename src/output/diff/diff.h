@@ -34,6 +34,7 @@ struct site_change {
 	enum fate fate;
 	const struct site *sites[2]; /* one that stands for each side, or NULL */
 	double bytes[2], bytes_per_second[2];
+	double count_per_second[2]; /* of descriptors */
 };
 
 struct comparison {

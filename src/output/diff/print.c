@@ -64,6 +64,15 @@ static struct phrase explain(const struct comparison *comparison)
 	return phrase;
 }
 
+static double descriptor_rate(const struct party *party)
+{
+	double rate = 0;
+
+	for (size_t i = 0; i < party->member_count; i++)
+		rate += party->members[i]->descriptors.per_second;
+	return rate;
+}
+
 static void print_party(FILE *out, int side, const struct party *party)
 {
 	const struct finding *worst = party ? party->members[0] : NULL;
@@ -74,7 +83,8 @@ static void print_party(FILE *out, int side, const struct party *party)
 		return;
 	}
 	fprintf(out, "%-11s %12s", phrase_verdict(worst),
-		phrase_growth(party->bytes_per_second).text);
+		worst->kind == KIND_DESCRIPTORS ? phrase_hourly(descriptor_rate(party), " fd").text
+						: phrase_growth(party->bytes_per_second).text);
 	if (worst->span_seconds > 0)
 		fprintf(out, " over %s", format_duration(worst->span_seconds).text);
 	if (party->bytes > 0)
@@ -94,7 +104,9 @@ static struct label site_rate(const struct site_change *change, int side)
 	if (!change->sites[side])
 		return (struct label){ "-" };
 	return format_label("%s%s", change->sites[side]->estimated ? "~" : "",
-			    phrase_growth(change->bytes_per_second[side]).text);
+			    change->sites[side]->descriptor_type
+				    ? phrase_hourly(change->count_per_second[side], " fd").text
+				    : phrase_growth(change->bytes_per_second[side]).text);
 }
 
 static void print_site(FILE *out, const struct site_change *change)

@@ -46,6 +46,7 @@ static int add_site(struct comparison *comparison, int side, const struct site *
 	change->fingerprint = fingerprint;
 	if (!change->sites[side])
 		change->sites[side] = site;
+	change->count_per_second[side] += site->count_per_second * weight;
 	change->bytes[side] += (double)site->bytes * weight;
 	if (isfinite(site->bytes_per_second))
 		change->bytes_per_second[side] += site->bytes_per_second * weight;
@@ -84,6 +85,7 @@ static void merge_moved(struct comparison *comparison)
 		}
 		earlier->sites[AFTER] = change.sites[AFTER];
 		earlier->bytes[AFTER] = change.bytes[AFTER];
+		earlier->count_per_second[AFTER] = change.count_per_second[AFTER];
 		earlier->bytes_per_second[AFTER] = change.bytes_per_second[AFTER];
 	}
 	comparison->site_count = kept;

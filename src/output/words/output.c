@@ -26,6 +26,8 @@ const struct wording output_words[] = {
 				"are never released, or run 'leakd trace --kernel'." },
 	{ "advice_socket_buffers", "Data piles up in sockets that nobody reads or closes: "
 				   "'ss -mp' shows which." },
+	{ "advice_descriptors", "Close them on every path, errors included. An HTTP response keeps "
+				"its socket until its body is closed." },
 	{ "advice_processes", "Ever more processes are running: find the parent that starts "
 			      "them, and have it end them." },
 	{ "nothing_fits_filters", "{0:No subject that grew fits the filters; --all lists the "

@@ -9,6 +9,10 @@ const struct wording watch_words[] = {
 			     "leak|has since levelled off}." },
 	{ "cgroup_not_charged", "This cgroup is not in the memory controller's hierarchy, so only "
 				"its processes are judged." },
+	{ "descriptors_are_the_groups",
+	  "Its descriptors grow. That is reported for its cgroup, whose kernel memory they hold." },
+	{ "descriptors_turn_over", "Those that were open a while ago have been closed since, as "
+				   "with connections that follow load." },
 	{ "earlier_lives_grew", "It follows {0:#earlier run} that grew to the end; the last "
 				"{1:ended|was killed} after {2:duration}, at {3:bytes}." },
 	{ "ended_unseen", "It ended while leakd was not running, so how is not known." },
@@ -42,6 +46,7 @@ const struct wording watch_words[] = {
 				 "and lazily freed pages count as used: run as root." },
 	{ "maps_what_exists", "Its size grows by shared memory that exists already, or that "
 			      "another process is blamed for." },
+	{ "memory_grows_too", "Its own memory grows too, by {0:rate}." },
 	{ "most_children", "{0} (pid {1}) has the most children: {2:count}." },
 	{ "new_version_grows", "This is a new version, and it grows where the old one did not: "
 			       "that levelled off lower in {0:#run}." },
@@ -51,6 +56,7 @@ const struct wording watch_words[] = {
 	  "No memory cgroup is in sight, so forecasts know only the host's limit." },
 	{ "one_worker_leaks", "It is the only one of the service's {0} processes that leaks." },
 	{ "oom_kills", "OOM kills ({0}) while watched: {1:count}, the last {2:duration} ago." },
+	{ "openers_not_traced", "The calls that open descriptors were not traced ({1:errno})." },
 	{ "orphans_missed",
 	  "A descendant whose parent ends before a survey has seen it is missed." },
 	{ "other_pids_unseen",

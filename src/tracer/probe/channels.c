@@ -1,5 +1,5 @@
-/* Attaches the probes on the kernel's mapping and fault paths: kprobes where the kernel has them,
- * and otherwise a tracepoint and perf events. */
+/* Attaches the probes on the kernel's mapping, fault and descriptor paths: kprobes where the kernel
+ * has them, and otherwise a tracepoint and perf events. */
 #include "tracer/probe/loaded.h"
 
 #include <bpf/bpf.h>
@@ -79,6 +79,19 @@ static int attach_fault_events(struct probe *probe, struct channel_links *channe
 	return result;
 }
 
+static int attach_descriptor_kprobe(struct probe *probe, struct channel_links *channel)
+{
+	return keep_link(channel, bpf_program__attach_kprobe(probe->bpf->progs.descriptor_by_kprobe,
+							     false, "fd_install"));
+}
+
+static int attach_descriptor_tracepoint(struct probe *probe, struct channel_links *channel)
+{
+	if (!probe->features.tracepoints)
+		return -EOPNOTSUPP;
+	return keep_link(channel, bpf_program__attach(probe->bpf->progs.descriptor_by_tracepoint));
+}
+
 static const struct {
 	int (*by_kprobe)(struct probe *probe, struct channel_links *channel);
 	int (*otherwise)(struct probe *probe, struct channel_links *channel);
@@ -86,6 +99,8 @@ static const struct {
 } ways[CHANNELS] = {
 	[CHANNEL_MAPPINGS] = { attach_mapping_kprobes, attach_mapping_tracepoint, "a tracepoint" },
 	[CHANNEL_FAULTS] = { attach_fault_kprobe, attach_fault_events, "perf events" },
+	[CHANNEL_DESCRIPTORS] = { attach_descriptor_kprobe, attach_descriptor_tracepoint,
+				  "a tracepoint" },
 };
 
 static void close_links(void *context)

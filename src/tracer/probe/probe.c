@@ -23,8 +23,12 @@ static void choose_programs(struct probe *probe)
 	bpf_program__set_autoload(bpf->progs.fault_by_kprobe, has->kprobes);
 	bpf_program__set_autoload(bpf->progs.mapping_by_tracepoint,
 				  !has->kprobes && has->tracepoints);
+	bpf_program__set_autoload(bpf->progs.descriptor_by_kprobe, has->kprobes);
+	bpf_program__set_autoload(bpf->progs.descriptor_by_tracepoint,
+				  !has->kprobes && has->tracepoints);
 	bpf_program__set_autoload(bpf->progs.fault_by_perf, !has->kprobes && has->perf_faults);
 	bpf_program__set_autoattach(bpf->progs.mapping_by_tracepoint, false);
+	bpf_program__set_autoattach(bpf->progs.descriptor_by_tracepoint, false);
 }
 
 static int load(struct probe *probe, size_t ring_bytes, bool scripts)
