@@ -49,7 +49,7 @@ spec:
         description: Drain or restart it. The evidence is on disk, and 'leakd report'
           still shows it afterwards.
         summary: '{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{
-          . }}{{ end }} on {{ $labels.instance }} reaches its limit in {{ $value |
+          . }}{{ end }} on {{ $labels.instance }} will hit its limit in {{ $value |
           humanizeDuration }}'
       expr: leakd_subject_time_to_limit_seconds < 2 * 3600 and leakd_subject_leaking
         > 0

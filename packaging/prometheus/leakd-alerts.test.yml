@@ -28,7 +28,7 @@ tests:
         exp_alerts:
           - exp_labels: { instance: a, name: api, severity: critical }
             exp_annotations:
-              summary: api on a reaches its limit in 1h 50m 0s
+              summary: api on a will hit its limit in 1h 50m 0s
               description: Drain or restart it. The evidence is on disk, and 'leakd report' still shows it afterwards.
 
   - name: growth alerts nobody until it is confirmed as a leak, and then once

@@ -19,7 +19,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{ . }}{{ end }} on {{ $labels.instance }} reaches its limit in {{ $value | humanizeDuration }}"
+          summary: "{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{ . }}{{ end }} on {{ $labels.instance }} will hit its limit in {{ $value | humanizeDuration }}"
           description: Drain or restart it. The evidence is on disk, and 'leakd report' still shows it afterwards.
 
       # A cgroup that is killed as a whole has one series, named for its largest process.
