@@ -24,6 +24,8 @@ struct presence {
 struct language {
 	/* Makes a presence with malloc(). -ENOENT if the process does not hold this language. */
 	int (*detect)(struct process *process, struct presence **presence);
+	/* Patterns of the paths of files, besides its module, that hold what it must read. */
+	const char *mapped_files;
 	void (*clear)(struct presence *presence); /* frees what it points to */
 	/* Whether what this function of the runtime's module maps is a pool. `function` is its
 	 * symbol, or "" if it has none. */

@@ -22,8 +22,41 @@ struct runtime {
 	struct process process;
 	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
+	uint64_t files_hash; /* of the mappings that are read from their files where need be */
 	struct image *scan_image; /* refreshing the caller's would hide changes of code from it */
 };
+
+static bool is_read(const struct runtime *runtime, const struct mapping *mapping)
+{
+	FOR_EACH_WITH (detect, runtime)
+		if (mapping->module ? mapping->module == presence->module && !mapping->executable
+				    : text_matches(mapping->path, presence->language->mapped_files ?: ""))
+			return true;
+	return false;
+}
+
+static void follow_files(struct runtime *runtime)
+{
+	const struct process *process = &runtime->process;
+	size_t count;
+	const struct mapping *mappings = image_mappings(process->image, &count);
+	uint64_t hash = 0;
+
+	for (size_t i = 0; runtime->count > 0 && i < count; i++)
+		if (mappings[i].inode != 0 && is_read(runtime, &mappings[i]))
+			hash = hash_word(hash_word(hash + mappings[i].start) + mappings[i].end);
+	if (hash == TAKE_AND_SET(runtime->files_hash, hash))
+		return;
+	memory_drop_files(process->memory);
+	for (size_t i = 0; i < count; i++) {
+		int fd = mappings[i].inode != 0 && is_read(runtime, &mappings[i])
+				 ? mapping_open(process_living_thread(process->pid), &mappings[i])
+				 : -ENOENT;
+
+		if (fd >= 0)
+			memory_add_file(process->memory, &mappings[i], fd);
+	}
+}
 
 int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct runtime **runtime)
 {
@@ -47,6 +80,7 @@ int runtime_new(struct modules *modules, struct image *image, pid_t pid, struct 
 		presence->language = languages[i];
 		made->present[made->count++] = presence;
 	}
+	follow_files(made);
 	if (made->count == 0)
 		memory_close(TAKE(made->process.memory));
 	*runtime = TAKE(made);
@@ -161,6 +195,7 @@ int runtime_open_heap(struct runtime *runtime, struct heap_reader **reader, cons
 
 void runtime_sample(struct runtime *runtime, double seconds)
 {
+	follow_files(runtime);
 	FOR_EACH_WITH (sample, runtime)
 		presence->language->sample(presence, seconds);
 }

@@ -2,6 +2,7 @@
 #include "target/memory.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #define PAGE_GUARD (1ULL << 58)
 /* Swap areas are numbered from 0. The kernel's own kinds of entry, as for a page on the move, have
@@ -9,12 +10,21 @@
 #define SWAP_TYPES 32
 #define MOST_WAITS 50 /* of a millisecond */
 
+#define MOST_FILES 32
+
+struct file_part {
+	uint64_t start, end, offset;
+	int fd;
+};
+
 /* Both files are bound to one address space, and read as empty after its exit or exec. Unlike
  * process_vm_readv, the mem file does not pin pages, which would copy those shared after a fork. */
 struct memory {
 	int pagemap, contents;
 	uint64_t page_size;
 	uint64_t impatient_until; /* after a wait that was in vain */
+	struct file_part files[MOST_FILES];
+	size_t file_count;
 };
 
 int memory_open(pid_t pid, struct memory **memory)
@@ -40,10 +50,34 @@ int memory_open(pid_t pid, struct memory **memory)
 	return 0;
 }
 
+void memory_add_file(struct memory *memory, const struct mapping *mapping, int fd)
+{
+	if (memory->file_count < MOST_FILES)
+		memory->files[memory->file_count++] =
+			(struct file_part){ mapping->start, mapping->end, mapping->offset, fd };
+	else
+		close(fd);
+}
+
+void memory_drop_files(struct memory *memory)
+{
+	while (memory->file_count > 0)
+		close(memory->files[--memory->file_count].fd);
+}
+
+static const struct file_part *file_within(const struct memory *memory, uint64_t address, size_t size)
+{
+	for (size_t i = 0; i < memory->file_count; i++)
+		if (address < memory->files[i].end && memory->files[i].start < address + size)
+			return &memory->files[i];
+	return NULL;
+}
+
 void memory_close(struct memory *memory)
 {
 	if (!memory)
 		return;
+	memory_drop_files(memory);
 	close(memory->pagemap);
 	close(memory->contents);
 	free(memory);
@@ -71,6 +105,7 @@ static bool may_be_moving(uint64_t entry)
 int memory_read_pagemap(struct memory *memory, uint64_t address, uint64_t *entries, size_t count)
 {
 	int result = read_entries(memory, address, entries, count), waits = 0;
+	bool has_file = file_within(memory, address, count * memory->page_size);
 
 	for (size_t i = 0; result == 0 && i < count; i++) {
 		if (entries[i] & PAGE_GUARD)
@@ -83,6 +118,9 @@ int memory_read_pagemap(struct memory *memory, uint64_t address, uint64_t *entri
 			if (++waits >= MOST_WAITS)
 				memory->impatient_until = clock_now() + SECOND;
 		}
+		if (has_file && !(entries[i] & (PAGE_PRESENT | PAGE_SWAPPED)) &&
+		    file_within(memory, address + i * memory->page_size, 1))
+			entries[i] = PAGE_PRESENT | PAGE_FILE_OR_SHARED;
 	}
 	return result;
 }
@@ -105,11 +143,45 @@ static int require_present(struct memory *memory, uint64_t address, size_t size)
 	return 0;
 }
 
-ssize_t memory_read_present(struct memory *memory, uint64_t address, void *buffer, size_t size)
+static ssize_t read_contents(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
 	ssize_t got = pread(memory->contents, buffer, size, (off_t)address);
 
 	return got < 0 ? -EFAULT : got ?: -ESRCH;
+}
+
+static ssize_t read_from_either(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	const struct file_part *file = file_within(memory, address, 1);
+	uint64_t entry;
+	int result = read_entries(memory, address, &entry, 1);
+
+	if (result < 0)
+		return result;
+	if (entry & PAGE_PRESENT)
+		return read_contents(memory, address, buffer, size);
+	if (!file || entry & PAGE_SWAPPED ||
+	    pread(file->fd, buffer, size, (off_t)(address - file->start + file->offset)) <= 0)
+		return -EFAULT;
+	return (ssize_t)size;
+}
+
+ssize_t memory_read_present(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	size_t done = 0;
+
+	if (!file_within(memory, address, size))
+		return read_contents(memory, address, buffer, size);
+	memset(buffer, 0, size); /* as the rest of a file's last page is */
+	while (done < size) {
+		size_t part = MIN(size - done, memory->page_size - (address + done) % memory->page_size);
+		ssize_t got = read_from_either(memory, address + done, (char *)buffer + done, part);
+
+		if (got < 0)
+			return done > 0 ? (ssize_t)done : got;
+		done += (size_t)got;
+	}
+	return (ssize_t)done;
 }
 
 int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)

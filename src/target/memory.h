@@ -1,6 +1,7 @@
 /* Another process's memory, from outside. */
 #pragma once
 
+#include "proc/maps.h"
 #include "proc/process.h"
 
 /* Read-only access to another process's memory, which never brings a page in. */
@@ -12,6 +13,12 @@ DEFINE_CLEANUP(struct memory *, memory_close)
 /* Reads all of the range. -EFAULT if part is unmapped, untouched or swapped out; -ESRCH once the
  * address space is gone. */
 int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size);
+
+/* The kernel drops a file's unchanged pages from a process when memory is short, and never maps
+ * those that are not used. Such pages of `mapping` then count as present, and are read from `fd`,
+ * which this takes. */
+void memory_add_file(struct memory *memory, const struct mapping *mapping, int fd);
+void memory_drop_files(struct memory *memory);
 
 #define PAGE_PRESENT (1ULL << 63)
 #define PAGE_SWAPPED (1ULL << 62)

@@ -161,6 +161,15 @@ static int find_file(pid_t thread, const struct mapping *mapping, int root, cons
 	return TAKE_FD(handle);
 }
 
+int mapping_open(pid_t thread, const struct mapping *mapping)
+{
+	AUTO(free) char *path = root_inner_path(thread, mapping->path);
+	AUTO(close) int root = root_open(thread);
+	AUTO(close) int handle = path ? find_file(thread, mapping, root, path) : -ENOMEM;
+
+	return handle < 0 ? handle : root_open_handle(handle);
+}
+
 int modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping,
 		 struct module **module)
 {

@@ -20,6 +20,7 @@ struct heartbeat modules_heartbeat(const struct modules *modules);
 /* The module that `thread` maps as `mapping`: a file, or the vDSO. */
 int modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping,
 		 struct module **module);
+int mapping_open(pid_t thread, const struct mapping *mapping); /* a descriptor of its file */
 
 /* A place in code that keeps its meaning after the process, or its mapping, is gone. The same
  * place in the same file has the same location in every process. Never 0. */

@@ -5,7 +5,11 @@
 #include "runtimes.h"
 #include "stacks.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
 #define ITEMS 1000
 #define ITEM_BYTES 1000
@@ -53,7 +57,8 @@ static void expect_holders(struct child target)
 	AUTO(free) char *text = json_dumps(json, 0);
 
 	expect_sound_census(&finding);
-	expect_holder(&finding, "JavaHeap.openOrders", "JavaHeap$Order", ITEMS);
+	/* Being registered for finalization holds nothing. */
+	cr_expect_lt(expect_holder(&finding, "JavaHeap.openOrders", "JavaHeap$Order", ITEMS)->shared_bytes, 10 * ITEM_BYTES);
 	expect_holder(&finding, "JavaHeap.latest", "JavaHeap$Link", ITEMS);
 	expect_holder(&finding, "thread worker-*: threadLocals[JavaHeap.audit]", "JavaHeap$Audit",
 		      ITEMS);
@@ -67,6 +72,26 @@ static void expect_holders(struct child target)
 	cr_expect_null(type_named(&finding, "JavaHeap$Weak"));
 	cr_expect_null(strstr(text, "hunter"));
 	cr_expect(child_is_alive(&target));
+}
+
+static void drop_file_pages(const struct child *target, const char *name)
+{
+	AUTO(modules_free) struct modules *modules = NULL;
+	AUTO(image_free) struct image *image = NULL;
+	AUTO(close) int pidfd = (int)syscall(SYS_pidfd_open, target->pid, 0);
+	const struct mapping *mappings;
+	size_t count, dropped = 0;
+
+	cr_assert(modules_new(&modules) == 0 && image_new(modules, target->pid, &image) == 0);
+	mappings = image_mappings(image, &count);
+	for (size_t i = 0; i < count; i++) {
+		struct iovec range = { (void *)mappings[i].start, mappings[i].end - mappings[i].start };
+		AUTO(close) int fd = text_ends_with(mappings[i].path, name) ? open(mappings[i].path, O_RDONLY) : -1;
+
+		dropped += fd >= 0 && fsync(fd) == 0 &&
+			   syscall(SYS_process_madvise, pidfd, &range, 1, MADV_PAGEOUT, 0) > 0;
+	}
+	cr_assert_gt(dropped, 0);
 }
 
 Test(java_heap, g1)
@@ -90,6 +115,18 @@ Test(java_heap, compact_headers)
 	need_option("-XX:+UseCompactObjectHeaders");
 	expect_holders(
 		START("idle", "-XX:+UnlockExperimentalVMOptions", "-XX:+UseCompactObjectHeaders"));
+}
+
+/* As a shortage of memory does. The archive is a copy, since pages that others map would stay. */
+Test(java_heap, is_read_after_the_kernel_has_dropped_its_class_archive)
+{
+	AUTO(free) char *option = text_format("-XX:SharedArchiveFile=%s/classes.jsa", scratch_folder());
+	struct child target;
+
+	cr_assert_eq(run_program(WORDS(java(), "-Xmx128m", option, "-Xshare:dump")).status, 0);
+	target = START("idle", option, "-Xshare:on");
+	drop_file_pages(&target, "classes.jsa");
+	expect_holders(target);
 }
 
 Test(java_heap, survives_damage)

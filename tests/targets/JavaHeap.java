@@ -12,7 +12,10 @@ public class JavaHeap {
     static final int COUNT = 1000;
 
     static class Item { final byte[] payload = new byte[1000]; }
-    static class Order extends Item {}
+    static class Order extends Item {
+        @SuppressWarnings({"deprecation", "removal"})
+        protected void finalize() { garbage = null; }
+    }
     static class Audit extends Item {}
     static class Job extends Item {}
     static class Weak extends Item {}

@@ -36,6 +36,7 @@ static void recognise(const struct vm *vm, struct java_class *class, const char 
 						   "Collection", "Vector", "Properties",
 						   NULL };
 	static const char *const links[] = { "Node", "Entry", "$TreeBin", "$Index", NULL };
+	uint64_t owner = class->address;
 	bool in_collections = text_starts_with(name, "java.util.");
 
 	class->is_collection = (in_collections && ends_with_any(name, collections)) ||
@@ -46,9 +47,12 @@ static void recognise(const struct vm *vm, struct java_class *class, const char 
 		if (strcmp(name, special->name) != 0)
 			continue;
 		class->form = special->form;
+		/* A Finalizer's own `next` hides the one that it has as a Reference. */
+		if (class->form == FORM_FINALIZER)
+			owner = vm_field(vm, owner, VM_CLASS_SUPER);
 		for (size_t i = 0; i < COUNT(special->fields) && special->fields[i]; i++)
 			class->offsets[i] =
-				class_find_field(vm, class->address, false, special->fields[i]);
+				class_find_field(vm, owner, false, special->fields[i]);
 	}
 }
 

@@ -83,11 +83,15 @@ static bool keep_going(void *walk)
 static int java_roots(struct heap_reader *reader, struct heap_walk *walk)
 {
 	struct java_heap *heap = (struct java_heap *)reader;
+	struct heap_signals signals = { 0 };
 	int result = classes_load(&heap->classes, keep_going, walk);
 
 	memset(heap->recent, 0, sizeof(heap->recent));
 	if (result == 0)
 		roots_give(&heap->roots, &heap->classes, walk);
+	if (result == -ENOTSUP && java_signals(reader, &signals) == 0 &&
+	    signals.collections != heap->collections)
+		return -EAGAIN; /* the mirrors were on the move */
 	return result;
 }
 

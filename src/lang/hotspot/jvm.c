@@ -103,6 +103,7 @@ static int jvm_add_evidence(struct presence *presence, struct trace_evidence *ev
 
 const struct language jvm_language = {
 	.detect = jvm_detect,
+	.mapped_files = "*.jsa|*.aot|*/hsperfdata_*", /* the JDK's classes; counters */
 	.clear = jvm_clear,
 	.maps_pools = jvm_maps_pools,
 	.script_layout = jvm_script_layout,
