@@ -12,32 +12,35 @@
 
 __u32 holding;	/* an enum hold */
 __u64 launcher; /* leakd's task, from its command's first exec */
+__u32 escaped;	/* a descendant ran a program, and could not be held */
 
 static __always_inline bool descends_from_launcher(struct task_struct *task)
 {
-	struct task_struct *leakd = (void *)launcher;
-
-	if (holding == HOLD_NONE || !leakd)
-		return false;
-	if (BPF_CORE_READ(task, real_parent) == leakd &&
-	    BPF_CORE_READ(task, pdeath_signal) == SIGCONT)
-		return true;
-	if (holding != HOLD_GROUP || BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]) !=
-					     BPF_CORE_READ(leakd, signal, pids[PIDTYPE_PGID]))
-		return false;
-	for (int i = 0; i < MOST_GENERATIONS; i++) {
+	for (int i = 0; holding != HOLD_NONE && launcher && i < MOST_GENERATIONS; i++) {
 		task = BPF_CORE_READ(task, real_parent, group_leader);
-		if (task == leakd)
+		if (task == (void *)launcher)
 			return true;
 	}
 	return false;
 }
 
+static __always_inline bool is_on_leash(struct task_struct *task)
+{
+	struct task_struct *leakd = (void *)launcher;
+
+	if (BPF_CORE_READ(task, real_parent) == leakd &&
+	    BPF_CORE_READ(task, pdeath_signal) == SIGCONT)
+		return true;
+	return holding == HOLD_GROUP && BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]) ==
+						BPF_CORE_READ(leakd, signal, pids[PIDTYPE_PGID]);
+}
+
 /* Global, so that the verifier follows its loop once. */
 __noinline int hold(void)
 {
-	return descends_from_launcher((void *)bpf_get_current_task()) &&
-	       bpf_send_signal(SIGSTOP) == 0;
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	return descends_from_launcher(task) && is_on_leash(task) && bpf_send_signal(SIGSTOP) == 0;
 }
 
 static __always_inline void announce(const struct process *process, __u8 type)
@@ -61,13 +64,17 @@ static __always_inline void announce_arrival(void)
 	if (!descends_from_launcher((void *)bpf_get_current_task()))
 		return;
 	event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
-	if (!event)
+	if (!event) {
+		escaped = true;
 		return;
+	}
 	*event = (struct free_event){ { EVENT_ARRIVAL }, current_pid(bpf_get_current_pid_tgid()) };
-	if (hold())
+	if (hold()) {
 		bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
-	else
+	} else {
+		escaped = true;
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
+	}
 }
 
 /* A register may have the only pointer to a block. */

@@ -132,6 +132,10 @@ int judge(const struct evidence *evidence, struct finding *finding)
 		result = heap_write(&heap, bearing, evidence, finding);
 	if (result == 0 && evidence->descriptors.counts)
 		result = add_descriptors(evidence, &ruling, finding);
+	if (result == 0 && bearing == HEAP_LEADS && !finding->heap.meets_limit &&
+	    ruling.seconds_to_limit * FASTER_FACTOR < limit_seconds(limit, trend->bytes_per_second))
+		result = REMARK(&finding->notes, "forecast_follows_size",
+				limit_room(limit) / ruling.seconds_to_limit);
 	suppressions_apply(evidence->suppressions, finding);
 	return result;
 }

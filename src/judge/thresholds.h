@@ -53,6 +53,8 @@
 #define FORECAST_REACH 4
 #define DRIFT_REACH 0.25
 #define LONGEST_REACH 86400.0
+/* A forecast that rests on growth this much faster than the finding's own needs explaining. */
+#define FASTER_FACTOR 1.25
 
 /* The end of growth */
 

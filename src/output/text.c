@@ -55,18 +55,6 @@ static void print_holders(const struct page *page, const struct finding *finding
 	}
 }
 
-static struct phrase phrase_origin(const struct subject *subject)
-{
-	struct phrase phrase = { "" };
-
-	if (subject->host)
-		phrase_add(&phrase, "%s", subject->host);
-	if (subject->host && (subject->image || subject->version))
-		phrase_add(&phrase, ", %s %s", subject->image ? "image" : "build",
-			   subject->image ?: subject->version);
-	return phrase;
-}
-
 static void print_remarks(const struct page *page, const struct finding *finding)
 {
 	struct phrase counters = phrase_counters(finding), seen = phrase_uses(finding);
@@ -74,7 +62,7 @@ static void print_remarks(const struct page *page, const struct finding *finding
 	struct phrase advice = phrase_advice(finding);
 
 	if (advice.text[0] || counters.text[0] || seen.text[0] || totals.text[0] || cost.text[0] ||
-	    finding->subject.host || finding->notes.count || finding->blind_spots.count)
+	    finding->subject.image || finding->notes.count || finding->blind_spots.count)
 		fputc('\n', page->out);
 	text_paragraph(page, "  What to do  ", advice.text);
 	print_texts(page, "  Note        ", &finding->notes);
@@ -82,7 +70,7 @@ static void print_remarks(const struct page *page, const struct finding *finding
 	text_paragraph(page, "  Counters    ", counters.text);
 	text_paragraph(page, "  Totals      ", totals.text);
 	text_paragraph(page, "  Uses        ", seen.text);
-	text_paragraph(page, "  Host        ", phrase_origin(&finding->subject).text);
+	text_paragraph(page, "  Image       ", finding->subject.image);
 	text_paragraph(page, "  Cost        ", cost.text);
 }
 

@@ -260,7 +260,11 @@ static bool is_worth_keeping(const struct roll *roll, const struct target *targe
 {
 	double life = session_clock() - target->joined_at;
 
-	if (is_wrapper(roll, target) && roll->programs > 0 && life < 2 * TRACE_MIN_SPAN &&
+	/* A command must not pass on the strength of those of its programs that were scanned. */
+	if (roll->launched != 0 && !target->tool && target->program && target->arrived)
+		return true;
+	if (is_wrapper(roll, target) && roll->programs > 0 &&
+	    !probe_saw_escape(roll->bursts->session->probe) && life < 2 * TRACE_MIN_SPAN &&
 	    target->subject.ended == ENDING_EXIT && target->subject.crash_signal == 0 &&
 	    !(target->program && runtime_is_managed(target->program->runtime)))
 		return false;
@@ -286,7 +290,7 @@ void scope_admit(struct roll *roll)
 			kill(pid, SIGCONT);
 			continue;
 		}
-		target->held = target->needs_setup = true;
+		target->held = target->needs_setup = target->arrived = true;
 		target->slot->holds = LOADER_HOLDS;
 	}
 }
@@ -350,6 +354,8 @@ int scope_report(struct roll *roll, bool with_owners, bool final, struct error *
 	remarks_remove(&ended->notes, "passers_by");
 	if (roll->passers_by > 0)
 		REMARK(&ended->notes, "passers_by", roll->passers_by);
+	if (probe_saw_escape(bursts->session->probe))
+		REMARK(&ended->notes, "programs_not_held");
 	if (bursts->own.overruns > 1)
 		REMARK(&ended->notes, "own_budget_overrun");
 	FOR_EACH_TARGET (target, bursts->targets)

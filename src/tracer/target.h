@@ -15,6 +15,7 @@ struct target {
 	struct program *program;     /* NULL until it is set up */
 	struct error refusal;	     /* why it could not be */
 	bool needs_setup, held, gone;
+	bool arrived;  /* a launched command ran it, and it was held from its start */
 	bool examined; /* at its exit, and its evidence is kept */
 	bool tool;     /* a system program within a launched command */
 	uint64_t forks;

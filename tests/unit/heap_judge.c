@@ -67,6 +67,7 @@ struct story {
 	curve *kept, *other, *code, *size, *objects, *classes;
 	int censuses, collections;
 	double limit;
+	uint64_t room; /* on the host */
 	bool counts_references, is_unreadable;
 	enum verdict verdict;
 	bool growing, leads;
@@ -134,7 +135,7 @@ static struct finding judge_story(const struct story *story)
 		add_census(story, (double)SECONDS * i / (story->censuses - 1), &record);
 	finding_init(&finding);
 	cr_assert_eq(judge(&(struct evidence){ &(struct subject){ 0 }, 8, .sizes = sizes,
-					       .heap = &record, .pools = { objects, classes } },
+					       .limit = { .bytes = story->room }, .heap = &record, .pools = { objects, classes } },
 			   &finding),
 		     0);
 	return finding;
@@ -203,6 +204,19 @@ Test(heap, the_forecast_runs_to_the_nearest_of_the_runtimes_limits)
 	cr_expect(objects.limit_bytes == 150 * MIB && objects.explained > 0.99);
 	cr_expect_float_eq(classes.seconds_to_limit, 28, 1);
 	cr_expect(classes.limit_bytes == 64 * MIB && classes.heap.limit_pool == HEAP_POOL_CLASSES);
+}
+
+Test(heap, a_forecast_by_a_size_that_outruns_the_heap_says_so)
+{
+	struct story story = { .kept = ramp, .censuses = 5, .limit = 64.0 * GIB, .room = GIB };
+	CLEARED(finding) struct finding by_heap = judge_story(&story), by_size;
+
+	story.size = steep;
+	by_size = judge_story(&story);
+	cr_expect_float_eq(by_heap.seconds_to_limit, GIB / RATE, 1);
+	cr_expect_null(remarks_find(&by_heap.notes, "forecast_follows_size"));
+	cr_expect_float_eq(by_size.seconds_to_limit, GIB / RATE / 16, 1);
+	cr_expect(remarks_find(&by_size.notes, "forecast_follows_size"));
 }
 
 Test(heap, noise_is_never_a_leak)

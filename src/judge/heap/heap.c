@@ -154,7 +154,7 @@ static enum heap_bearing lead(const struct heap_ruling *heap, const struct evide
 {
 	double rate = heap->trend.bytes_per_second;
 
-	if (!ruling->trend.steady && isnan(heap->seconds_to_limit) && rate > 0)
+	if (!ruling->trend.steady && rate > 0)
 		ruling->seconds_to_limit = limit_seconds(&evidence->limit, rate);
 	ruling->seconds_to_limit = fmin(ruling->seconds_to_limit, heap->seconds_to_limit);
 	ruling->trend = trend_of_growth(

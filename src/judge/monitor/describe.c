@@ -4,6 +4,7 @@
 #include "judge/monitor/managed.h"
 #include "judge/monitor/opened.h"
 #include "judge/ruling.h"
+#include "judge/thresholds.h"
 
 /* Collects the first failure, so that each line below can be one statement. */
 struct writer {
@@ -212,7 +213,7 @@ int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding 
 	if (watched->managed)
 		keep(writer, managed_describe(monitor, watched, finding));
 	if (isfinite(ruling.seconds_to_limit) && !finding->heap.meets_limit &&
-	    is->limit_growth > 1.25 * is->entry.bytes_per_second)
+	    is->limit_growth > FASTER_FACTOR * is->entry.bytes_per_second)
 		NOTE("limit_is_shared", is->limit_growth);
 	keep(writer, opened_describe(monitor, watched, finding));
 	if (basis->hasty && is->entry.verdict == VERDICT_LEAK)

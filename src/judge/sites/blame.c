@@ -65,8 +65,7 @@ static struct pools pools_of(const struct hearing *hearing)
 {
 	struct pools pools = { 0 };
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		const struct site_evidence *site = &claim->site;
 
 		if (site->marks & MARK_POOL)
@@ -164,9 +163,9 @@ static enum kind kind_of_unblamed(const struct hearing *hearing, const struct po
 
 	if (trace->subject.type == SUBJECT_HOST)
 		return KIND_KERNEL_SLAB;
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->site.source == SOURCE_MALLOC && !claim->site.merged)
-		live += blame_footprint_rate(&claim->site);
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->site.source == SOURCE_MALLOC && !claim->site.merged)
+			live += blame_footprint_rate(&claim->site);
 	if (fmax(pools->mapped, pools->faulted) < MOST_SHARE * growth)
 		return trace->managed ? KIND_HEAP : hearing->cause.kind;
 	/* Old blocks that are only now being written to fault as well, but extend nothing. */
@@ -194,8 +193,7 @@ static double blame_parts(struct hearing *hearing)
 	uint32_t moments = 0;
 	size_t parts = 0;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (!is_part(claim))
 			continue;
 		rate += blame_footprint_rate(&claim->site);
@@ -211,8 +209,7 @@ static double blame_parts(struct hearing *hearing)
 	    only_turns_over(hearing, count_rate) ||
 	    (doubtful > MOST_SHARE * rate && most_live_rate(hearing) < HOLLOW_SHARE * rate))
 		return 0;
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (!is_part(claim))
 			continue;
 		claim->role = ROLE_LEAK;
@@ -231,8 +228,7 @@ void blame_assign(struct hearing *hearing)
 
 	*cause = (struct cause){ 0 };
 	qsort_r(hearing->claims, hearing->count, sizeof(struct claim), compare_claims, &growth);
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		const struct site_evidence *site = &claim->site;
 		bool coarse = hearing->growth.climbing && site->unseen_rate > LARGE_SHARE * growth;
 

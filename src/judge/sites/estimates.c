@@ -27,8 +27,7 @@ void estimates_scale(struct hearing *hearing, double gain)
 	double slowdown = fmax(1, hearing->trace->heap.slowdown), rate = 0, bytes = 0;
 	double factor, bytes_factor;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		const struct site_evidence *site = &claim->site;
 
 		rate += likely_rate(site);
@@ -38,8 +37,7 @@ void estimates_scale(struct hearing *hearing, double gain)
 	bytes += hearing->trace->unlisted.bytes;
 	factor = rate > 0 ? fmin(slowdown, fmax(1, hearing->growth.rate / rate)) : 1;
 	bytes_factor = fmin(slowdown, fmax(1, gain / fmax(bytes, 1)));
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		struct site_evidence *site = &claim->site;
 
 		if (site->source != SOURCE_MALLOC || site->resized || !site->estimated)
@@ -91,8 +89,7 @@ static void reconcile(struct hearing *hearing)
 	double gap = hearing->growth.rate - hearing->cause.rate, leeway = 0;
 	bool upwards = gap > 0;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		leeway += leeway_of(hearing, claim, upwards);
 		if (upwards && claim->role == ROLE_HINT && claim->site.source == SOURCE_MALLOC &&
 		    !claim->site.replacing) /* it may be the rest */
@@ -100,8 +97,7 @@ static void reconcile(struct hearing *hearing)
 	}
 	if (!hearing->growth.climbing || fabs(gap) >= leeway)
 		return;
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		double part = gap * leeway_of(hearing, claim, upwards) / leeway;
 		double share = part != 0 ? part / blame_footprint_rate(&claim->site) : 0;
 
@@ -127,10 +123,10 @@ void estimates_fit(struct hearing *hearing, double size)
 	double growth = fmax(0, hearing->growth.rate), blamed = 0;
 
 	reconcile(hearing);
-	FOR_EACH_CLAIM(claim, hearing)
-	blamed += claim->role == ROLE_LEAK && is_bound(hearing, claim) ? claim->site.rate : 0;
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing)
+		blamed +=
+			claim->role == ROLE_LEAK && is_bound(hearing, claim) ? claim->site.rate : 0;
+	FOR_EACH_CLAIM (claim, hearing) {
 		struct site_evidence *site = &claim->site;
 		double claimed = claim->role == ROLE_LEAK ? blamed : site->rate;
 

@@ -16,8 +16,7 @@ static void join_cut_stack(struct hearing *hearing, struct site_evidence *cut)
 {
 	struct site_evidence *whole = NULL;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (!begins(cut, &claim->site))
 			continue;
 		if (whole)
@@ -56,12 +55,11 @@ int exits_judge(struct hearing *hearing, struct finding *finding)
 
 	if (!sight->scanned)
 		return 0;
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->site.truncated && claim->site.frame_count > 0 && claim->site.lost.count > 0 &&
-	    claim->role != ROLE_LEAK)
-		join_cut_stack(hearing, &claim->site);
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->site.truncated && claim->site.frame_count > 0 &&
+		    claim->site.lost.count > 0 && claim->role != ROLE_LEAK)
+			join_cut_stack(hearing, &claim->site);
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (claim->site.lost.count <= BLOCKS_IN_REGISTERS * (double)sight->other_threads) {
 			unsure += claim->site.lost.count;
 			continue;
@@ -79,10 +77,11 @@ int exits_judge(struct hearing *hearing, struct finding *finding)
 				     : 0;
 	if (cause->lost && cause->kind == KIND_UNKNOWN)
 		cause->kind = KIND_HEAP;
-	FOR_EACH_CLAIM(claim, hearing) /* the scan has answered what a brief record could not */
-	if (claim->role == ROLE_HINT && claim->site.doubt == DOUBT_TOO_BRIEF && sight->whole) {
-		claim->role = ROLE_BOUNDED;
-		claim->site.doubt = DOUBT_NONE;
-	}
+	FOR_EACH_CLAIM (claim, hearing) /* the scan has answered what a brief record could not */
+		if (claim->role == ROLE_HINT && claim->site.doubt == DOUBT_TOO_BRIEF &&
+		    sight->whole) {
+			claim->role = ROLE_BOUNDED;
+			claim->site.doubt = DOUBT_NONE;
+		}
 	return finding_add_counter(finding, LOST_AT_EXIT, true, bytes, NAN);
 }

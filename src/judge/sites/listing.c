@@ -138,8 +138,7 @@ static int add_holders(const struct hearing *hearing, struct finding *finding)
 {
 	int result = 0;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		for (size_t i = 0; claim->role == ROLE_LEAK && i < claim->site.holding_count; i++) {
 			const struct holding *holding = &claim->site.holdings[i];
 			const struct holder holder = { .path = holding->path,
@@ -161,9 +160,9 @@ static int add_holders(const struct hearing *hearing, struct finding *finding)
 
 static bool blames_go(const struct hearing *hearing)
 {
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->role == ROLE_LEAK && claim->site.source == SOURCE_GO_HEAP)
-		return true;
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->role == ROLE_LEAK && claim->site.source == SOURCE_GO_HEAP)
+			return true;
 	return false;
 }
 
@@ -185,8 +184,7 @@ static int add_sites(const struct hearing *hearing, struct finding *finding)
 	int result = 0;
 
 	finding->omitted_sites = hearing->trace->unlisted.sites;
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (claim->role != ROLE_LEAK && site_is_beneath(&claim->site) &&
 		    !(pages && claim->role == ROLE_HINT &&
 		      claim->site.rate >= LEAST_PAGE_SHARE * hearing->growth.rate))
@@ -208,10 +206,10 @@ static double share_seen(const struct hearing *hearing)
 {
 	double seen = hearing->trace->unlisted.rate;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->role == ROLE_LEAK ||
-	    (claim->site.source == SOURCE_MALLOC && !claim->site.replacing))
-		seen += blame_footprint_rate(&claim->site);
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->role == ROLE_LEAK ||
+		    (claim->site.source == SOURCE_MALLOC && !claim->site.replacing))
+			seen += blame_footprint_rate(&claim->site);
 	return seen / hearing->growth.rate;
 }
 
@@ -285,8 +283,7 @@ int listing_write(struct hearing *hearing, struct finding *finding)
 	       share;
 	bool estimated = false;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (claim->role != ROLE_LEAK && site_is_beneath(&claim->site))
 			continue;
 		bytes += claim->site.bytes;

@@ -21,13 +21,12 @@ static void try_fillings(struct hearing *hearing)
 {
 	double left = hearing->growth.rate;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->role == ROLE_LEAK && claim->site.source != SOURCE_FAULT)
-		left -= blame_footprint_rate(&claim->site);
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->role == ROLE_LEAK && claim->site.source != SOURCE_FAULT)
+			left -= blame_footprint_rate(&claim->site);
 	if (left <= LARGE_SHARE * hearing->growth.rate)
 		return;
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		struct site_evidence *site = &claim->site;
 		double rate = filling_rate(hearing, &site->filling, left);
 
@@ -56,8 +55,7 @@ static bool keep_unblamed(const struct hearing *hearing, struct claim *group, do
 	struct site_evidence *site = &group->site;
 	double whole = site->rate, growth = hearing->growth.rate;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (claim->role != ROLE_LEAK || claim->reason == REASON_ONE_OF_MANY ||
 		    !is_member(claim, group))
 			continue;
@@ -79,16 +77,15 @@ static void drop_doubles(struct hearing *hearing)
 {
 	size_t kept = 0;
 
-	FOR_EACH_CLAIM(group, hearing)
-	{
+	FOR_EACH_CLAIM (group, hearing) {
 		if (!group->site.merged || group->role != ROLE_LEAK)
 			continue;
-		FOR_EACH_CLAIM(claim, hearing)
-		claim->site.merged |= claim->role != ROLE_LEAK && is_member(claim, group);
+		FOR_EACH_CLAIM (claim, hearing)
+			claim->site.merged |= claim->role != ROLE_LEAK && is_member(claim, group);
 	}
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->role == ROLE_LEAK || !claim->site.merged)
-		hearing->claims[kept++] = *claim;
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->role == ROLE_LEAK || !claim->site.merged)
+			hearing->claims[kept++] = *claim;
 	hearing->count = kept;
 }
 
@@ -98,18 +95,18 @@ static void try_groups(struct hearing *hearing, size_t all)
 {
 	double alone = 0; /* a group is a better answer than its parts */
 
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->role == ROLE_LEAK && claim->reason != REASON_ONE_OF_MANY)
-		alone += blame_footprint_rate(&claim->site);
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->role == ROLE_LEAK && claim->reason != REASON_ONE_OF_MANY)
+			alone += blame_footprint_rate(&claim->site);
 	if (alone >= ALL_EXPLAINED * hearing->growth.rate)
 		return;
 	for (struct claim *group = hearing->claims + hearing->count; group < hearing->claims + all;
 	     group++) {
 		if (!keep_unblamed(hearing, group, alone))
 			continue;
-		FOR_EACH_CLAIM(claim,
-			       hearing) /* the group answers for these, as parts of one leak */
-		claim->site.keeps &= !is_member(claim, group);
+		FOR_EACH_CLAIM (claim,
+				hearing) /* the group answers for these, as parts of one leak */
+			claim->site.keeps &= !is_member(claim, group);
 		hearing->claims[hearing->count++] = *group;
 	}
 	blame_assign(hearing);
@@ -119,8 +116,7 @@ static void try_groups(struct hearing *hearing, size_t all)
 /* Where the growth is holes, a site whose blocks replace older ones holds no more than it did. */
 static void clear_replacers(struct hearing *hearing)
 {
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (claim->role == ROLE_LEAK || !claim->site.replacing)
 			continue;
 		claim->role = ROLE_BOUNDED;
@@ -132,8 +128,7 @@ static void clear_replacers(struct hearing *hearing)
 /* The daemon keeps a trace for long after it was made. */
 static void withdraw_blame(struct hearing *hearing)
 {
-	FOR_EACH_CLAIM(claim, hearing)
-	{
+	FOR_EACH_CLAIM (claim, hearing) {
 		if (claim->site.course != COURSE_GROWING && claim->role != ROLE_LEAK)
 			continue;
 		claim->role = hearing->growth.levelled ? ROLE_BOUNDED : ROLE_HINT;
@@ -146,9 +141,9 @@ static double most_pool_rate(const struct hearing *hearing)
 {
 	double rate = 0;
 
-	FOR_EACH_CLAIM(claim, hearing)
-	if (claim->site.marks & MARK_POOL)
-		rate += claim->site.rate + claim->site.rate_error;
+	FOR_EACH_CLAIM (claim, hearing)
+		if (claim->site.marks & MARK_POOL)
+			rate += claim->site.rate + claim->site.rate_error;
 	return rate;
 }
 
