@@ -22,15 +22,16 @@ struct runtime {
 	struct process process;
 	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
-	uint64_t files_hash; /* of the mappings that are read from their files where need be */
+	uint64_t files_hash;	  /* of the mappings that are read from their files where need be */
 	struct image *scan_image; /* refreshing the caller's would hide changes of code from it */
 };
 
 static bool is_read(const struct runtime *runtime, const struct mapping *mapping)
 {
 	FOR_EACH_WITH (detect, runtime)
-		if (mapping->module ? mapping->module == presence->module && !mapping->executable
-				    : text_matches(mapping->path, presence->language->mapped_files ?: ""))
+		if (mapping->module
+			    ? mapping->module == presence->module && !mapping->executable
+			    : text_matches(mapping->path, presence->language->mapped_files ?: ""))
 			return true;
 	return false;
 }

@@ -65,7 +65,8 @@ void memory_drop_files(struct memory *memory)
 		close(memory->files[--memory->file_count].fd);
 }
 
-static const struct file_part *file_within(const struct memory *memory, uint64_t address, size_t size)
+static const struct file_part *file_within(const struct memory *memory, uint64_t address,
+					   size_t size)
 {
 	for (size_t i = 0; i < memory->file_count; i++)
 		if (address < memory->files[i].end && memory->files[i].start < address + size)
@@ -174,7 +175,8 @@ ssize_t memory_read_present(struct memory *memory, uint64_t address, void *buffe
 		return read_contents(memory, address, buffer, size);
 	memset(buffer, 0, size); /* as the rest of a file's last page is */
 	while (done < size) {
-		size_t part = MIN(size - done, memory->page_size - (address + done) % memory->page_size);
+		size_t part =
+			MIN(size - done, memory->page_size - (address + done) % memory->page_size);
 		ssize_t got = read_from_either(memory, address + done, (char *)buffer + done, part);
 
 		if (got < 0)

@@ -49,7 +49,8 @@ Test(exits, what_was_not_scanned_is_not_cleared)
 {
 	cr_expect_eq(gate("--", QUIZ, "forking").status, 4);
 	cr_expect_eq(gate("--", "sh", "-c", "/bin/true; true").status, 4);
-	cr_expect_eq(gate("--", "sh", "-c", "\"$0\"; timeout 60 \"$0\" leaky; true", QUIZ).status, 4);
+	cr_expect_eq(gate("--", "sh", "-c", "\"$0\"; timeout 60 \"$0\" leaky; true", QUIZ).status,
+		     4);
 }
 
 static bool is_stopped(pid_t pid)

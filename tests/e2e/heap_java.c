@@ -58,7 +58,9 @@ static void expect_holders(struct child target)
 
 	expect_sound_census(&finding);
 	/* Being registered for finalization holds nothing. */
-	cr_expect_lt(expect_holder(&finding, "JavaHeap.openOrders", "JavaHeap$Order", ITEMS)->shared_bytes, 10 * ITEM_BYTES);
+	cr_expect_lt(expect_holder(&finding, "JavaHeap.openOrders", "JavaHeap$Order", ITEMS)
+			     ->shared_bytes,
+		     10 * ITEM_BYTES);
 	expect_holder(&finding, "JavaHeap.latest", "JavaHeap$Link", ITEMS);
 	expect_holder(&finding, "thread worker-*: threadLocals[JavaHeap.audit]", "JavaHeap$Audit",
 		      ITEMS);
@@ -85,8 +87,11 @@ static void drop_file_pages(const struct child *target, const char *name)
 	cr_assert(modules_new(&modules) == 0 && image_new(modules, target->pid, &image) == 0);
 	mappings = image_mappings(image, &count);
 	for (size_t i = 0; i < count; i++) {
-		struct iovec range = { (void *)mappings[i].start, mappings[i].end - mappings[i].start };
-		AUTO(close) int fd = text_ends_with(mappings[i].path, name) ? open(mappings[i].path, O_RDONLY) : -1;
+		struct iovec range = { (void *)mappings[i].start,
+				       mappings[i].end - mappings[i].start };
+		AUTO(close)
+		int fd = text_ends_with(mappings[i].path, name) ? open(mappings[i].path, O_RDONLY)
+								: -1;
 
 		dropped += fd >= 0 && fsync(fd) == 0 &&
 			   syscall(SYS_process_madvise, pidfd, &range, 1, MADV_PAGEOUT, 0) > 0;
@@ -120,7 +125,8 @@ Test(java_heap, compact_headers)
 /* As a shortage of memory does. The archive is a copy, since pages that others map would stay. */
 Test(java_heap, is_read_after_the_kernel_has_dropped_its_class_archive)
 {
-	AUTO(free) char *option = text_format("-XX:SharedArchiveFile=%s/classes.jsa", scratch_folder());
+	AUTO(free)
+	char *option = text_format("-XX:SharedArchiveFile=%s/classes.jsa", scratch_folder());
 	struct child target;
 
 	cr_assert_eq(run_program(WORDS(java(), "-Xmx128m", option, "-Xshare:dump")).status, 0);

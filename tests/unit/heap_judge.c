@@ -135,7 +135,8 @@ static struct finding judge_story(const struct story *story)
 		add_census(story, (double)SECONDS * i / (story->censuses - 1), &record);
 	finding_init(&finding);
 	cr_assert_eq(judge(&(struct evidence){ &(struct subject){ 0 }, 8, .sizes = sizes,
-					       .limit = { .bytes = story->room }, .heap = &record, .pools = { objects, classes } },
+					       .limit = { .bytes = story->room }, .heap = &record,
+					       .pools = { objects, classes } },
 			   &finding),
 		     0);
 	return finding;

@@ -51,8 +51,7 @@ static void recognise(const struct vm *vm, struct java_class *class, const char 
 		if (class->form == FORM_FINALIZER)
 			owner = vm_field(vm, owner, VM_CLASS_SUPER);
 		for (size_t i = 0; i < COUNT(special->fields) && special->fields[i]; i++)
-			class->offsets[i] =
-				class_find_field(vm, owner, false, special->fields[i]);
+			class->offsets[i] = class_find_field(vm, owner, false, special->fields[i]);
 	}
 }
 

@@ -5,8 +5,8 @@ const struct wording heap_words[] = {
 	{ "census_partial",
 	  "The census stopped after {0:#object}, at its limit of {1:objects|memory|time}. The heap "
 	  "is larger than this, and so are its holders." },
-	{ "forecast_follows_size",
-	  "The forecast follows the process's size, which grows {0:rate}: faster than its live heap." },
+	{ "forecast_follows_size", "The forecast follows the process's size, which grows {0:rate}: "
+				   "faster than its live heap." },
 	{ "heap_is_full", "Live objects fill over 90% of the heap's limit, so it has little room "
 			  "left to grow in, and the process may be doing little but collect." },
 	{ "live_heap_is_flat",

@@ -82,7 +82,7 @@ const struct wording tracer_words[] = {
 	{ "command_killed", "The command failed: {0} was ended by signal {1} ({2})." },
 	{ "process_refused", "{0}" },
 	{ "programs_not_held", "The command ran programs in another process group, as timeout "
-	  "does. They were not scanned at their exit." },
+			       "does. They were not scanned at their exit." },
 	{ "passers_by", "Processes that ended too soon to judge, and are not listed: {0:count}." },
 	{ "own_budget_overrun",
 	  "Following the targets and reporting used up leakd's own share of the budget, so probes "
