@@ -88,6 +88,9 @@ bool heap_leaf(struct heap_walk *walk, uint64_t address, uint32_t type, uint64_t
 void heap_weak_entry(struct heap_walk *walk, uint64_t key, uint64_t value, uint32_t type);
 /* The runtime sampled the allocation of the object being visited. Equal labels are one place. */
 void heap_origin(struct heap_walk *walk, uint64_t label);
+/* From now on the walk goes a level at a time, each in the order of addresses: for objects that do
+ * not lie near those that point to them. */
+void heap_go_by_levels(struct heap_walk *walk);
 /* Whether a root or an edge has led there so far. */
 bool heap_is_reached(const struct heap_walk *walk, uint64_t address);
 /* Lets the caller rest. Long loops ask every few thousand turns, and give up on false. */

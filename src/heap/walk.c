@@ -33,6 +33,7 @@ struct heap_walk {
 	struct heap_reader *reader;
 	struct pile marked;			 /* and not yet visited */
 	struct pile late_roots, vague, doubtful; /* not marked until their turn */
+	struct pile level; /* marked too, if it goes by levels; then `marked` is the next one */
 	struct late_edge *late_edges;
 	size_t late_edge_count, late_edge_room;
 	size_t vague_floor; /* those above it lie behind a late edge, and go before any stack */
@@ -41,7 +42,7 @@ struct heap_walk {
 	uint64_t leaf_bytes, origin; /* of the object being visited */
 	size_t node_room, edge_room, slot_room;
 	unsigned work;
-	bool is_visiting, has_origin;
+	bool is_visiting, has_origin, goes_by_levels;
 };
 
 static bool cut_short(struct heap_walk *walk, enum census_cut cut)
@@ -58,7 +59,7 @@ static size_t memory_needed(const struct heap_walk *walk)
 
 	return graph->node_count * (sizeof(struct node) + LATER_BYTES_A_NODE) +
 	       graph->edge_count * (sizeof(*graph->targets) + sizeof(*graph->slots)) +
-	       (walk->marked.count + walk->late_roots.count + walk->vague.count +
+	       (walk->marked.room * walk->goes_by_levels + walk->level.room + walk->marked.count + walk->late_roots.count + walk->vague.count +
 		walk->doubtful.count) *
 		       sizeof(struct pending) +
 	       walk->late_edge_count * sizeof(struct late_edge) +
@@ -255,6 +256,11 @@ void heap_origin(struct heap_walk *walk, uint64_t label)
 	walk->has_origin = true;
 }
 
+void heap_go_by_levels(struct heap_walk *walk)
+{
+	walk->goes_by_levels = true;
+}
+
 bool heap_is_reached(const struct heap_walk *walk, uint64_t address)
 {
 	return marks_has_address(&walk->graph->marks, address);
@@ -322,7 +328,7 @@ static int visit(struct heap_reader *reader, struct heap_walk *walk, struct pend
 		return result;
 	if (result >= 0 && is_plausible(object.type, object.bytes) &&
 	    object.outside <= LARGEST_OBJECT) {
-		if (walk->marked.count > marked + 1)
+		if (walk->marked.count > marked + 1 && !walk->goes_by_levels)
 			arrange(&walk->marked, marked);
 		add_node(walk, next.spot, &object);
 		return 0;
@@ -362,6 +368,14 @@ static struct pile *next_pile(struct heap_walk *walk)
 
 static bool take_next(struct heap_walk *walk, struct pending *next)
 {
+	if (walk->goes_by_levels && walk->level.count == 0 && walk->marked.count > 1) {
+		walk->level = TAKE_AND_SET(walk->marked, walk->level);
+		qsort(walk->level.items, walk->level.count, sizeof(*next), compare_pending);
+	}
+	if (walk->level.count > 0) {
+		*next = walk->level.items[--walk->level.count];
+		return true;
+	}
 	if (walk->marked.count > 0) {
 		*next = walk->marked.items[--walk->marked.count];
 		return true;
@@ -443,6 +457,7 @@ int graph_walk(struct heap_reader *reader, const struct census_options *options,
 	marks_init(&graph->marks);
 	result = mark(reader, &walk);
 	free(walk.marked.items);
+	free(walk.level.items);
 	free(walk.late_roots.items);
 	free(walk.vague.items);
 	free(walk.doubtful.items);

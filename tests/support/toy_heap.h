@@ -35,6 +35,7 @@ struct toy {
 	uint64_t spacing;	    /* of addresses */
 	int spoilings, busy_begins; /* still to come */
 	uint64_t visits;
+	bool is_scattered;
 };
 
 #define TOY_APPEND(items, count) (*(ARRAY_APPEND(items, count) ?: (abort(), (items))))
@@ -107,6 +108,8 @@ static inline int toy_visit(struct heap_reader *reader, struct heap_walk *walk,
 	const struct toy_object *object = &toy->objects[found->address / toy->spacing - 1];
 
 	toy->visits++;
+	if (toy->is_scattered)
+		heap_go_by_levels(walk);
 	if (object->origin)
 		heap_origin(walk, object->origin);
 	for (size_t i = 0; i < object->edge_count; i++) {

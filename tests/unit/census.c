@@ -125,6 +125,19 @@ Test(census, prefers_the_applications_path_to_any_shorter_one)
 	cr_expect_eq(expect_first(&world, BY_SIZE, "app.a.b.kept")->shared_bytes, 0);
 }
 
+Test(census, finds_the_same_by_levels)
+{
+	WORLD;
+	uint32_t table = add_map(&world, world.module, "index");
+
+	for (int i = 0; i < 50; i++)
+		fill(&world, add_map(&world, table, NULL), table, i);
+	take(&world, (struct census_options){ 0 });
+	world.toy.is_scattered = true;
+	cr_expect_eq(expect_first(&world, BY_SIZE, "app.index")->bytes, world.censuses[0].live_bytes);
+	cr_expect_eq(world.toy.visits, 2 * world.censuses[0].objects);
+}
+
 Test(census, takes_a_doubtful_edge_only_if_there_is_no_other)
 {
 	WORLD;

@@ -14,6 +14,8 @@
 #define FIRST_WITH_PINS 21
 #define FIRST_WITH_HEADERS 22
 #define VISITS_BETWEEN_CLOCKS 64
+#define FEW_READS 8192
+#define LEAST_VISITS_A_READ 16
 #define LOOK_EVERY (5 * MILLISECOND) /* for a collection */
 #define MOST_FRESH_POINTERS 4096     /* more are a container's items, and come from the cache */
 /* Of the collector's figure, which also counts what was made while it marked. */
@@ -102,7 +104,8 @@ static void go_rest(struct heap_reader *reader)
 	struct go_reader *go = (struct go_reader *)reader;
 	struct go_program *program = &go->program;
 
-	go->dropped = go->most_dropped_bytes = 0;
+	go->dropped = 0;
+	go->most_dropped_bytes = go->visits = 0;
 	free(TAKE(program->contents));
 	free(TAKE(program->spans.pages));
 	go_index_rest(&program->types.index);
@@ -340,6 +343,10 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 	struct go_span span;
 
 	look_for_collection(go);
+	/* Pages are read many times in a tree whose keys are random. Levels also get through the top
+	 * of a tree at once, which is the part that a collection is most likely to free. */
+	if (go->dropped > 0 || program->contents->reads > FEW_READS + go->visits / LEAST_VISITS_A_READ)
+		heap_go_by_levels(walk);
 	found = go_span_at(&program->spans, object->address);
 	if (program->contents->ended)
 		return -ESRCH;
