@@ -56,8 +56,9 @@ enum heap_root_kind {
 /* A slot says which of an object's references an edge is, for name_edge(): the number of a field,
  * say. It should mean the same in all objects of one type. The slot is named, not the pointer found
  * again, because the head of a growing chain has changed by then. */
-#define HEAP_ELEMENT 0xffffU /* an item, key or value, shown as […]; so is a slot from 0xfffe up \
-			      */
+#define HEAP_ELEMENT                                                                               \
+	0xffffU /* an item, key or value, shown as […]; so is a slot from 0xfffe up              \
+		 */
 
 struct heap_walk;
 
@@ -73,6 +74,11 @@ void heap_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t
  * the object first: for untyped and interior pointers. Roots of the last two kinds are followed
  * after those of the first two, and before these. */
 void heap_vague_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot);
+/* As heap_vague_edge(), where a collection can give the address to another object before its turn.
+ * After heap_note_collection() it is doubtful, unless read_pointer() still finds it at `place`. */
+void heap_vague_pointer(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot,
+			uint64_t place);
+void heap_note_collection(struct heap_walk *walk);
 /* For an untyped pointer that is often replaced, as the root of a tree that is copied on each write
  * is. It is followed after the typed edges and before any stack. By then `address` may have been
  * freed, so read_pointer() is asked what `place` holds. */
@@ -143,8 +149,8 @@ struct heap_methods {
 	 * object is there, and its edges are dropped. Any other error ends the census. */
 	int (*visit)(struct heap_reader *reader, struct heap_walk *walk,
 		     struct heap_object *object);
-	/* Only for heap_late_edge(). Sets the address and the type of what the pointer at `place`
-	 * leads to now, or leaves them 0. */
+	/* Only for edges with a `place`. Sets the address and the type of what the pointer there
+	 * leads to now; or leaves them 0, as when the object that it was in has been freed. */
 	void (*read_pointer)(struct heap_reader *reader, uint64_t place,
 			     struct heap_object *target);
 	/* Optional. Whether a collection since begin() moved or freed so much that the census must

@@ -36,6 +36,9 @@ struct heap_walk {
 	struct pile level; /* marked too, if it goes by levels; then `marked` is the next one */
 	struct late_edge *late_edges;
 	size_t late_edge_count, late_edge_room;
+	struct late_edge *sources; /* of those in `vague`; with no place if it is not known */
+	size_t source_room;
+	uint32_t edges_at_collection;
 	size_t vague_floor; /* those above it lie behind a late edge, and go before any stack */
 	struct entry *entries;
 	size_t entry_count;
@@ -43,6 +46,7 @@ struct heap_walk {
 	size_t node_room, edge_room, slot_room;
 	unsigned work;
 	bool is_visiting, has_origin, goes_by_levels;
+	bool is_at_top; /* no typed edge has been followed since the last late one */
 };
 
 static bool cut_short(struct heap_walk *walk, enum census_cut cut)
@@ -59,10 +63,10 @@ static size_t memory_needed(const struct heap_walk *walk)
 
 	return graph->node_count * (sizeof(struct node) + LATER_BYTES_A_NODE) +
 	       graph->edge_count * (sizeof(*graph->targets) + sizeof(*graph->slots)) +
-	       (walk->marked.room * walk->goes_by_levels + walk->level.room + walk->marked.count + walk->late_roots.count + walk->vague.count +
-		walk->doubtful.count) *
+	       (walk->marked.room * walk->goes_by_levels + walk->level.room + walk->marked.count +
+		walk->late_roots.count + walk->vague.count + walk->doubtful.count) *
 		       sizeof(struct pending) +
-	       walk->late_edge_count * sizeof(struct late_edge) +
+	       (walk->late_edge_count + walk->vague.count) * sizeof(struct late_edge) +
 	       graph->origin_count * sizeof(struct origin) +
 	       walk->entry_count * sizeof(struct entry) + graph->root_count * sizeof(struct root) +
 	       graph->type_count * sizeof(struct type_total) + marks_memory(&graph->marks);
@@ -171,9 +175,31 @@ void heap_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t
 	add_edge(walk, reach(walk, &walk->marked, address, type), stored_slot(slot));
 }
 
+static uint32_t reach_vaguely(struct heap_walk *walk, uint64_t address, uint32_t type,
+			      struct late_edge source)
+{
+	if (!HAS_ROOM(walk, walk->sources, walk->vague.count, walk->source_room))
+		return NO_SPOT;
+	walk->sources[walk->vague.count] = source;
+	return reach(walk, &walk->vague, address, type);
+}
+
+void heap_vague_pointer(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot,
+			uint64_t place)
+{
+	struct late_edge source = { place, walk->graph->edge_count };
+
+	add_edge(walk, reach_vaguely(walk, address, type, source), stored_slot(slot));
+}
+
 void heap_vague_edge(struct heap_walk *walk, uint64_t address, uint32_t type, uint32_t slot)
 {
-	add_edge(walk, reach(walk, &walk->vague, address, type), stored_slot(slot));
+	heap_vague_pointer(walk, address, type, slot, 0);
+}
+
+void heap_note_collection(struct heap_walk *walk)
+{
+	walk->edges_at_collection = walk->graph->edge_count;
 }
 
 void heap_late_edge(struct heap_walk *walk, uint64_t address, uint64_t place, uint32_t slot)
@@ -349,7 +375,9 @@ static void follow_late_edge(struct heap_walk *walk, struct late_edge late)
 
 	walk->reader->methods->read_pointer(walk->reader, late.place, &target);
 	walk->vague_floor = walk->vague.count;
-	walk->graph->targets[late.edge] = reach(walk, &walk->vague, target.address, target.type);
+	walk->is_at_top = true;
+	walk->graph->targets[late.edge] =
+		reach_vaguely(walk, target.address, target.type, (struct late_edge){ 0 });
 }
 
 /* What lasts goes before what comes and goes, so that it has the same types in each census. */
@@ -366,27 +394,54 @@ static struct pile *next_pile(struct heap_walk *walk)
 	return walk->vague.count > 0 ? &walk->vague : &walk->doubtful;
 }
 
+/* For the one that was just taken from `vague`. Its edge is then made doubtful. */
+static bool is_outdated(struct heap_walk *walk, uint32_t spot)
+{
+	struct late_edge source = walk->sources[walk->vague.count];
+	struct heap_object target = { 0 };
+
+	if (!source.place || source.edge >= walk->edges_at_collection)
+		return false;
+	walk->reader->methods->read_pointer(walk->reader, source.place, &target);
+	if (target.address == marks_address(&walk->graph->marks, spot))
+		return false;
+	walk->graph->slots[source.edge] = SLOT_DOUBTFUL;
+	push(walk, &walk->doubtful, spot, 0);
+	return true;
+}
+
+static bool take_unmarked(struct heap_walk *walk, struct pile *pile, struct pending *next)
+{
+	*next = pile->items[--pile->count];
+	if ((pile == &walk->vague && count_work(walk) && is_outdated(walk, next->spot)) ||
+	    marks_has(&walk->graph->marks, next->spot))
+		return false;
+	marks_flip(&walk->graph->marks, next->spot);
+	return true;
+}
+
 static bool take_next(struct heap_walk *walk, struct pending *next)
 {
+	struct pile *pile;
+
+	/* The untyped top of a tree is replaced often, so it must not wait for the first typed
+	 * branch. */
+	while (walk->is_at_top && walk->vague.count > walk->vague_floor)
+		if (take_unmarked(walk, &walk->vague, next))
+			return true;
+	walk->is_at_top = false;
 	if (walk->goes_by_levels && walk->level.count == 0 && walk->marked.count > 1) {
 		walk->level = TAKE_AND_SET(walk->marked, walk->level);
 		qsort(walk->level.items, walk->level.count, sizeof(*next), compare_pending);
 	}
-	if (walk->level.count > 0) {
-		*next = walk->level.items[--walk->level.count];
-		return true;
-	}
-	if (walk->marked.count > 0) {
-		*next = walk->marked.items[--walk->marked.count];
-		return true;
-	}
-	for (struct pile *pile; (pile = next_pile(walk))->count > 0;) {
+	pile = walk->level.count > 0 ? &walk->level : &walk->marked;
+	if (pile->count > 0) {
 		*next = pile->items[--pile->count];
-		if (!marks_has(&walk->graph->marks, next->spot)) {
-			marks_flip(&walk->graph->marks, next->spot);
-			return true;
-		}
+		return true;
 	}
+	while ((pile = next_pile(walk))->count > 0)
+		if (take_unmarked(walk, pile, next))
+			return true;
 	return false;
 }
 
@@ -462,6 +517,7 @@ int graph_walk(struct heap_reader *reader, const struct census_options *options,
 	free(walk.vague.items);
 	free(walk.doubtful.items);
 	free(walk.late_edges);
+	free(walk.sources);
 	/* Asked at once: a collection that comes after the walk has spoiled nothing. */
 	if (result >= 0 && is_spoiled(reader, graph))
 		result = -EAGAIN;

@@ -23,7 +23,7 @@ static void apply(struct toy *toy, const uint8_t *order)
 	else if (order[0] % 8 == 2)
 		toy_root(toy, order[2] % 4, name, from);
 	else if (order[0] % 8 == 3)
-		toy_link(toy, from, (struct toy_edge){ to, order[3], order[0] / 8 % 5 });
+		toy_link(toy, from, (struct toy_edge){ to, order[3], order[0] / 8 % 6 });
 	else
 		toy_edge(toy, from, name, to);
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum toy_link { TOY_STRONG, TOY_VAGUE, TOY_LEAF, TOY_WEAK_ENTRY, TOY_DOUBTFUL };
+enum toy_link { TOY_STRONG, TOY_VAGUE, TOY_LEAF, TOY_WEAK_ENTRY, TOY_DOUBTFUL, TOY_OUTDATED };
 
 struct toy {
 	struct heap_reader reader;
@@ -123,14 +123,26 @@ static inline int toy_visit(struct heap_reader *reader, struct heap_walk *walk,
 			heap_vague_edge(walk, address, 0, edge->slot);
 		else if (edge->link == TOY_DOUBTFUL)
 			heap_doubtful_edge(walk, address, 0);
+		else if (edge->link == TOY_OUTDATED)
+			heap_vague_pointer(walk, address, 0, edge->slot, found->address);
 		else if (edge->link == TOY_LEAF)
 			heap_leaf(walk, address, target->type, target->bytes);
 		else
 			heap_weak_entry(walk, edge->slot * toy->spacing, address, 0);
 	}
+	heap_note_collection(walk);
 	*found = (struct heap_object){ found->address, object->type, object->bytes,
 				       object->outside };
 	return object->type ? 0 : -EFAULT;
+}
+
+/* Only outdated edges have a place, and nothing is there any more. */
+static inline void toy_read_pointer(struct heap_reader *reader, uint64_t place,
+				    struct heap_object *target)
+{
+	(void)reader;
+	(void)place;
+	target->address = 0;
 }
 
 static inline bool toy_is_spoiled(struct heap_reader *reader, const struct heap_tally *tally)
@@ -169,6 +181,7 @@ static inline struct toy toy_new(void)
 		.begin = toy_begin,
 		.roots = toy_roots,
 		.visit = toy_visit,
+		.read_pointer = toy_read_pointer,
 		.is_spoiled = toy_is_spoiled,
 		.describe_type = toy_describe_type,
 		.name_root = toy_name_root,

@@ -134,7 +134,8 @@ Test(census, finds_the_same_by_levels)
 		fill(&world, add_map(&world, table, NULL), table, i);
 	take(&world, (struct census_options){ 0 });
 	world.toy.is_scattered = true;
-	cr_expect_eq(expect_first(&world, BY_SIZE, "app.index")->bytes, world.censuses[0].live_bytes);
+	cr_expect_eq(expect_first(&world, BY_SIZE, "app.index")->bytes,
+		     world.censuses[0].live_bytes);
 	cr_expect_eq(world.toy.visits, 2 * world.censuses[0].objects);
 }
 
@@ -154,6 +155,18 @@ Test(census, takes_a_doubtful_edge_only_if_there_is_no_other)
 	cr_expect_eq(expect_first(&world, BY_SIZE, "server.kept")->shared_bytes, 0);
 	cr_assert_eq(world.finding.holder_count, 2);
 	cr_expect_str_eq(world.finding.holders[1].path, "app.gauge[…]");
+}
+
+Test(census, doubts_a_pointer_that_a_collection_outdated)
+{
+	WORLD;
+	uint32_t table = add_map(&world, add(&world, world.module, "state", world.object), "root");
+	uint32_t newer = toy_object(&world.toy, world.table, 0); /* where a cached item was */
+
+	fill(&world, table, newer, 100);
+	toy_link(&world.toy, world.module,
+		 (struct toy_edge){ newer, toy_name(&world.toy, "cache"), TOY_OUTDATED });
+	cr_expect_eq(expect_first(&world, BY_SIZE, "app.state.root")->count, 100);
 }
 
 Test(census, keeps_a_holders_path_when_a_snapshot_offers_a_shorter_one)

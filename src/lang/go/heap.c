@@ -13,7 +13,7 @@
 #define EARLIEST_VERSION 19
 #define FIRST_WITH_PINS 21
 #define FIRST_WITH_HEADERS 22
-#define VISITS_BETWEEN_CLOCKS 64
+#define VISITS_BETWEEN_CLOCKS 16
 #define FEW_READS 8192
 #define LEAST_VISITS_A_READ 16
 #define LOOK_EVERY (5 * MILLISECOND) /* for a collection */
@@ -88,15 +88,18 @@ static void forget_memory(struct go_program *program, uint64_t collections)
 	go_spans_forget(&program->spans);
 }
 
-static void look_for_collection(struct go_reader *go)
+static void look_for_collection(struct go_reader *go, struct heap_walk *walk)
 {
 	struct heap_signals now = { 0 };
 
 	if (go->visits++ % VISITS_BETWEEN_CLOCKS != 0 || clock_now() - go->looked_at < LOOK_EVERY)
 		return;
 	go->looked_at = clock_now();
-	if (go_signals(&go->reader, &now) == 0 && now.collections != go->program.spans.collections)
+	if (go_signals(&go->reader, &now) == 0 &&
+	    now.collections != go->program.spans.collections) {
 		forget_memory(&go->program, now.collections);
+		heap_note_collection(walk);
+	}
 }
 
 static void go_rest(struct heap_reader *reader)
@@ -197,8 +200,9 @@ static void follow(struct go_reader *go, struct heap_walk *walk, const struct pa
 	else if (to.leaf_bytes)
 		heap_leaf(walk, to.object, to.type, to.leaf_bytes);
 	else if (to.is_vague)
-		heap_vague_edge(walk, to.object, to.type == GO_UNTYPED ? pattern->untyped : to.type,
-				slot);
+		heap_vague_pointer(walk, to.object,
+				   to.type == GO_UNTYPED ? pattern->untyped : to.type, slot,
+				   pattern->start + offset);
 	else
 		heap_edge(walk, to.object, to.type, slot);
 }
@@ -206,8 +210,12 @@ static void follow(struct go_reader *go, struct heap_walk *walk, const struct pa
 static void go_read_pointer(struct heap_reader *reader, uint64_t place, struct heap_object *target)
 {
 	struct go_reader *go = (struct go_reader *)reader;
+	const struct go_span *span = go_span_following(&go->program.spans, place);
 	struct go_reference to;
 
+	if (span ? !go_span_uses(&go->program.spans, span, place)
+		 : !go_globals_at(&go->program, place))
+		return;
 	if (go->fresh_pointers++ < MOST_FRESH_POINTERS)
 		pages_forget_one(go->program.contents, place);
 	if (go_refer(&go->program, pages_read_word(go->program.contents, place), GO_UNTYPED, &to))
@@ -342,10 +350,11 @@ static int go_visit(struct heap_reader *reader, struct heap_walk *walk, struct h
 	struct goroutine goroutine;
 	struct go_span span;
 
-	look_for_collection(go);
-	/* Pages are read many times in a tree whose keys are random. Levels also get through the top
-	 * of a tree at once, which is the part that a collection is most likely to free. */
-	if (go->dropped > 0 || program->contents->reads > FEW_READS + go->visits / LEAST_VISITS_A_READ)
+	look_for_collection(go, walk);
+	/* Pages are read many times in a tree whose keys are random. Levels also get through the
+	 * top of a tree at once, which is the part that a collection is most likely to free. */
+	if (go->dropped > 0 || go->fresh_pointers > 0 ||
+	    program->contents->reads > FEW_READS + go->visits / LEAST_VISITS_A_READ)
 		heap_go_by_levels(walk);
 	found = go_span_at(&program->spans, object->address);
 	if (program->contents->ended)

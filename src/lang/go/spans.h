@@ -66,12 +66,21 @@ static inline const struct go_span *go_span_at(struct go_spans *spans, uint64_t 
 	return address - span->start < span->bytes ? span : NULL;
 }
 
+/* Whether the slot held an object when the record was read. */
+static inline bool go_span_uses(struct go_spans *spans, const struct go_span *span,
+				uint64_t address)
+{
+	uint64_t index = (address - span->start) * span->reciprocal >> 32;
+
+	return index < span->first_free ||
+	       pages_read_number(spans->pages, span->used_bits + index / 8, 1) >> index % 8 & 1;
+}
+
 /* As go_span_at(), for a pointer that is to be followed. Its object may have been made since the
  * page was cached, and then the cache has a dead object in its place, with pointers of its own. */
 static inline const struct go_span *go_span_following(struct go_spans *spans, uint64_t address)
 {
 	const struct go_span *span = go_span_at(spans, address);
-	uint64_t index;
 
 	/* The runtime's own variables point at free pages, which are the next to be used. */
 	if (!span)
@@ -80,12 +89,9 @@ static inline const struct go_span *go_span_following(struct go_spans *spans, ui
 						.has_stacks
 			       ? go_spans_renew(spans, address)
 			       : NULL;
-	index = (address - span->start) * span->reciprocal >> 32;
-	if (!span->is_unswept &&
-	    (index < span->first_free ||
-	     pages_read_number(spans->pages, span->used_bits + index / 8, 1) >> index % 8 & 1))
-		return span;
-	return go_spans_renew(spans, address);
+	return !span->is_unswept && go_span_uses(spans, span, address)
+		       ? span
+		       : go_spans_renew(spans, address);
 }
 
 static inline uint64_t go_span_object(const struct go_span *span, uint64_t address)
