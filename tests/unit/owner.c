@@ -1,10 +1,7 @@
-/* The readers of heaps and of Python objects, given this process's own memory full of garbage. */
+/* The reader of malloc's heap, given this process's own memory full of garbage. */
 #include "heap/malloc/heap.h"
-#include "lang/cpython/holders/contents.h"
-#include "lang/cpython/holders/walk.h"
 
 #include <criterion/criterion.h>
-#include <math.h>
 #include <string.h>
 
 #define WORD_COUNT 32768
@@ -25,94 +22,6 @@ static uint64_t *make_garbage(uint64_t seed)
 		words[i] = choices[dice % COUNT(choices)];
 	}
 	return words;
-}
-
-/* Garbage seldom has a type, so some of it is given one. */
-static void plant_types(uint64_t *words, uint64_t seed)
-{
-	static const char *const names[] = {
-		"dict",	     "list",   "set",	   "tuple", "str",
-		"type",	     "module", "function", "cell",  "collections.deque",
-		"coroutine", "code",   "Plain"
-	};
-	enum { TYPE_WORDS = 128, NAME = 3, SIZE = 4, FLAGS = 21 };
-	uint64_t *objects = words + TYPE_WORDS * COUNT(names);
-	size_t count = (WORD_COUNT - TYPE_WORDS * COUNT(names)) / 8;
-
-	for (size_t i = 0; i < COUNT(names); i++) {
-		uint64_t *type = words + TYPE_WORDS * i;
-
-		type[1] = (uintptr_t)words;
-		type[NAME] = (uintptr_t)names[i];
-		type[SIZE] = 64;
-		type[FLAGS] = 1U << 31 | 1 << 14 | 1 << 12 | (hash_word(seed + i) & 0x14);
-	}
-	for (size_t i = 0; i < 8 * count; i++) {
-		if (i % 8 == 1)
-			objects[i] = (uintptr_t)(words +
-						 TYPE_WORDS * (hash_word(seed + i) % COUNT(names)));
-		else if (objects[i] - (uintptr_t)words < 8 * WORD_COUNT)
-			objects[i] = (uintptr_t)(objects + 8 * (objects[i] / 8 % count));
-	}
-}
-
-/* An interpreter whose sys.modules is a dict of the garbage objects, in the layout of its version.
- */
-static void plant_interpreter(uint64_t *state, const uint64_t *words, struct cpython *python)
-{
-	uint64_t *dict = state + 8, *keys = state + 16;
-	bool is_short = python->layout.minor >= 11;
-
-	python->runtime_address = (uintptr_t)state;
-	python->layout.offsets.runtime_interpreters = 0;
-	python->layout.offsets.interpreter_modules = 8;
-	python->layout.offsets.interpreter_next = 0; /* a cycle */
-	python->layout.offsets.interpreter_threads = 16;
-	state[0] = (uintptr_t)state;
-	state[1] = (uintptr_t)dict;
-	state[2] = (uintptr_t)(words + WORD_COUNT / 2);
-	dict[0] = 1;
-	dict[1] = (uintptr_t)words;
-	dict[4] = (uintptr_t)keys;
-	keys[1] = is_short ? 0x606 : 64;
-	keys[is_short ? 3 : 4] = 40;
-	for (size_t i = 5; i < 150; i++)
-		keys[i] = (uintptr_t)(words + WORD_COUNT - 8 * i);
-}
-
-Test(owner, garbage_objects_give_a_bounded_walk)
-{
-	AUTO(modules_free) struct modules *modules = NULL;
-	AUTO(image_free) struct image *image = NULL;
-	CLEARED(reader) struct reader own = { 0 };
-	struct reader *reader = &own;
-	size_t reached = 0;
-
-	cr_assert(modules_new(&modules) == 0 && image_new(modules, getpid(), &image) == 0);
-	cr_assert_eq(reader_init(getpid(), &(struct pacing){ 0 }, reader), 0);
-	for (uint64_t seed = 0; seed < SEEDS; seed++) {
-		AUTO(free) uint64_t *words = make_garbage(seed);
-		struct cpython python = { .layout = *cpython_layout_for(8 + seed % 7) };
-		uint64_t state[200] = { 0 };
-		struct walk walk = { 0 };
-
-		plant_types(words, seed);
-		plant_interpreter(state, words, &python);
-		objects_init(&walk.objects, reader, image, &python);
-		reader_begin(reader, 0.05);
-		walk_run(&walk);
-		reader_begin(reader, 0.05);
-		for (uint32_t i = 0; i < walk.count; i += 1 + walk.count / 20) {
-			AUTO(free) char *path = walk_path(&walk, i, NULL, 0);
-			struct contents contents;
-
-			contents_sample(&walk.objects, walk.nodes[i].object, 16, &contents);
-			cr_assert(path && strlen(path) < 4096 && isfinite(contents.item_bytes));
-		}
-		reached += walk.count;
-		walk_clear(&walk);
-	}
-	cr_expect_gt(reached, 40 * SEEDS);
 }
 
 Test(owner, a_garbage_heap_gives_blocks_that_hold_the_pointer)
