@@ -85,15 +85,13 @@ Test(losses, dropped_events_are_counted_and_blame_nothing)
 
 Test(losses, an_exec_is_followed_although_the_ring_is_full)
 {
-	struct child tracer = trace_start("--budget=10", "--", DEPOT, "spiking-away");
-	AUTO(free) char *out = NULL;
+	struct child target = child_start_ready(WORDS(DEPOT, "spiking-away"));
+	struct child tracer = trace_start("-p", target.pid_text.text, "--budget=10");
 
-	trace_await(&tracer, NULL, 2.5, NULL);
+	trace_await(&tracer, NULL, 1, NULL);
 	kill(tracer.pid, SIGSTOP);
-	cr_assert_eq(file_read(&out, KIB, "/proc/%d/task/%d/children", tracer.pid, tracer.pid), 0);
-	for (char *next = out; *next && *next != '\n'; next++)
-		kill((pid_t)strtol(next, &next, 10), SIGUSR1);
-	WAIT_FOR(child_printed(tracer.err, "spiked"));
+	kill(target.pid, SIGUSR1);
+	WAIT_FOR(child_printed(target.out, "spiked"));
 	kill(tracer.pid, SIGCONT);
 	trace_await(&tracer, "extending", 0, "extend_ledger");
 	cr_expect_gt(trace_interrupt(&tracer).lost_events, 0);

@@ -24,9 +24,16 @@ static bool names_keep(const struct finding *finding)
 	return site_with(finding, WORDS("keep", "serve", "<module>", "Py_Main"));
 }
 
+static const char *python2(void)
+{
+	if (!getenv("LEAKD_TEST_PYTHON2"))
+		cr_skip_test("Debian 12 has no Python 2: make test-runtimes runs this");
+	return installed_program("LEAKD_TEST_PYTHON2", NULL);
+}
+
 Test(python2, frames_have_their_functions_and_lines)
 {
-	const char *python = installed_program("LEAKD_TEST_PYTHON2", "/usr/bin/python2");
+	const char *python = python2();
 	char gap[GAP + 1] = "";
 	AUTO(free) char *script = text_format(SERVICE, (char *)memset(gap, '\n', GAP));
 	struct child target = child_start_ready(WORDS(python, scratch_file("service.py", script)));

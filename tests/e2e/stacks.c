@@ -191,11 +191,10 @@ Test(stacks, javascript_in_a_container, .init = need_node)
 			  ->own);
 }
 
-Test(stacks, node_without_a_perf_map_names_the_flag, .init = need_node)
+Test(stacks, node_needs_no_perf_map, .init = need_node)
 {
 	struct child target = child_start_ready(WORDS("node", "-e", KEEPER));
 	struct child tracer = start_tracing(&target);
 
-	expect_whole(await_site(&tracer, WORDS("v8::Function::Call")), WORDS("node::Start"));
-	cr_assert(child_printed(tracer.out, "--perf-basic-prof"));
+	expect_whole(await_site(&tracer, WORDS("keep", "tick")), WORDS("node::Start"));
 }
