@@ -5,9 +5,9 @@
 #include <stdint.h>
 
 enum heap_pool {
-	HEAP_POOL_OBJECTS,  /* the collected heap itself */
-	HEAP_POOL_CLASSES,  /* Metaspace */
-	HEAP_POOL_BUFFERS,  /* direct buffers and ArrayBuffers */
+	HEAP_POOL_OBJECTS, /* the collected heap itself */
+	HEAP_POOL_CLASSES, /* Metaspace */
+	HEAP_POOL_BUFFERS, /* direct buffers and ArrayBuffers */
 	HEAP_POOL_COUNT,
 };
 

@@ -23,8 +23,7 @@ static bool is_within(const json_t *part, const json_t *whole)
 Test(json, every_field_survives_reading_storing_copying_and_writing)
 {
 	AUTO(json_decref)
-	json_t *original = json_load_file(INCIDENT, 0, NULL),
-	       *stored = NULL, *written = NULL;
+	json_t *original = json_load_file(INCIDENT, 0, NULL), *stored = NULL, *written = NULL;
 	CLEARED(report) struct report report = incident(), read = { 0 }, copy = { 0 };
 
 	stored = report_to_json(&report);

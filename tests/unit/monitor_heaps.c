@@ -98,7 +98,7 @@ Test(heaps, garbage_over_a_flat_heap_is_no_leak)
 	UNTIL (2 * MIN_SPAN) {
 		grow(0, "java");
 		look_at(0, MIB);
-		if (world.time > MIN_SPAN / 2 && !is_growth(PROCESS(0)))
+		if (world.time > MIN_SPAN / 2.0 && !is_growth(PROCESS(0)))
 			cr_assert(isnan(PROCESS(0)->seconds_to_limit));
 	}
 	cr_assert_eq(count_blamed(), 0);

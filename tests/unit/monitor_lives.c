@@ -156,5 +156,6 @@ Test(lives, slight_growth_is_investigated_and_a_leak_only_once_sites_confirm_it)
 	cr_assert(PROCESS(0)->growing && PROCESS(0)->suspect && count_blamed() == 0);
 	cr_assert_eq(verdict_with_trace(5 * MIN_SPAN, 0.9), VERDICT_LEAK);
 	cr_assert_eq(verdict_with_trace(5 * MIN_SPAN, 0.1), VERDICT_UNDECIDED);
-	cr_assert_eq(verdict_with_trace(MIN_SPAN / 2, 0.9), VERDICT_UNDECIDED, "by an older trace");
+	cr_assert_eq(verdict_with_trace(MIN_SPAN / 2.0, 0.9), VERDICT_UNDECIDED,
+		     "by an older trace");
 }

@@ -85,8 +85,8 @@ Test(maps, a_tmpfs_is_shared_memory_wherever_it_is_mounted)
 		cr_skip_test("mounting needs root");
 	cr_assert(unshare(CLONE_NEWNS) == 0 &&
 		  mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
-	cr_assert_eq(mount("pool", "/mnt", "tmpfs", 0, NULL), 0);
-	cr_expect(maps_as_shared_memory(file_open(O_RDWR | O_TMPFILE, "/mnt")));
+	cr_assert_eq(mount("pool", "/var/tmp", "tmpfs", 0, NULL), 0);
+	cr_expect(maps_as_shared_memory(file_open(O_RDWR | O_TMPFILE, "/var/tmp")));
 }
 
 Test(maps, a_path_past_the_limit_is_cut_and_the_next_entry_is_read)
