@@ -75,10 +75,11 @@ static void follow_range(struct marker *marker, struct sweep sweep, bool globals
 /* A guessed block ends at the first page that is absent. */
 static void follow_guess(struct marker *marker, uint64_t start, uint64_t end)
 {
-	struct sweep sweep = { start, end };
+	for (uint64_t address = start; address < end;) {
+		struct sweep sweep = { address, MIN(end, (address | (PAGE_BYTES - 1)) + 1) };
 
-	for (uint64_t address = start;
-	     reader_sweep(marker->heap.reader, &sweep) && sweep.address == address;) {
+		if (!reader_sweep(marker->heap.reader, &sweep))
+			return;
 		for (size_t i = 0; i < sweep.count; i++, address += 8) {
 			if (address - start >= GUESSED_SIZE && sweep.words[i] &&
 			    !areas_at(&marker->heap.areas, sweep.words[i]))
