@@ -80,7 +80,6 @@ struct v8_version {
 	struct {
 		uint8_t data, positions, flags;
 		uint8_t sizes; /* of the instructions and their metadata; 0 if the stream has it */
-		uint8_t instructions; /* in the stream */
 	} code;
 	uint8_t handle_space, feedback_slots, weak_cell_target, bytecode_positions;
 	uint8_t position_flags; /* bits below the offset in an entry of a table of positions */
@@ -106,7 +105,8 @@ struct v8_types {
 struct v8_offsets {
 	uint16_t function_shared, function_context, shared_name, shared_script;
 	uint16_t buffer_length, buffer_store, bytecodes, descriptors;
-	uint16_t scope_names; /* in words, after the map */
+	uint16_t scope_names;  /* in words, after the map */
+	uint16_t instructions; /* in their stream, whose header is padded to suit the machine */
 	uint16_t baseline_kind;
 };
 

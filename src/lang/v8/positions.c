@@ -139,7 +139,7 @@ static int32_t baseline_position(struct v8 *v8, const struct v8_bytecode_sizes *
 /* The function's own code may have been replaced since, so the stream is found by its header. */
 static uint64_t stream_around(struct v8 *v8, uint64_t address)
 {
-	uint64_t header = v8->layout.version->code.instructions;
+	uint64_t header = v8->layout.offsets.instructions;
 	uint64_t start = address & -CODE_ALIGNMENT;
 
 	for (; address - start < LONGEST_CODE && v8_borrow(v8, start - header, V8_WORD);
@@ -185,7 +185,7 @@ size_t v8_compiled_positions(struct v8 *v8, const struct v8_bytecode_sizes *size
 {
 	const struct v8_version *version = v8->layout.version;
 	uint64_t stream = stream_around(v8, address), code = v8_stream_code(v8, stream);
-	uint64_t offset = address - (stream - 1 + version->code.instructions);
+	uint64_t offset = address - (stream - 1 + v8->layout.offsets.instructions);
 
 	positions[0] = (struct v8_position){ function, -1 };
 	if (!code)

@@ -230,5 +230,5 @@ uint64_t v8_stream_bytes(struct v8 *v8, uint64_t stream)
 				 ? v8_field(v8, v8_stream_code(v8, stream), version->code.sizes)
 				 : v8_number(v8, stream, STREAM_SIZE, 4);
 
-	return (version->code.instructions + (sizes & UINT32_MAX) + (sizes >> 32) + 7) & ~7ULL;
+	return (v8->layout.offsets.instructions + (sizes & UINT32_MAX) + (sizes >> 32) + 7) & ~7ULL;
 }
