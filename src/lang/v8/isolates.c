@@ -126,7 +126,11 @@ struct heap_level v8_isolate_level(const struct v8_isolates *isolates, size_t in
 	uint64_t holder =
 		version->heap.limits ? read_word(isolates, heap + version->heap.limits) : heap;
 	uint64_t limit = read_word(isolates, holder + version->heap.limit);
+#ifdef __x86_64__
 	uint64_t live = read_word(isolates, holder + version->heap.live);
+#else /* it lies behind mutexes, whose size is another here */
+	uint64_t live = 0;
+#endif
 
 	if (limit == 0 || read_word(isolates, holder + version->heap.limit + 16) != 2 * limit)
 		return (struct heap_level){ 0 };
