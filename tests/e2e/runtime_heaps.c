@@ -17,7 +17,7 @@ static struct child start_java(const char *collector, const char *habit)
 		cr_skip_test("only Node is being tested");
 	if (access(TARGET("JavaService.class"), R_OK) != 0)
 		cr_skip_test("javac is not installed");
-	return child_start_ready(WORDS(installed_program("LEAKD_TEST_JAVA", "/usr/bin/java"),
+	return child_start_ready(WORDS(optional_program("LEAKD_TEST_JAVA", "/usr/bin/java"),
 				       "-XX:-UsePerfData", collector, "-cp", classes, "JavaService",
 				       habit));
 }
