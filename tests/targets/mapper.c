@@ -114,11 +114,18 @@ NAMED static void start_errand(long beat)
 		pthread_create(&thread, NULL, run_errand, NULL);
 }
 
+#define CROWD 48
+
+static pthread_barrier_t wave;
+
+/* In waves, so that an emulated machine has time for its tracer too. */
 static void *crowd_in(void *unused)
 {
 	for (;;) {
-		munmap(map(NULL, 256 * PAGE, MAP_POPULATE), 256 * PAGE);
-		usleep(1000);
+		sleep(3);
+		pthread_barrier_wait(&wave);
+		for (int i = 0; i < 3; i++)
+			munmap(map(NULL, 256 * PAGE, MAP_POPULATE), 256 * PAGE);
 	}
 	return unused;
 }
@@ -127,7 +134,8 @@ static void gather_crowd(void) /* more threads wait in mapping calls than a kret
 {
 	pthread_t thread;
 
-	for (int i = 0; i < 48; i++)
+	pthread_barrier_init(&wave, NULL, CROWD);
+	for (int i = 0; i < CROWD; i++)
 		pthread_create(&thread, NULL, crowd_in, NULL);
 }
 
