@@ -74,6 +74,29 @@ def trace():
     yield f"named after {named:.0f} s; {describe(*blame)}" if blame else "not named"
 
 
+def flood_sites(rest):
+    """The sites of the small blocks, `rest` seconds after the last was allocated."""
+    with started(DEPOT, "flooding") as target:
+        with started(LEAKD, "trace", "-p", target.pid, "--format", "json", ready=False) as tracer:
+            target.stdout.readline()
+            time.sleep(rest)
+            tracer.send_signal(signal.SIGINT)
+            sites = json.load(tracer.stdout)["findings"][0]["sites"]
+    return [site for site in sites
+            if site["frames"] and site["frames"][0].get("function") == "lose_stamp"]
+
+
+def flood():
+    """10 million blocks of 12 bytes in 20 s, among 200,000 larger ones. RUNS=5 traces of each."""
+    for rest in (0, 8):
+        runs = [flood_sites(rest) for _ in range(int(os.environ.get("RUNS", "5")))]
+        millions = sorted(sum(site["count"] for site in sites) / 1e6 for sites in runs)
+        blamed = sum(bool(sites) and max(sites, key=lambda site: site["count"])["role"] == "leak"
+                     for sites in runs)
+        yield (f"{rest} s after the last: {', '.join(f'{count:.2f}' for count in millions)} "
+               f"million; blamed in {blamed} of {len(runs)}")
+
+
 def back_off():
     """From a quiet process turning busy until its probes are out."""
     delays = []
@@ -230,7 +253,7 @@ def short():
 
 
 PARTS = {part.__name__: part
-         for part in (pair, trace, back_off, watch, redis, daemon, node, snapshot, short)}
+         for part in (pair, trace, flood, back_off, watch, redis, daemon, node, snapshot, short)}
 if os.geteuid() != 0 or set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"{__doc__}\nParts: {' '.join(PARTS)}")
 for chosen in sys.argv[1:] or PARTS:

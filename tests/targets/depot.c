@@ -200,6 +200,8 @@ static void flood(long beat) /* 10 million live blocks, under 131,072 stacks */
 			take_turn(route++, 17);
 		lose_stamp();
 	}
+	if (beat == 2000)
+		dprintf(STDOUT_FILENO, "full\n");
 }
 
 static void fork_workers(long beat)
