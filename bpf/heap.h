@@ -2,6 +2,7 @@
 #pragma once
 
 #include "holds.h"
+#include "thread_cache.h"
 #include "walk.h"
 
 #define LONGEST_CALL_TIME 1000000000ULL
@@ -35,12 +36,30 @@ static __always_inline bool is_inside(const struct call *call, const struct proc
 	return now - call->time < LONGEST_UNCHECKED_CALL_TIME;
 }
 
-/* Returns whether the call is recorded. */
+static __always_inline void finish(const struct process *process, struct call *call, __u64 block)
+{
+	struct block_event event = { head_of(process, EVENT_ALLOCATE, 0), .address = block };
+
+	call->sp = 0;
+	if (call->action == POINT_RESIZE)
+		event.old_address = call->block;
+	/* A failed call changes nothing, except that a resize to nothing frees. */
+	if (event.address == 0 && (event.old_address == 0 || call->size != 0))
+		return;
+	call->result = event.address;
+	event.time = call->time;
+	event.size = call->size;
+	event.stack_key = call->stack_key;
+	send(process, &event, sizeof(event), BPF_RB_NO_WAKEUP);
+}
+
+/* Returns whether the call's return is awaited. */
 static __always_inline bool enter(struct pt_regs *regs, const struct process *process,
-				  struct call *call, const struct placed_point *placed)
+				  struct call *call, const struct placed_point *placed,
+				  const bool in_session)
 {
 	const struct point *point = &placed->point;
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = bpf_ktime_get_ns(), block = 0;
 	struct position caller = { .sp = regs->sp + CALL_PUSHES, .fp = regs->FP };
 
 	if (!call) {
@@ -80,31 +99,28 @@ static __always_inline bool enter(struct pt_regs *regs, const struct process *pr
 	call->block = argument(regs, point->block);
 	call->stack_key = take_stack(process, &caller, CALL_PUSHES, regs, now,
 				     &process->slot->heap_walk_time);
-	return true;
+	if (in_session && placed->has_thread_cache)
+		block = cache_foretell(&call->cache, mix(regs->PC, process->slot->image),
+				       call->size);
+	if (block)
+		finish(process, call, block);
+	return !block;
 }
 
 static __always_inline void leave(const struct pt_regs *regs, const struct process *process,
 				  struct call *call, __u64 entry_sp, __u8 result_in)
 {
-	struct block_event event = { head_of(process, EVENT_ALLOCATE, 0) };
+	__u64 block, wrong;
 
 	if (!call || call->sp != entry_sp || call->burst != process->slot->burst)
 		return;
-	call->sp = 0;
-	event.address =
-		argument(regs, result_in == POINT_NO_ARGUMENT ? POINT_RESULT_REGISTER : result_in);
+	block = argument(regs, result_in == POINT_NO_ARGUMENT ? POINT_RESULT_REGISTER : result_in);
 	if (call->action == POINT_ALLOCATE_INTO)
-		event.address = (__u32)event.address == 0 ? user_word(call->block) : 0;
-	if (call->action == POINT_RESIZE)
-		event.old_address = call->block;
-	/* A failed call changes nothing, except that a resize to nothing frees. */
-	if (event.address == 0 && (event.old_address == 0 || call->size != 0))
-		return;
-	call->result = event.address;
-	event.time = call->time;
-	event.size = call->size;
-	event.stack_key = call->stack_key;
-	send(process, &event, sizeof(event), BPF_RB_NO_WAKEUP);
+		block = (__u32)block == 0 ? user_word(call->block) : 0;
+	wrong = cache_check(&call->cache, block);
+	if (wrong)
+		__sync_fetch_and_add(&process->slot->lost, wrong);
+	finish(process, call, block);
 }
 
 static __always_inline void release(const struct pt_regs *regs, const struct process *process,
@@ -151,8 +167,8 @@ static __always_inline const struct placed_point *find_point(const struct proces
 	return placed;
 }
 
-/* Returns whether this hit needs its return probe. */
-static __always_inline bool handle_uprobe(struct pt_regs *regs)
+/* Returns whether this hit needs its return probe, which only a session can do without. */
+static __always_inline bool handle_uprobe(struct pt_regs *regs, const bool in_session)
 {
 	const struct placed_point *placed;
 	struct process process;
@@ -175,6 +191,8 @@ static __always_inline bool handle_uprobe(struct pt_regs *regs)
 			process.slot->first_stray_hit = process.slot->last_stray_hit;
 		return false;
 	}
+	if (placed && call) /* a signal handler's call may change the cache under one in progress */
+		call->cache.foretold = 0;
 	if (!placed)
 		leave(regs, &process, call, regs->sp - CALL_PUSHES, POINT_NO_ARGUMENT);
 	else if (placed->point.action == POINT_FREE)
@@ -184,6 +202,6 @@ static __always_inline bool handle_uprobe(struct pt_regs *regs)
 	else if (placed->point.action == POINT_LOADER)
 		announce(&process, EVENT_LOADER);
 	else
-		return enter(regs, &process, call, placed) && placed->return_probe;
+		return enter(regs, &process, call, placed, in_session) && placed->return_probe;
 	return false;
 }

@@ -24,6 +24,14 @@ struct recent_point {
 
 enum { RECENT_ENTRY, RECENT_FREE, RECENT_RETURN, RECENT_POINTS };
 
+/* What bpf/thread_cache.h has learned of a thread. */
+struct thread_cache {
+	__u64 function; /* the malloc, and the image, that it holds for */
+	__u64 foretold; /* the result of the call in progress, or 0 */
+	__u16 word;	/* which of the thread's variables points to the cache */
+	__u8 lists_at, right, unchecked;
+};
+
 /* A thread's allocator call in progress. */
 struct call {
 	__u64 sp; /* at its entry; 0 if there is none */
@@ -32,6 +40,7 @@ struct call {
 	__u64 result; /* once it has returned */
 	__u32 burst;
 	__u8 action, has_return_probe;
+	struct thread_cache cache;
 	struct recent_point recent[RECENT_POINTS];
 };
 
@@ -94,6 +103,17 @@ __noinline int pid_in_namespace(__u64 task_address)
 	return 0;
 }
 
+/* As bpf_get_current_pid_tgid(). Kernels that have the typed task inline the call for it. */
+static __always_inline __u64 current_ids(void)
+{
+	const struct task_struct *task;
+
+	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+		return bpf_get_current_pid_tgid();
+	task = bpf_get_current_task_btf();
+	return (__u64)task->tgid << 32 | (__u32)task->pid;
+}
+
 static __always_inline __u32 current_pid(__u64 ids)
 {
 	return pid_namespace ? (__u32)pid_in_namespace(bpf_get_current_task()) : ids >> 32;
@@ -101,7 +121,7 @@ static __always_inline __u32 current_pid(__u64 ids)
 
 static __always_inline bool find_process(struct process *process)
 {
-	__u64 ids = bpf_get_current_pid_tgid();
+	__u64 ids = current_ids();
 	__u32 pid = current_pid(ids);
 	__u64 latest = *(volatile __u64 *)&latest_process;
 	__u32 index = latest;

@@ -10,20 +10,20 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 SEC("uprobe")
 int uprobe_by_session(struct pt_regs *regs)
 {
-	return !handle_uprobe(regs);
+	return !handle_uprobe(regs, true);
 }
 
 SEC("uprobe")
 int uprobe_by_multi(struct pt_regs *regs)
 {
-	handle_uprobe(regs);
+	handle_uprobe(regs, false);
 	return 0;
 }
 
 SEC("uprobe")
 int uprobe_by_perf(struct pt_regs *regs)
 {
-	handle_uprobe(regs);
+	handle_uprobe(regs, false);
 	return 0;
 }
 

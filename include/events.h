@@ -51,7 +51,7 @@ struct address_key {
 
 struct placed_point {
 	struct point point;
-	__u8 return_probe, stepped;
+	__u8 return_probe, stepped, has_thread_cache;
 };
 
 enum event_type {

@@ -63,7 +63,7 @@ struct signal_struct {
 struct task_struct {
 	void *stack;
 	struct sched_entity se;
-	int tgid, exit_code, pdeath_signal;
+	int pid, tgid, exit_code, pdeath_signal;
 	struct mm_struct *mm;
 	struct task_struct *group_leader, *real_parent;
 	struct signal_struct *signal;

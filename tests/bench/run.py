@@ -31,7 +31,8 @@ def pair():
     memleak = os.environ.get("MEMLEAK") or shutil.which("memleak-libbpf")
     tracers = {
         "untraced": ["sh", "-c", "sleep 60"],
-        "three empty probes": [BUILD / "tests/bench/floor"],
+        "two empty probes": [BUILD / "tests/bench/floor", "2"],
+        "three empty probes": [BUILD / "tests/bench/floor", "3"],
         "leakd trace --exact": [LEAKD, "trace", "--exact", "-p"],
         "memleak": memleak and [memleak, "60", "-p"],
     }

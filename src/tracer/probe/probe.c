@@ -151,7 +151,7 @@ int probe_add_points(struct probe *probe, uint32_t image, const struct uprobe *u
 	for (const struct uprobe *uprobe = uprobes; uprobe < uprobes + count; uprobe++) {
 		struct address_key key = { uprobe->address, image };
 		struct placed_point placed = { uprobe->point, uprobe->return_probe,
-					       !uprobe->emulated };
+					       !uprobe->emulated, uprobe->has_thread_cache };
 		int result = bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.points), &key,
 						 &placed, BPF_ANY);
 

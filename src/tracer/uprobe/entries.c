@@ -116,6 +116,8 @@ static int add_function(struct search *search, const struct instance *instance,
 	    (instance->interposer && loaded_function(instance->interposer, name)))
 		return 0;
 	entry.name = symbol.name;
+	entry.has_thread_cache =
+		instance->allocator->has_glibc_layout && strcmp(name, "malloc") == 0;
 	if (function->part)
 		module_find_symbol(instance->loaded->module, function->part, &symbol);
 	entry.address = symbol.address + instance->loaded->bias;

@@ -15,6 +15,7 @@ struct entry {
 	const char *name; /* lasts as long as the module and the options do */
 	struct point point;
 	enum return_safety safety;
+	bool has_thread_cache;
 	bool wanted; /* it may be called, and no other entry would see the call */
 };
 

@@ -51,10 +51,13 @@ static int add_allocating(struct planner *planner, const struct entry *entry,
 {
 	bool return_probe = takes_return_probe(planner, entry, flow);
 	int result = return_probe || flow->return_count ? 0 : -ENOEXEC;
+	size_t count = planner->plan->count;
 
 	for (size_t i = 0; result == 0 && !return_probe && i < flow->return_count; i++)
 		result = add_uprobe(planner, &flow->returns[i], entry->name, false);
 	result = result ?: add_uprobe(planner, &flow->entry, entry->name, return_probe);
+	if (planner->plan->count > count && return_probe)
+		planner->plan->uprobes[count].has_thread_cache = entry->has_thread_cache;
 	if (result < 0 || return_probe || !flow->loses_returns)
 		return result;
 	return REMARK(&planner->plan->blind_spots, "returns_not_probed", entry->name);

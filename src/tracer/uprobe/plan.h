@@ -23,6 +23,7 @@ struct uprobe {
 	/* An entry that gets a return probe. The other entries have POINT_RETURN probes. */
 	bool return_probe;
 	const char *function;
+	bool has_thread_cache; /* the entry of glibc's malloc */
 };
 
 /* What the allocator's own bookkeeping says of a block that was seen allocated. */

@@ -1,0 +1,57 @@
+/* Blocks that glibc's malloc takes from a thread's cache are counted without a return trap. */
+#include "runtimes.h"
+#include "tracing.h"
+
+#define CACHED_KEEPERS                                                                             \
+	KEEPERS({ "keep_1", 1 }, { "keep_24", 24 }, { "keep_25", 25 }, { "keep_1032", 1032 },      \
+		{ "keep_1033", 1033 })
+
+static void need_sessions(void)
+{
+	if (kernel_is_before("6.13"))
+		cr_skip_test("only a session can skip a return trap");
+}
+
+/* A file of its own, since probes for another process would ask for every return trap. */
+static const char *imitation(void)
+{
+	const char *copy = scratch_file("imitation", "");
+
+	cr_assert_eq(run_program(WORDS("install", TARGET("cacher-imitation"), copy)).status, 0);
+	return copy;
+}
+
+static void check(const char *const *words)
+{
+	struct finding finding = trace_blocks(words, CACHED_KEEPERS);
+	uint64_t beats = 0;
+
+	for (size_t i = 0; i < finding.site_count; i++)
+		if (site_passes_through(&finding.sites[i], "keep_1033", true))
+			beats += finding.sites[i].count;
+	/* A beat takes 166 traps, or 250 with every return. */
+	cr_expect_lt(finding.cost.hits, 200 * beats, "%llu traps in %llu beats",
+		     (unsigned long long)finding.cost.hits, (unsigned long long)beats);
+	cr_expect_not(texts_mention(&finding.blind_spots, "events were dropped"));
+}
+
+TestSuite(thread_cache, .init = need_sessions);
+
+/* clang-format off */
+Test(thread_cache, of_this_glibc) { check(WORDS(TARGET("cacher"), "real")); }
+Test(thread_cache, as_in_2_26) { check(WORDS(imitation(), "2.26")); }
+Test(thread_cache, as_in_2_30) { check(WORDS(imitation(), "2.30")); }
+Test(thread_cache, as_in_2_42) { check(WORDS(imitation(), "2.42")); }
+/* clang-format on */
+
+Test(thread_cache, one_that_stops_telling_the_truth_is_found_out)
+{
+	struct child target = child_start_ready(WORDS(imitation(), "2.30"));
+	struct child tracer = TRACE_START(target);
+
+	wait_to_see(&tracer, CACHED_KEEPERS, 10);
+	kill(target.pid, SIGUSR1);
+	WAIT_FOR(child_printed(tracer.out, "events were dropped"));
+	/* From then on each result is seen, or these would all be the one block in the cache. */
+	wait_to_see(&tracer, CACHED_KEEPERS, 500);
+}
