@@ -182,7 +182,7 @@ static __always_inline bool handle_uprobe(struct pt_regs *regs, const bool in_se
 	if (placed && placed->stepped)
 		__sync_fetch_and_add(&process.slot->stepped_hits, 1);
 	if (placed && placed->point.action == POINT_EXIT) { /* in or out of a burst */
-		announce_exit(&process, regs);
+		announce_exit(&process);
 		return false;
 	}
 	if (process.slot->burst == 0) {

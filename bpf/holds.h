@@ -1,22 +1,32 @@
 /* Stops a command that leakd launched, or a descendant of it, until leakd has looked at it: before
  * its own code runs, and as it exits. Nothing else is ever held, and nothing is held unless leakd's
- * death would continue it. The kernel sees to that for leakd's own child, and for its process
- * group: see tracer/holds.h. */
+ * death would continue it. The kernel sees to that for leakd's own child, and for the process
+ * groups on a leash: see tracer/holds.h. */
 #pragma once
 
+#include "leashes.h"
 #include "state.h"
 
 #define SIGCONT 18
 #define SIGSTOP 19
 #define MOST_GENERATIONS 24
 
-__u32 holding;	/* an enum hold */
+bool holding;
 __u64 launcher; /* leakd's task, from its command's first exec */
 __u32 escaped;	/* a descendant ran a program, and could not be held */
+__u32 leashed[LEASHES];
+bool follows_forks[PROCESS_SLOTS];
+__u64 exiting_threads[PROCESS_SLOTS]; /* the head of the kernel's list of them */
+__u64 thread_cursor, thread_registers[SAVED_REGISTERS];
+
+/* Forked tasks that are to be held, and have yet to run. */
+struct {
+	MAP(LRU_HASH, __u64, __u8, 1024);
+} newborns SEC(".maps");
 
 static __always_inline bool descends_from_launcher(struct task_struct *task)
 {
-	for (int i = 0; holding != HOLD_NONE && launcher && i < MOST_GENERATIONS; i++) {
+	for (int i = 0; holding && launcher && i < MOST_GENERATIONS; i++) {
 		task = BPF_CORE_READ(task, real_parent, group_leader);
 		if (task == (void *)launcher)
 			return true;
@@ -24,23 +34,23 @@ static __always_inline bool descends_from_launcher(struct task_struct *task)
 	return false;
 }
 
-static __always_inline bool is_on_leash(struct task_struct *task)
-{
-	struct task_struct *leakd = (void *)launcher;
-
-	if (BPF_CORE_READ(task, real_parent) == leakd &&
-	    BPF_CORE_READ(task, pdeath_signal) == SIGCONT)
-		return true;
-	return holding == HOLD_GROUP && BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]) ==
-						BPF_CORE_READ(leakd, signal, pids[PIDTYPE_PGID]);
-}
-
 /* Global, so that the verifier follows its loop once. */
 __noinline int hold(void)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = (void *)bpf_get_current_task(), *leakd = (void *)launcher;
+	struct pid *group = BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]);
+	__u32 level = BPF_CORE_READ(leakd, thread_pid, level), number;
+	struct upid *seen = (void *)group + bpf_core_field_offset(group->numbers) +
+			    level * bpf_core_type_size(struct upid);
+	bool on_leash = BPF_CORE_READ(task, real_parent) == leakd &&
+			BPF_CORE_READ(task, pdeath_signal) == SIGCONT;
 
-	return descends_from_launcher(task) && is_on_leash(task) && bpf_send_signal(SIGSTOP) == 0;
+	if (!holding || !leakd)
+		return false;
+	number = BPF_CORE_READ(group, level) >= level ? BPF_CORE_READ(seen, nr) : 0;
+	for (int i = 0; !on_leash && number != 0 && i < LEASHES; i++)
+		on_leash = leashed[i] == number;
+	return on_leash && bpf_send_signal(SIGSTOP) == 0;
 }
 
 static __always_inline void announce(const struct process *process, __u8 type)
@@ -49,20 +59,17 @@ static __always_inline void announce(const struct process *process, __u8 type)
 
 	if (process->slot->holds > 0) {
 		process->slot->holds--;
-		if (hold())
+		if (process->slot->launched && hold())
 			process->slot->stops++;
 	}
 	send(process, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
 }
 
-/* At the exec of a process that has no slot to count its stop in: it is held only if that is told.
- */
-static __always_inline void announce_arrival(void)
+/* A process that has no slot to count its stop in is held only if that is told. */
+static __always_inline void hold_arrival(void)
 {
 	struct free_event *event;
 
-	if (!descends_from_launcher((void *)bpf_get_current_task()))
-		return;
 	event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
 	if (!event) {
 		escaped = true;
@@ -77,14 +84,65 @@ static __always_inline void announce_arrival(void)
 	}
 }
 
-/* A register may have the only pointer to a block. */
-static __always_inline void announce_exit(const struct process *process, struct pt_regs *regs)
+static __always_inline void announce_arrival(void)
 {
+	if (descends_from_launcher((void *)bpf_get_current_task()))
+		hold_arrival();
+}
+
+SEC("raw_tp")
+int note_newborn(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
+	__u64 key = (__u64)child;
+	struct process process;
+	__u8 nothing = 0;
+
+	if (find_process(&process) && follows_forks[process.index % PROCESS_SLOTS] &&
+	    BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm))
+		bpf_map_update_elem(&newborns, &key, &nothing, BPF_ANY);
+	return 0;
+}
+
+/* Only a task itself can be signalled from here, and a forked child's first act is to fault. */
+SEC("perf_event")
+int hold_newborn(struct bpf_perf_event_data *context)
+{
+	__u64 key = bpf_get_current_task();
+
+	if (bpf_map_lookup_elem(&newborns, &key) && bpf_map_delete_elem(&newborns, &key) == 0)
+		hold_arrival();
+	return 0;
+}
+
+/* leakd runs this for each thread of a stopped process. They are where its own are on its stack. */
+SEC("raw_tp")
+int read_next_thread(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *leakd = (void *)bpf_get_current_task(), *thread;
+	struct list_head *last = (void *)thread_cursor;
+	volatile __u64 *place = &thread_cursor;
+	__u64 offset;
+
+	*place = (__u64)user_registers(); /* which makes a number of it, to the verifier */
+	offset = *place - (__u64)BPF_CORE_READ(leakd, stack);
+	thread_cursor = (__u64)BPF_CORE_READ(last, next);
+	thread = (void *)thread_cursor - bpf_core_field_offset(leakd->thread_node);
+	bpf_probe_read_kernel(thread_registers, sizeof(thread_registers),
+			      BPF_CORE_READ(thread, stack) + offset);
+	return 0;
+}
+
+static __always_inline void announce_exit(const struct process *process)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct signal_struct *shared = BPF_CORE_READ(task, signal);
 	struct process_slot *slot = process->slot;
 
 	if (slot->exiting)
 		return;
-	bpf_probe_read_kernel(slot->exit_registers, sizeof(slot->exit_registers), regs);
+	exiting_threads[process->index % PROCESS_SLOTS] =
+		(__u64)shared + bpf_core_field_offset(shared->thread_head);
 	slot->exit_burst = slot->burst;
 	slot->exiting = true;
 	slot->holds = 1;

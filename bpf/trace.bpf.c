@@ -193,7 +193,7 @@ int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 	struct process process;
 
 	if ((__u64)task == launcher) /* this comes before its pipes close */
-		holding = HOLD_NONE;
+		holding = false;
 	charge_heir();
 	if (find_process(&process) && BPF_CORE_READ(task, exit_code) & 0x7f)
 		process.slot->exit_signal = BPF_CORE_READ(task, exit_code) & 0x7f;

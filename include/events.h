@@ -17,10 +17,6 @@
 /* Probes in the kernel, which every process on the host passes through. */
 enum channel { CHANNEL_MAPPINGS, CHANNEL_FAULTS, CHANNEL_DESCRIPTORS, CHANNELS };
 
-/* Which of the processes that leakd launched may be stopped: those that its death would continue.
- */
-enum hold { HOLD_NONE, HOLD_CHILD, HOLD_GROUP };
-
 /* One traced process. User space maps the array of these, and reads and writes it directly. */
 struct process_slot {
 	__u32 image;	  /* keys its points and events; 0 from an exec until it is set up again */
@@ -32,7 +28,6 @@ struct process_slot {
 	__u32 execs, stops;
 	__u32 exit_signal;
 	__u32 exiting, exit_burst; /* it has reached its POINT_EXIT, and in which burst */
-	__u64 exit_registers[SAVED_REGISTERS];
 	__u32 reads_headers; /* its allocator keeps each block's size just before it */
 	__u64 hits, stepped_hits;
 	__u64 heap_walk_time; /* nanoseconds spent taking stacks */

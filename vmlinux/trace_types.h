@@ -56,7 +56,12 @@ struct sched_entity {
 
 #define PIDTYPE_PGID 2
 
+struct list_head {
+	struct list_head *next;
+} RELOCATED;
+
 struct signal_struct {
+	struct list_head thread_head;
 	struct pid *pids[4];
 } RELOCATED;
 
@@ -68,4 +73,5 @@ struct task_struct {
 	struct task_struct *group_leader, *real_parent;
 	struct signal_struct *signal;
 	struct pid *thread_pid;
+	struct list_head thread_node;
 } RELOCATED;

@@ -170,6 +170,8 @@ static int complete_options(struct request *request, struct error *error)
 	struct trace_options *options = &request->options;
 	bool text = request->format == FORMAT_TEXT;
 
+	options->gate = options->command && options->budget == 0 &&
+			(request->fail_on_leak || request->exact);
 	if (options->budget == 0 && !request->exact)
 		options->budget = DEFAULT_BUDGET;
 	if (request->top == UNSET)

@@ -186,9 +186,6 @@
 #define NOTABLE_FIT 0.05
 /* More roots than these are the same leak seen from its edges. */
 #define MOST_ROOTS 5
-/* A thread that is still alive at an exit may have the only pointers to this many of a site's
- * blocks. */
-#define BLOCKS_IN_REGISTERS 2
 /* Fewer new processes are a pool's ordinary breathing. */
 #define LEAST_NEWCOMERS 4
 /* Uncounted pages include the counted ones and are noisier, so they must clearly grow faster. */

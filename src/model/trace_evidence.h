@@ -162,7 +162,7 @@ struct exit_sight {
 	uint64_t unsure; /* blocks that are neither surely held nor surely lost */
 	uint64_t copies; /* children that it forked, which ran no other program and were not scanned
 			  */
-	uint32_t other_threads; /* still alive, with registers that could not be read */
+	bool awaited; /* it was held at its start, and so its exit was to be scanned */
 };
 
 #define LOST_AT_EXIT "lost_at_exit" /* a finding has this counter if such a scan decided it */

@@ -61,6 +61,10 @@ static void account_target(struct bursts *bursts, struct target *target, double 
 	uint64_t snapshots = program ? TAKE_AND_SET(program->snapshots, 0) : 0;
 	double cost = meter_take_cost(&target->meter, &target->pacer);
 
+	if (target->in_full) {
+		bursts->spent += TAKE_AND_SET(cost, 0);
+		snapshots = 0;
+	}
 	pacer_account(
 		&target->pacer, now,
 		fmax(cost, (double)snapshots * TRAPS_PER_SNAPSHOT * bursts->session->costs.trap));
@@ -91,6 +95,8 @@ static void account_channel(struct bursts *bursts, enum channel which, double no
 	double cost = (double)(hits - channel->hits) * bursts->session->costs.host +
 		      (double)TAKE_AND_SET(channel->walk_time, 0) / SECOND;
 
+	if (bursts->in_full && which == CHANNEL_MAPPINGS) /* they tell an allocator's own memory */
+		bursts->spent += TAKE_AND_SET(cost, 0);
 	pacer_account(&channel->pacer, now, cost);
 	channel->hits = hits;
 	charge(bursts, now, cost);
@@ -276,6 +282,11 @@ double bursts_pace(struct bursts *bursts, bool may_start)
 	double now = session_clock(), cpu = session_cpu_seconds(), next = INFINITY, wait;
 	bool founding = false;
 
+	bursts->in_full = false;
+	FOR_EACH_TARGET (target, bursts->targets)
+		bursts->in_full |= target->in_full;
+	if (bursts->in_full)
+		bursts->own_cpu = cpu;
 	/* One costly report must not silence the probes for minutes. */
 	upkeep_account(&bursts->own, now, cpu - TAKE_AND_SET(bursts->own_cpu, cpu), !may_start);
 	bursts->paced_at = now;
@@ -284,7 +295,7 @@ double bursts_pace(struct bursts *bursts, bool may_start)
 		divide_budget(bursts, now);
 	FOR_EACH_TARGET (target, bursts->targets) {
 		account_target(bursts, target, now);
-		if (pacer_must_stop(&target->pacer, now))
+		if (pacer_must_stop(&target->pacer, now) && !target->in_full)
 			bursts_stop(bursts, target);
 		if (target->pacer.on)
 			next = fmin(next, pacer_next_time(&target->pacer));

@@ -24,6 +24,7 @@ struct bursts {
 	double probing_since, paced_at, divide_at;
 	size_t divided_among;  /* targets->ever, when the budget was last divided */
 	bool bursting;	       /* a burst is on, which other work must not make longer */
+	bool in_full;	       /* some target is outside the budget, and so is the work for it */
 	bool descriptors_rise; /* some target's have, so their channel is wanted */
 };
 

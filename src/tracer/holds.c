@@ -1,52 +1,102 @@
 #include "tracer/holds.h"
 
+#include "proc/process.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 
-#define STOP_POLLS 2000
+#define STOP_PATIENCE 2 /* seconds */
 #define STOP_POLL_MICROSECONDS 100
 
-int leash_tie(struct leash *leash)
+static void untie(struct leash *leash)
 {
-	const struct f_owner_ex group = { F_OWNER_PGRP, getpgrp() };
-
-	if (group.pid == 0) /* its leader is outside this PID namespace */
-		return -ESRCH;
-	if (pipe2(leash->ends, O_CLOEXEC) < 0)
-		return -errno;
-	leash->tied = true;
-	for (size_t i = 0; i < COUNT(leash->ends); i++)
-		if (fcntl(leash->ends[i], F_SETOWN_EX, &group) < 0 ||
-		    fcntl(leash->ends[i], F_SETSIG, SIGCONT) < 0 ||
-		    fcntl(leash->ends[i], F_SETFL, O_ASYNC) < 0)
-			return -errno;
-	return 0;
+	for (size_t i = 0; leash->group && i < COUNT(leash->ends); i++)
+		fcntl(leash->ends[i], F_SETFL, 0);
+	for (size_t i = 0; leash->group && i < COUNT(leash->ends); i++)
+		close(leash->ends[i]);
+	leash->group = 0;
 }
 
-void leash_clear(struct leash *leash)
+static void tie(struct leash *leash, pid_t group)
 {
-	for (size_t i = 0; leash->tied && i < COUNT(leash->ends); i++)
-		fcntl(leash->ends[i], F_SETFL, 0);
-	for (size_t i = 0; leash->tied && i < COUNT(leash->ends); i++)
-		close(leash->ends[i]);
-	leash->tied = false;
+	const struct f_owner_ex owner = { F_OWNER_PGRP, group };
+
+	if (pipe2(leash->ends, O_CLOEXEC) < 0)
+		return;
+	leash->group = group;
+	for (size_t i = 0; leash->group && i < COUNT(leash->ends); i++)
+		if (fcntl(leash->ends[i], F_SETOWN_EX, &owner) < 0 ||
+		    fcntl(leash->ends[i], F_SETSIG, SIGCONT) < 0 ||
+		    fcntl(leash->ends[i], F_SETFL, O_ASYNC) < 0)
+			untie(leash);
+}
+
+static bool is_gone(pid_t who)
+{
+	return kill(who, 0) < 0 && errno == ESRCH;
+}
+
+void leashes_tie(struct leashes *leashes, struct probe *probe, pid_t group)
+{
+	bool tied = group == 0; /* its leader is outside this PID namespace */
+
+	for (size_t i = 0; i < LEASHES; i++) {
+		struct leash *leash = &leashes->items[i];
+
+		if (leash->group && is_gone(leash->group) && is_gone(-leash->group)) {
+			probe_set_leash(probe, i, 0);
+			untie(leash);
+		}
+		tied |= leash->group == group;
+	}
+	for (size_t i = 0; !tied && i < LEASHES; i++) {
+		if (leashes->items[i].group)
+			continue;
+		tie(&leashes->items[i], group);
+		probe_set_leash(probe, i, leashes->items[i].group);
+		tied = true;
+	}
+}
+
+void leashes_clear(struct leashes *leashes)
+{
+	for (size_t i = 0; i < LEASHES; i++)
+		untie(&leashes->items[i]);
+}
+
+/* The state in which it comes to rest, or 0 if it has not by the deadline. */
+static char await_rest(pid_t pid, pid_t thread, double deadline)
+{
+	do {
+		AUTO(free) char *stat = NULL;
+		const char *name_end =
+			file_read(&stat, 4096, "/proc/%d/task/%d/stat", pid, thread) < 0
+				? NULL
+				: strrchr(stat, ')');
+
+		if (!name_end)
+			return 'X';
+		if (strchr("TtZX", name_end[2]))
+			return name_end[2];
+		usleep(STOP_POLL_MICROSECONDS);
+	} while (clock_seconds(CLOCK_MONOTONIC) < deadline);
+	return 0;
 }
 
 bool holds_await_stop(pid_t pid)
 {
-	for (int poll = 0; poll < STOP_POLLS; poll++) {
-		AUTO(free) char *stat = NULL;
-		const char *name_end = file_read(&stat, 4096, "/proc/%d/stat", pid) < 0
-					       ? NULL
-					       : strrchr(stat, ')');
+	double deadline = clock_seconds(CLOCK_MONOTONIC) + STOP_PATIENCE;
+	AUTO(free) pid_t *threads = NULL;
+	size_t count = 0;
+	bool stopped = await_rest(pid, pid, deadline) == 'T' &&
+		       process_list_threads(pid, SIZE_MAX, &threads, &count) == 0;
 
-		if (!name_end || strchr("TtZX", name_end[2]))
-			return name_end && name_end[2] == 'T';
-		usleep(STOP_POLL_MICROSECONDS);
-	}
-	return false;
+	for (size_t i = 0; stopped && i < count; i++)
+		stopped = await_rest(pid, threads[i], deadline) != 0;
+	return stopped;
 }
 
 bool holds_is_tool(pid_t pid)

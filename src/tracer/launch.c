@@ -28,7 +28,7 @@ __attribute__((noreturn)) static void become_command(const struct trace_options 
 	_exit(write(link, &failure, sizeof(failure)) < 0 ? 126 : 127);
 }
 
-int launch_command(struct targets *targets, pid_t *launched, struct leash *leash,
+int launch_command(struct targets *targets, pid_t *launched, struct leashes *leashes,
 		   struct error *error)
 {
 	const struct trace_options *options = targets->session->options;
@@ -56,7 +56,11 @@ int launch_command(struct targets *targets, pid_t *launched, struct leash *leash
 		return result;
 	target->founder = true;
 	target->needs_setup = false; /* until it has become the command */
-	probe_allow_holds(targets->session->probe, leash_tie(leash) == 0 ? HOLD_GROUP : HOLD_CHILD);
+	leashes_tie(leashes, targets->session->probe, getpgrp());
+	leashes_tie(leashes, targets->session->probe, child);
+	probe_allow_holds(targets->session->probe, true);
+	if (options->gate) /* failing that, a fork leaves the answer open, and the report says so */
+		probe_watch_forks(targets->session->probe, child);
 	if (write(link, "", 1) != 1)
 		return error_set(error, -errno, "cannot run %s: %s", name, strerror(errno));
 	if (read(link, &failure, sizeof(failure)) == sizeof(failure))

@@ -107,7 +107,7 @@ int scope_open(struct roll *roll, struct error *error)
 	table_init(&roll->refused, 0, MOST_REFUSALS);
 	if (options->command) {
 		result =
-			launch_command(roll->bursts->targets, &roll->launched, &roll->leash, error);
+			launch_command(roll->bursts->targets, &roll->launched, &roll->leashes, error);
 		scope = (struct scope){ .type = SCOPE_TREE, .pid = roll->launched };
 		roll->discover_at = session_clock() + DISCOVERY_SECONDS;
 		return result < 0 ? result : survey_new(&scope, &roll->survey, error);
@@ -131,7 +131,7 @@ int scope_open(struct roll *roll, struct error *error)
 
 void scope_clear(struct roll *roll)
 {
-	leash_clear(&roll->leash);
+	leashes_clear(&roll->leashes);
 	survey_free(roll->survey);
 	table_clear(&roll->refused);
 	trace_report_clear(&roll->ended);
@@ -284,6 +284,7 @@ void scope_admit(struct roll *roll)
 
 		FOR_EACH_TARGET (known, targets) /* it was discovered meanwhile */
 			target = known->subject.pid == pid ? known : target;
+		leashes_tie(&roll->leashes, roll->bursts->session->probe, pid);
 		if (roll->bursts->session->finished || holds_is_tool(pid) ||
 		    (!target && targets_add(targets, pid, &target, NULL) < 0)) {
 			roll->passers_by += !target;
@@ -315,7 +316,7 @@ void scope_release(struct roll *roll)
 {
 	if (roll->launched == 0)
 		return;
-	probe_allow_holds(roll->bursts->session->probe, HOLD_NONE);
+	probe_allow_holds(roll->bursts->session->probe, false);
 	usleep(HOLD_MICROSECONDS);
 	while (probe_drain(roll->bursts->session->probe))
 		;

@@ -9,7 +9,7 @@ struct roll {
 	struct bursts *bursts;
 	struct survey *survey;
 	pid_t launched;
-	struct leash leash;
+	struct leashes leashes;
 	struct table refused;	      /* processes in scope that cannot be traced */
 	struct trace_report ended;    /* targets that are gone, and the trace's counts */
 	struct trace_evidence family; /* the sizes of all in scope together */

@@ -1,11 +1,14 @@
 #include "tracer/target.h"
 
+#include "tracer/probe/holding.h"
 #include "tracer/record.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
+
+#define MOST_COPIES 4096
 
 int targets_add(struct targets *targets, pid_t pid, struct target **target, struct error *error)
 {
@@ -34,6 +37,7 @@ int targets_add(struct targets *targets, pid_t pid, struct target **target, stru
 	made->slot = probe_slot(session->probe, result);
 	made->slot->launched = session->options->command != NULL;
 	made->needs_setup = true;
+	table_init(&made->copies, 0, MOST_COPIES);
 	made->first_size = process_size(&made->counters);
 	made->joined_at = session_clock();
 	meter_init(&made->meter, session, &made->counters, made->slot);
@@ -51,6 +55,8 @@ void targets_remove(struct targets *targets, struct target *target)
 {
 	meter_release_heirs(&target->meter);
 	program_free(target->program);
+	table_clear(&target->copies);
+	probe_follow_forks(targets->session->probe, target->slot_index, false);
 	probe_remove_process(targets->session->probe, target->subject.pid, target->slot_index);
 	targets->items[target->slot_index] = NULL;
 	targets->count--;
@@ -58,6 +64,12 @@ void targets_remove(struct targets *targets, struct target *target)
 	close(target->pidfd);
 	subject_clear(&target->subject);
 	free(target);
+}
+
+void targets_note_hold(struct targets *targets, pid_t pid)
+{
+	FOR_EACH_TARGET (parent, targets)
+		table_remove(&parent->copies, pid);
 }
 
 void targets_take_event(const struct event_head *event, void *context)
@@ -68,10 +80,12 @@ void targets_take_event(const struct event_head *event, void *context)
 
 	if (event->type == EVENT_ARRIVAL) {
 		targets->arrived++;
+		targets_note_hold(targets, pid);
 		if (ARRAY_PUSH(targets->arrivals, targets->arrival_count, pid) < 0)
 			kill(pid, SIGCONT);
 	} else if (target && event->type == EVENT_FORK) {
-		target->forks++;
+		if (target->slot->launched)
+			table_insert(&target->copies, pid);
 		meter_note_fork(&target->meter, pid);
 	} else if (target && target->program) {
 		record_event(target->program, event);

@@ -18,7 +18,8 @@ struct target {
 	bool arrived;  /* a launched command ran it, and it was held from its start */
 	bool examined; /* at its exit, and its evidence is kept */
 	bool tool;     /* a system program within a launched command */
-	uint64_t forks;
+	bool in_full;  /* it is a gate's, and outside the budget for now */
+	struct table copies; /* the PIDs of its forks that have not been held since */
 	uint32_t burst; /* the number of its latest */
 	bool founder;	/* in scope from the start */
 	bool tried;	/* its probes have been started, or could not be */
@@ -50,5 +51,7 @@ struct targets {
 
 int targets_add(struct targets *targets, pid_t pid, struct target **target, struct error *error);
 void targets_remove(struct targets *targets, struct target *target); /* its probes must be off */
+/* A process has been held, so its parent need no longer answer for it. */
+void targets_note_hold(struct targets *targets, pid_t pid);
 /* A probe_handler: gives an event to the target that it is about. */
 void targets_take_event(const struct event_head *event, void *targets);

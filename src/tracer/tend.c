@@ -14,6 +14,7 @@
 #define LOOKS_PER_CORE_SECOND 40000 /* of the budget: about a sixth of leakd's own share */
 #define FORK_GRACE_SECONDS 0.05	    /* most children exec or exit by then */
 #define STARTUP_SECONDS 2
+#define GATE_SECONDS 60 /* a program that runs for longer is judged by its growth */
 
 static void read_names(struct target *target)
 {
@@ -39,13 +40,27 @@ void tend_notice_changes(struct target *target)
 		resume(target);
 }
 
+/* Only a scan at its exit gains from that, and only from a record with no gap in it. */
+static void follow_in_full(struct target *target, double now)
+{
+	const struct program *program = target->program;
+
+	target->in_full = program->session->options->gate && program->from_start &&
+			  !runtime_is_managed(program->runtime) &&
+			  now < program->began_at + GATE_SECONDS;
+	probe_follow_forks(program->session->probe, target->slot_index,
+			   target->in_full && !target->tool);
+}
+
 int tend_set_up(struct bursts *bursts, struct target *target, struct error *error)
 {
 	pid_t pid = target->subject.pid;
 	int result;
 
-	if (target->held)
+	if (target->held) {
 		holds_await_stop(pid);
+		targets_note_hold(bursts->targets, pid);
+	}
 	bursts_stop(bursts, target);
 	program_free(TAKE(target->program));
 	target->needs_setup = false;
@@ -57,8 +72,9 @@ int tend_set_up(struct bursts *bursts, struct target *target, struct error *erro
 			  pid, strerror(-result));
 	if (result == 0) {
 		target->sample_at = target->tend_at = 0;
-		target->program->from_start = target->held;
+		target->program->from_start = target->program->noted.exit.awaited = target->held;
 		target->tool = target->slot->launched && holds_is_tool(pid);
+		follow_in_full(target, session_clock());
 		for (int channel = 0; channel < CHANNELS; channel++)
 			if (bursts->channels[channel].pacer.on)
 				program_open_channel(target->program, channel,
@@ -147,6 +163,7 @@ void tend_target(struct bursts *bursts, struct target *target)
 		program_refresh(program);
 	}
 	follow_probes(bursts, target, now);
+	follow_in_full(target, now);
 	if (target->held && program->plan.allocators.count > 0)
 		target->slot->holds = 0;
 	resume(target);

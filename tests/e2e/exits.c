@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #define QUIZ TARGET("quiz")
-#define gate(...) leakd_run("trace", "--fail-on-leak", "--exact", "--format", "json", __VA_ARGS__)
+#define gate(...) leakd_run("trace", "--fail-on-leak", "--format", "json", __VA_ARGS__)
 
 static void expect_lost_answers(struct outcome outcome)
 {
@@ -18,11 +18,14 @@ static void expect_lost_answers(struct outcome outcome)
 		  site->count <= 100);
 }
 
+static void expect_clean(struct outcome outcome)
+{
+	cr_expect_eq(outcome.status, 0, "%s", outcome.out);
+}
+
 Test(exits, lost_blocks_are_a_leak_and_a_program_with_none_passes)
 {
-	struct outcome clean = gate("--", QUIZ);
-
-	cr_expect_eq(clean.status, 0, "%s", clean.out);
+	expect_clean(gate("--", QUIZ));
 	expect_lost_answers(gate("--", QUIZ, "leaky"));
 	expect_lost_answers(gate("--", QUIZ, "leaky,threaded,failing"));
 	cr_expect_eq(gate("--", QUIZ, "failing").status, 1);
@@ -45,12 +48,43 @@ Test(exits, the_programs_that_a_shell_runs_are_scanned_and_it_is_not)
 	expect_lost_answers(gate("--", "sh", "-c", "\"$0\"; \"$0\" leaky; true", QUIZ));
 }
 
+Test(exits, a_busy_test_is_followed_in_full)
+{
+	expect_lost_answers(gate("--", QUIZ, "leaky,busy"));
+}
+
+Test(exits, a_live_thread_holds_its_blocks_and_one_that_has_ended_does_not)
+{
+	struct outcome ended = gate("--", QUIZ, "drafting");
+
+	expect_clean(gate("--", QUIZ, "threaded"));
+	cr_expect(ended.status == 3 && blamed(last_report(ended.out).findings, "lose_draft"), "%s",
+		  ended.out);
+}
+
+Test(exits, a_runtime_s_own_blocks_are_not_lost_and_its_caches_hold_none)
+{
+	expect_clean(gate("--", TARGET("quiz-static")));
+	expect_clean(gate("--", "env", "LD_PRELOAD=libtcmalloc_minimal.so.4", QUIZ));
+	expect_lost_answers(gate("--", "env", "LD_PRELOAD=libjemalloc.so.2", QUIZ, "leaky"));
+}
+
+Test(exits, forks_are_scanned_and_so_is_what_timeout_runs)
+{
+	expect_clean(gate("--", QUIZ, "forking"));
+	expect_lost_answers(gate("--", QUIZ, "forking,careless"));
+	expect_lost_answers(gate("--", "sh", "-c", "timeout 600 \"$0\" leaky; true", QUIZ));
+}
+
 Test(exits, what_was_not_scanned_is_not_cleared)
 {
-	cr_expect_eq(gate("--", QUIZ, "forking").status, 4);
+	struct outcome abrupt = gate("--", QUIZ, "abrupt");
+
+	cr_expect(abrupt.status == 4 && strstr(abrupt.out, "exit_unseen"), "%s", abrupt.out);
+	cr_expect_eq(
+		gate("--budget", "100", "--", "sh", "-c", "\"$0\" forking,careless; true", QUIZ).status,
+		4);
 	cr_expect_eq(gate("--", "sh", "-c", "/bin/true; true").status, 4);
-	cr_expect_eq(gate("--", "sh", "-c", "\"$0\"; timeout 60 \"$0\" leaky; true", QUIZ).status,
-		     4);
 }
 
 static bool is_stopped(pid_t pid)
@@ -60,10 +94,9 @@ static bool is_stopped(pid_t pid)
 	return file_read(&status, MIB, "/proc/%d/status", pid) == 0 && strstr(status, "(stopped)");
 }
 
-Test(exits, a_descendant_is_not_held_beyond_leakd_s_death)
+static void expect_release(const char *script)
 {
-	struct child tracer =
-		leakd_start("trace", "--", "sh", "-c", "\"$0\" waiting; echo over", QUIZ);
+	struct child tracer = leakd_start("trace", "--", "sh", "-c", script, QUIZ);
 	AUTO(free) char *out = NULL;
 	pid_t quiz;
 
@@ -76,4 +109,10 @@ Test(exits, a_descendant_is_not_held_beyond_leakd_s_death)
 	WAIT_FOR(is_stopped(quiz) || !child_is_alive(&tracer));
 	kill(tracer.pid, SIGKILL);
 	WAIT_FOR(child_printed(tracer.out, "over"));
+}
+
+Test(exits, a_descendant_is_not_held_beyond_leakd_s_death)
+{
+	expect_release("\"$0\" waiting && echo over");
+	expect_release("timeout 600 \"$0\" waiting && echo over");
 }

@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #define BLOCKS 100
 
@@ -35,10 +38,34 @@ NAMED static void lose_answers(void)
 		touch(malloc(1000), 1000);
 }
 
-static void *linger(void *unused)
+static void *linger(void *started)
 {
+	void *held = touch(malloc(72), 72); /* in a register */
+
+	pthread_barrier_wait(started);
 	pause();
-	return unused;
+	free(held);
+	return NULL;
+}
+
+/* The pointer stays on a stack that glibc keeps, below what the thread's last calls write over. */
+NAMED static void *lose_draft(void *unused)
+{
+	void *volatile drafts[1024];
+
+	drafts[0] = touch(malloc(200), 200);
+	return drafts[0] ? unused : NULL;
+}
+
+static void fork_and_wait(bool leaky)
+{
+	if (fork() != 0) {
+		wait(NULL);
+		return;
+	}
+	if (leaky)
+		lose_answers();
+	_exit(0);
 }
 
 static void await_signal(void)
@@ -63,15 +90,25 @@ int main(int argc, char **argv)
 {
 	const char *how = argc > 1 ? argv[1] : "";
 	void *held = touch(malloc(64), 64);
+	pthread_barrier_t started;
 	pthread_t thread;
 
 	keep_answers();
-	if (strstr(how, "threaded"))
-		pthread_create(&thread, NULL, linger, NULL);
-	if (strstr(how, "forking") && fork() == 0)
-		_exit(0);
+	if (strstr(how, "threaded")) {
+		pthread_barrier_init(&started, NULL, 2);
+		pthread_create(&thread, NULL, linger, &started);
+		pthread_barrier_wait(&started);
+	}
+	if (strstr(how, "drafting") && pthread_create(&thread, NULL, lose_draft, NULL) == 0)
+		pthread_join(thread, NULL);
+	if (strstr(how, "forking"))
+		fork_and_wait(strstr(how, "careless"));
 	if (strstr(how, "leaky"))
 		lose_answers();
+	for (int i = 0; strstr(how, "busy") && i < 100000; i++)
+		free(touch(malloc(24), 24));
+	if (strstr(how, "abrupt"))
+		syscall(SYS_exit_group, 0);
 	if (strstr(how, "waiting"))
 		await_signal();
 	quit(strstr(how, "failing") ? 7 : 0);

@@ -338,8 +338,6 @@ Test(exits, one_lost_block_is_a_leak_and_only_a_whole_sure_scan_clears)
 	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, false }, 0), VERDICT_UNDECIDED);
 	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, true, .unsure = 1 }, 0),
 		     VERDICT_UNDECIDED);
-	cr_expect_eq(verdict_at_exit((struct exit_sight){ true, true, .other_threads = 1 }, 1),
-		     VERDICT_UNDECIDED);
 	cr_expect_eq(verdict_at_exit((struct exit_sight){ 0 }, 0), VERDICT_UNDECIDED);
 }
 

@@ -9,6 +9,7 @@
 #define MOST_THREADS 2048 /* the stacks of any more count as unknown memory */
 #define MOST_RETRIES 100  /* to catch running threads at rest, 2 ms apart */
 #define THREAD_BLOCK 2560 /* glibc's struct pthread fits in this */
+#define ROBUST_LIST_AT 736 /* in that, on x86-64 */
 #define SPARE_STORAGE 2048
 #define ARENA_HEAP_SIZE (64 * MIB)
 
@@ -18,6 +19,7 @@ struct inventory {
 	struct areas roots;
 	uint64_t storage_size; /* of each thread's static TLS */
 	unsigned retries;
+	bool has_all_threads;
 };
 
 const struct area *areas_at(const struct areas *areas, uint64_t address)
@@ -138,6 +140,7 @@ static struct area find_storage(const struct inventory *census, pid_t thread, ui
 		return (struct area){ 0 };
 #ifdef __x86_64__
 	below += census->storage_size;
+	above -= ROBUST_LIST_AT;
 #else
 	above += census->storage_size;
 #endif
@@ -176,6 +179,7 @@ static int add_threads(struct inventory *census, pid_t pid)
 
 	for (size_t i = 0; result == 0 && i < count && reader_step(census->reader); i++)
 		result = add_thread(census, pid, threads[i]);
+	census->has_all_threads = count < MOST_THREADS;
 	return result;
 }
 
@@ -222,6 +226,28 @@ static bool may_hold_pointers(const struct mapping *mapping)
 	       (mapping->writable || !*path || text_starts_with(path, "[anon"));
 }
 
+/* glibc keeps the stack of a thread that has ended, stale pointers and all, for the next. Only its
+ * record at the top is live. Returns where that may begin, or the start of any other mapping. */
+static uint64_t past_spent_stack(const struct inventory *census, const struct mapping *mapping)
+{
+	const struct areas *roots = &census->roots;
+	size_t next = first_above(roots->items, roots->count, sizeof(struct area), mapping->end - 1);
+	uint64_t reach = MIN(census->storage_size + THREAD_BLOCK, mapping->end - mapping->start);
+
+	if (!census->has_all_threads || *mapping->path || !is_stack(census->image, mapping) ||
+	    (next > 0 && roots->items[next - 1].end > mapping->start))
+		return mapping->start;
+	for (uint64_t at = mapping->end - 24; at >= mapping->end - reach; at -= 8) {
+		uint64_t start = reader_word(census->reader, at);
+
+		if (start != 0 && start < mapping->start &&
+		    start + reader_word(census->reader, at + 8) == mapping->end &&
+		    start + reader_word(census->reader, at + 16) == mapping->start)
+			return MAX(mapping->start, at - THREAD_BLOCK);
+	}
+	return mapping->start;
+}
+
 static int add_mapping(struct inventory *census, const struct mapping *mapping, uint64_t limit,
 		       struct areas *areas, size_t *next)
 {
@@ -230,6 +256,7 @@ static int add_mapping(struct inventory *census, const struct mapping *mapping, 
 
 	if (!may_hold_pointers(mapping))
 		return 0;
+	area.start = past_spent_stack(census, mapping);
 	if (strcmp(mapping->path, "[heap]") == 0)
 		area = (struct area){ area.start, MIN(limit, area.end + GIB), AREA_HEAP };
 	/* Full heaps merge into one mapping. */

@@ -25,6 +25,7 @@ struct leads {
 
 struct marker {
 	struct heap heap;
+	const struct standstill *still;
 	struct sampled *samples;
 	size_t sample_count, wanted;
 	struct leads next, guesses;
@@ -118,11 +119,19 @@ static bool may_guess(const struct marker *marker, struct root root)
 		!areas_at(&marker->heap.areas, root.value)->has_allocator);
 }
 
+static const struct pool_range *pool_at(const struct marker *marker, uint64_t address)
+{
+	const struct pool_range *pools = marker->still->pools;
+	size_t next = first_above(pools, marker->still->pool_count, sizeof(*pools), address);
+
+	return next && address < pools[next - 1].end ? &pools[next - 1] : NULL;
+}
+
 static void read_unknown(struct marker *marker, struct lead lead, struct extent extent)
 {
 	const struct owner_block *block;
 
-	if (!may_guess(marker, lead.root)) {
+	if (!may_guess(marker, lead.root) || pool_at(marker, lead.address)) {
 		heap_unmark(&marker->heap, MARK_QUEUED, lead.address);
 	} else if (!marker->is_guessing) {
 		add_lead(marker, &marker->guesses, lead);
@@ -186,11 +195,19 @@ static void start_from(struct marker *marker, enum area_kind kind, enum root_kin
 
 static void sweep_unknown(struct marker *marker, uint64_t start, uint64_t end)
 {
-	for (; start < end && marker->wanted && reader_step(marker->heap.reader);
-	     start += UNKNOWN_PORTION) {
+	const struct pool_range *pools = marker->still->pools;
+	size_t count = marker->still->pool_count;
+
+	for (uint64_t stop; start < end && marker->wanted && reader_step(marker->heap.reader);
+	     start = stop) {
+		size_t next = first_above(pools, count, sizeof(*pools), start);
+		const struct pool_range *pool = pool_at(marker, start);
+
+		stop = pool ? pool->end : MIN(end, start + UNKNOWN_PORTION);
+		stop = next < count ? MIN(stop, pools[next].start) : stop;
 		marker->root = (struct root){ ROOT_UNKNOWN_MEMORY };
-		follow_range(marker, (struct sweep){ start, MIN(end, start + UNKNOWN_PORTION) },
-			     false);
+		if (!pool)
+			follow_range(marker, (struct sweep){ start, stop }, false);
 		if (marker->next.count > MOST_QUEUED / 8)
 			spread(marker);
 	}
@@ -211,6 +228,19 @@ static void start_from_unknown(struct marker *marker, const struct area *area)
 	spread(marker);
 }
 
+/* The end of a thread's storage is a guess, and in a static program the heap comes right after it.
+ * No pointer is followed into a root, so a block there would always look lost. */
+static void credit_overlapped(struct marker *marker)
+{
+	for (size_t i = 0; i < marker->sample_count; i++) {
+		const struct area *area = areas_at(&marker->heap.areas, marker->samples[i].address);
+
+		if (area && area->kind == AREA_THREAD_STORAGE)
+			credit(marker, marker->samples[i].address,
+			       (struct root){ ROOT_THREAD_STORAGE, .value = (uint64_t)area->thread });
+	}
+}
+
 static void mark(const struct scan *scan, struct marker *marker)
 {
 	for (size_t i = 0; i < scan->target->container_count; i++) {
@@ -218,10 +248,11 @@ static void mark(const struct scan *scan, struct marker *marker)
 		follow(marker, scan->target->containers[i].address);
 	}
 	start_from(marker, AREA_GLOBALS, ROOT_GLOBAL);
+	credit_overlapped(marker);
 	start_from(marker, AREA_THREAD_STORAGE, ROOT_THREAD_STORAGE);
 	marker->root = (struct root){ ROOT_STACK, .value = (uint64_t)scan->target->pid };
-	for (size_t i = 0; i < scan->registers.count; i++)
-		follow(marker, scan->registers.values[i]);
+	for (size_t i = 0; i < scan->still.register_count; i++)
+		follow(marker, scan->still.registers[i]);
 	start_from(marker, AREA_STACK, ROOT_STACK);
 	marker->is_guessing = true;
 	marker->next = TAKE_AND_SET(marker->guesses, (struct leads){ 0 });
@@ -270,6 +301,7 @@ int scan_run(const struct scan *scan, struct sampled *samples, size_t count)
 	const struct scan_target *target = scan->target;
 	struct marker marker = { { target->reader, .blocks = scan->blocks,
 				   .block_count = scan->block_count },
+				 &scan->still,
 				 samples,
 				 count,
 				 count };

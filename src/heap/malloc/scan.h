@@ -48,11 +48,16 @@ struct sampled {
 	struct root root;
 };
 
-/* Of one thread that is stopped. */
-struct registers {
-	uint64_t values[40];
-	size_t count;
-	size_t others; /* threads, whose registers are not known */
+struct pool_range {
+	uint64_t start, end;
+};
+
+/* What more can be known of a process that is stopped, and was watched from its start. */
+struct standstill {
+	uint64_t *registers; /* of all its threads */
+	size_t register_count;
+	struct pool_range *pools; /* an allocator's, in which only known blocks are live; sorted */
+	size_t pool_count;
 };
 
 struct scan {
@@ -62,7 +67,7 @@ struct scan {
 	uint64_t unrooted[MOST_POLLED_SITES +
 			  LARGEST_TRIED]; /* blocks to start from when all else is done */
 	size_t unrooted_count;
-	struct registers registers;
+	struct standstill still;
 };
 
 enum scan_end { SCAN_COMPLETE, SCAN_MET_SWAP, SCAN_CUT_SHORT };

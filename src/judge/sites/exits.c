@@ -47,41 +47,53 @@ static void blame_lost(struct claim *claim)
 	site->estimated = false;
 }
 
+/* Says why a program that was too short to judge by its growth gets no answer. */
+static int explain_doubt(const struct trace_evidence *trace, struct finding *finding)
+{
+	const struct exit_sight *sight = &trace->exit;
+
+	if (sight->scanned)
+		return !sight->whole	   ? REMARK(&finding->blind_spots, "exit_in_bursts")
+		       : sight->unsure > 0 ? REMARK(&finding->blind_spots, "exit_unsure", sight->unsure)
+					   : 0;
+	if (!sight->awaited || !trace->subject.ended || finding->span_seconds >= TRACE_MIN_SPAN)
+		return 0;
+	return REMARK(&finding->blind_spots, trace->managed ? "exit_managed" : "exit_unseen");
+}
+
 int exits_judge(struct hearing *hearing, struct finding *finding)
 {
 	const struct exit_sight *sight = &hearing->trace->exit;
 	struct cause *cause = &hearing->cause;
-	double unsure = (double)sight->unsure, bytes = 0;
+	bool is_sure = sight->whole && sight->unsure == 0;
+	double bytes = 0;
 
 	if (!sight->scanned)
-		return 0;
+		return explain_doubt(hearing->trace, finding);
 	FOR_EACH_CLAIM (claim, hearing)
 		if (claim->site.truncated && claim->site.frame_count > 0 &&
 		    claim->site.lost.count > 0 && claim->role != ROLE_LEAK)
 			join_cut_stack(hearing, &claim->site);
 	FOR_EACH_CLAIM (claim, hearing) {
-		if (claim->site.lost.count <= BLOCKS_IN_REGISTERS * (double)sight->other_threads) {
-			unsure += claim->site.lost.count;
-			continue;
+		if (claim->site.lost.count > 0) {
+			blame_lost(claim);
+			bytes += claim->site.lost.bytes;
+			cause->lost = true;
+		} else if (is_sure && claim->role == ROLE_HINT &&
+			   claim->site.doubt == DOUBT_TOO_BRIEF) {
+			claim->role = ROLE_BOUNDED; /* the scan has answered what the record could not */
+			claim->site.doubt = DOUBT_NONE;
 		}
-		blame_lost(claim);
-		bytes += claim->site.lost.bytes;
-		cause->lost = true;
 	}
-	cause->clears = !cause->lost && sight->whole && unsure == 0 && sight->copies == 0;
+	cause->clears = !cause->lost && is_sure && sight->copies == 0;
 	if (sight->copies > 0 && REMARK(&finding->blind_spots, "exit_forked", sight->copies) < 0)
 		return -ENOMEM;
 	if (!cause->lost && !cause->clears)
-		return !sight->whole ? REMARK(&finding->blind_spots, "exit_in_bursts")
-		       : unsure > 0  ? REMARK(&finding->blind_spots, "exit_unsure", unsure)
-				     : 0;
-	if (cause->lost && cause->kind == KIND_UNKNOWN)
+		return explain_doubt(hearing->trace, finding);
+	if (cause->lost && cause->kind == KIND_UNKNOWN) {
 		cause->kind = KIND_HEAP;
-	FOR_EACH_CLAIM (claim, hearing) /* the scan has answered what a brief record could not */
-		if (claim->role == ROLE_HINT && claim->site.doubt == DOUBT_TOO_BRIEF &&
-		    sight->whole) {
-			claim->role = ROLE_BOUNDED;
-			claim->site.doubt = DOUBT_NONE;
-		}
+		if (REMARK(&finding->advice, "advice_lost") < 0)
+			return -ENOMEM;
+	}
 	return finding_add_counter(finding, LOST_AT_EXIT, true, bytes, NAN);
 }

@@ -59,10 +59,16 @@ const struct wording tracer_words[] = {
 	{ "allocator_calls_unseen", "Some allocator calls went unseen: {0}." },
 	{ "exit_in_bursts", "It allocated too often for the budget to follow every block, so the "
 			    "scan at its exit cannot clear it. --exact follows them all." },
-	{ "exit_forked", "It forked {0:#time} without running another program, and such children "
-			 "are not scanned at their exit." },
-	{ "exit_unsure", "At its exit, {0:#block} could not be shown to be held or lost: threads "
-			 "were still running, or its allocator's own memory points there." },
+	{ "exit_forked", "It forked {0:#time}, and leakd did not follow. It does under "
+			 "--fail-on-leak or --exact, with no --budget." },
+	{ "exit_unsure", "At its exit, {0:#block} could not be shown to be held or lost: only "
+			 "memory that may be its allocator's own points there." },
+	{ "exit_unseen", "It was not scanned as it ended. That takes a malloc that leakd can probe, "
+			 "and a call of exit() or _exit() while its main thread lives." },
+	{ "exit_managed", "A program with a managed heap is judged by its growth, not at its exit: "
+			  "have it repeat its work for half a minute." },
+	{ "advice_lost", "Free these blocks before the last pointer to them goes, or accept them "
+			 "with --suppressions." },
 	{ "not_probed", "It was not probed: {0}." },
 	{ "not_probed_yet", "It was not probed: the trace ended too soon." },
 	{ "channel_not_traced", "{0:Mapping calls|Page faults} were not traced ({1:errno}); 'leakd "
@@ -81,8 +87,8 @@ const struct wording tracer_words[] = {
 	{ "command_failed", "The command failed: {0} exited with status {1}." },
 	{ "command_killed", "The command failed: {0} was ended by signal {1} ({2})." },
 	{ "process_refused", "{0}" },
-	{ "programs_not_held", "The command ran programs in another process group, as timeout "
-			       "does. They were not scanned at their exit." },
+	{ "programs_not_held", "The command ran programs that began in process groups of "
+			       "their own. They were not scanned at their exit." },
 	{ "passers_by", "Processes that ended too soon to judge, and are not listed: {0:count}." },
 	{ "own_budget_overrun",
 	  "Following the targets and reporting used up leakd's own share of the budget, so probes "

@@ -173,16 +173,6 @@ void probe_remove_points(struct probe *probe, uint32_t image, const struct uprob
 	}
 }
 
-void probe_allow_holds(struct probe *probe, enum hold hold)
-{
-	probe->bpf->bss->holding = hold;
-}
-
-bool probe_saw_escape(const struct probe *probe)
-{
-	return probe->bpf->bss->escaped;
-}
-
 bool probe_release_heir(struct probe *probe, pid_t pid)
 {
 	return bpf_map_delete_elem(bpf_map__fd(probe->bpf->maps.heirs), &pid) == 0;

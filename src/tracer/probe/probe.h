@@ -33,8 +33,6 @@ int probe_add_points(struct probe *probe, uint32_t image, const struct uprobe *u
 		     size_t count);
 void probe_remove_points(struct probe *probe, uint32_t image, const struct uprobe *uprobes,
 			 size_t count);
-void probe_allow_holds(struct probe *probe, enum hold hold);
-bool probe_saw_escape(const struct probe *probe); /* a descendant ran a program unheld */
 /* Stops BPF charging for a forked child's traps. False if it has already, at an exec or exit. */
 bool probe_release_heir(struct probe *probe, pid_t pid);
 void probe_learn(struct probe *probe, uint32_t generation, const uint64_t *addresses,
