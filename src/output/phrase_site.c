@@ -242,8 +242,10 @@ struct phrase phrase_common_caller(const struct finding *finding)
 		/* Every path in a program is under main(), or under a thread's start. */
 		if (first->frame_count - i <= START_FRAMES || strcmp(frame->function, "main") == 0)
 			break;
-		phrase_add(&phrase, "%s leaking sites are under %s (%s)", format_count(count).text,
-			   phrase_short_function(frame, 100).text, phrase_place(frame).text);
+		phrase_add(&phrase, "%s leaking sites are under %s", format_count(count).text,
+			   phrase_short_function(frame, 100).text);
+		if (frame->file || frame->module) /* an interpreter's built-in has neither */
+			phrase_add(&phrase, " (%s)", phrase_place(frame).text);
 		if (own && frame < own)
 			phrase_add(&phrase, ", reached by %s (%s)",
 				   phrase_short_function(own, 100).text, phrase_place(own).text);

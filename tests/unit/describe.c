@@ -544,7 +544,7 @@ Test(perf_map, generated_code_is_walked_by_frame_pointers)
 	cr_assert(parked.unwound.count == 2 && !parked.unwound.complete);
 	cr_assert_eq(parked.unwound.rules[0].kind, UNWIND_FROM_FP);
 	cr_assert_eq(parked.unwound.rules[1].kind, UNWIND_IMPOSSIBLE);
-	cr_assert(has_blind_spot("PreserveFramePointer"));
+	cr_assert(has_blind_spot("keeps no frame pointer") && !has_blind_spot("JVM"));
 }
 
 Test(perf_map, is_read_without_openat2)

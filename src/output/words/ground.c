@@ -17,8 +17,8 @@ const struct wording ground_words[] = {
 	  "the debug information of {0} would take {1:bytes} of "
 	  "memory, so its frames have no lines: give their offsets to addr2line" },
 	{ "no_frame_pointers",
-	  "stacks stop in JIT code that keeps no frame pointer; a JVM keeps one "
-	  "if it is started with -XX:+PreserveFramePointer" },
+	  "stacks stop in JIT code that keeps no frame pointer{0:|; a JVM keeps one "
+	  "if it is started with -XX:+PreserveFramePointer}" },
 	{ "no_perf_map",
 	  "JIT frames lack names because /tmp/{0} {1:does not exist|is not a regular file|belongs "
 	  "to another user|is older than the process|cannot be opened|is too long to read in "
