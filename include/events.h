@@ -28,7 +28,7 @@ struct process_slot {
 	__u32 execs, stops;
 	__u32 exit_signal;
 	__u32 exiting, exit_burst; /* it has reached its POINT_EXIT, and in which burst */
-	__u32 reads_headers; /* its allocator keeps each block's size just before it */
+	__u32 reads_headers;	   /* its allocator keeps each block's size just before it */
 	__u64 hits, stepped_hits;
 	__u64 heap_walk_time; /* nanoseconds spent taking stacks */
 	__u64 channel_walk_time[CHANNELS];

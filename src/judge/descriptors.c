@@ -76,21 +76,40 @@ static void find_types(const struct descriptor_evidence *seen, struct descriptor
 	figures->estimated_kernel_bytes = (uint64_t)bytes_of(&figures->open);
 }
 
-/* A pool is opened at one time, and a connection that follows load is closed before long. */
-static bool keeps_opening(const struct opener *opener, double rate)
+/* A pool is opened at one time, and a connection that follows load is closed before long. Bursts
+ * may have been on in only a few moments: where the count has shown the leak, two far apart do. */
+static bool keeps_opening(const struct opener *opener, double rate, bool leak_is_shown)
 {
-	return __builtin_popcount(opener->moments) >= LEAST_OPENER_MOMENTS &&
-	       opener->moments >> OPENER_MOMENTS / 2 && opener->moments & 3 &&
-	       opener->rate >= LEAST_OPENER_SHARE * rate;
+	unsigned moments = opener->moments;
+
+	if (moments == 0 || opener->rate < LEAST_OPENER_SHARE * rate)
+		return false;
+	if (leak_is_shown && opener->seen < THIN_OPENER_SAMPLE * opener->count && opener->estimated)
+		return moments >> __builtin_ctz(moments) >> (LEAST_OPENER_MOMENTS - 1);
+	return __builtin_popcount(moments) >= LEAST_OPENER_MOMENTS &&
+	       moments >> OPENER_MOMENTS / 2 && moments & 3;
 }
 
-static double rate_kept(const struct trace_evidence *trace, double rate)
+static double rate_kept(const struct trace_evidence *trace, double rate, bool leak_is_shown)
 {
 	double kept = 0;
 
 	for (size_t i = 0; trace && i < trace->opener_count; i++)
-		kept += keeps_opening(&trace->openers[i], rate) ? trace->openers[i].rate : 0;
+		if (keeps_opening(&trace->openers[i], rate, leak_is_shown))
+			kept += trace->openers[i].rate;
 	return kept;
+}
+
+/* Scales the openers' rates to the counted one: down always, and up as far as a sample can err. */
+static double fit_of(const struct trace_evidence *trace, double rate)
+{
+	double all = 0, seen = 0;
+
+	for (size_t i = 0; i < trace->opener_count; i++) {
+		all += trace->openers[i].rate;
+		seen += trace->openers[i].estimated ? trace->openers[i].seen : 0;
+	}
+	return fmin(rate / all, seen > 0 ? 1 + OPENER_SAMPLING_ERRORS / sqrt(seen) : 1);
 }
 
 void descriptors_judge(const struct evidence *evidence, const struct trend *counted,
@@ -121,7 +140,7 @@ void descriptors_judge(const struct evidence *evidence, const struct trend *coun
 	if (ruling->turns_over)
 		trend->verdict = VERDICT_UNDECIDED;
 	if (trend->steady && gain >= POOL_DESCRIPTORS &&
-	    rate_kept(evidence->trace, rate) >= CONFIRMING_SHARE * rate)
+	    rate_kept(evidence->trace, rate, false) >= CONFIRMING_SHARE * rate)
 		trend->verdict = VERDICT_LEAK;
 	ruling->figures = (struct descriptors){ trend->verdict == VERDICT_LEAK, (uint32_t)count,
 						look->limit, rate, NAN };
@@ -154,13 +173,13 @@ static int add_sites(const struct descriptor_ruling *ruling, const struct eviden
 		     struct finding *finding)
 {
 	const struct trace_evidence *trace = evidence->trace;
-	double rate = ruling->figures.per_second, fit = fmin(1, rate / rate_kept(trace, rate));
+	double rate = ruling->figures.per_second, fit = fit_of(trace, rate);
 	/* Where a longer history knows of the growth, it has the last word on the blame. */
 	bool blames = ruling->figures.leaks || evidence->descriptors.known_rate > 0;
 
 	for (size_t i = 0; i < trace->opener_count; i++) {
 		const struct opener *opener = &trace->openers[i];
-		bool keeps = keeps_opening(opener, rate);
+		bool keeps = keeps_opening(opener, rate, blames);
 		struct site *site;
 
 		if (opener->rate < LEAST_OPENER_SHARE * rate || opener->type >= DESCRIPTOR_TYPES)
@@ -179,7 +198,8 @@ static int add_sites(const struct descriptor_ruling *ruling, const struct eviden
 		site->oldest_seconds = opener->oldest;
 	}
 	if (ruling->leads)
-		finding->explained = blames ? fmin(1, rate_kept(trace, rate) / rate) : NAN;
+		finding->explained =
+			blames ? fmin(1, fit * rate_kept(trace, rate, true) / rate) : NAN;
 	finding_sort_sites(finding);
 	return 0;
 }

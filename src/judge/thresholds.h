@@ -128,6 +128,10 @@
 /* A stack is blamed for this share of the growth, left open at this many separate times. */
 #define LEAST_OPENER_SHARE 0.05
 #define LEAST_OPENER_MOMENTS 3
+/* Bursts that saw less than this share of them may have missed most of those times. */
+#define THIN_OPENER_SAMPLE 0.25
+/* Standard errors by which a sample of openings may fall short of the count, and be all of it. */
+#define OPENER_SAMPLING_ERRORS 3
 /* The kernel's objects differ in size by this factor between versions and protocols. */
 #define KERNEL_ESTIMATE_SLACK 1.5
 /* What the kernel lets one queue by default: a TCP socket; a pipe or a Unix socket. */

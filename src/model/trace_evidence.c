@@ -54,7 +54,7 @@ TABLE(site_evidence,
 #define OWNER struct opener
 TABLE(opener,
 	FIELD(stack, U32), FIELD(type, U32), FIELD(moments, U32), FIELD(estimated, BOOL),
-	FIELD(count, MEASURE), FIELD(oldest, MEASURE), FIELD(rate, MEASURE),
+	FIELD(count, MEASURE), FIELD(oldest, MEASURE), FIELD(rate, MEASURE), FIELD(seen, U32),
 	FIELD(site, STRUCT, .shape = &site_shape));
 #undef OWNER
 

@@ -122,6 +122,7 @@ struct opener {
 	bool estimated;
 	double count, oldest;
 	double rate;	  /* over those moments */
+	uint32_t seen;	  /* the descriptors that the rate rests on */
 	struct site site; /* its frames alone */
 };
 
@@ -162,7 +163,7 @@ struct exit_sight {
 	uint64_t unsure; /* blocks that are neither surely held nor surely lost */
 	uint64_t copies; /* children that it forked, which ran no other program and were not scanned
 			  */
-	bool awaited; /* it was held at its start, and so its exit was to be scanned */
+	bool awaited;	 /* it was held at its start, and so its exit was to be scanned */
 };
 
 #define LOST_AT_EXIT "lost_at_exit" /* a finding has this counter if such a scan decided it */

@@ -359,7 +359,8 @@ int image_add_blind_spots(const struct image *image, struct remarks *blind_spots
 		result = REMARK(blind_spots, "too_many_mappings",
 				image->maps.count + image->maps.omitted, MAPS_MAX_DATA);
 	if (image->lacks_frame_pointers && result >= 0)
-		result = REMARK(blind_spots, "no_frame_pointers", find_compiler(image) == COMPILER_JVM);
+		result = REMARK(blind_spots, "no_frame_pointers",
+				find_compiler(image) == COMPILER_JVM);
 	if (state != PERF_MAP_READ && result >= 0)
 		result = REMARK(blind_spots, "no_perf_map", perf_map_name(image->perf_map), state,
 				find_compiler(image));

@@ -108,12 +108,18 @@ static void divide_budget(struct bursts *bursts, double now)
 	uint64_t hits = probe_host_hits(bursts->session->probe, CHANNELS);
 	double lifecycle = (double)(hits - bursts->lifecycle_hits) * bursts->session->costs.host;
 	size_t count = 0, channels = bursts->descriptors_rise ? CHANNELS : CHANNEL_DESCRIPTORS;
+	size_t minor = channels;
 
 	for (size_t channel = 0; channel < channels; channel++)
 		pacers[count++] = &bursts->channels[channel].pacer;
-	FOR_EACH_TARGET (target, bursts->targets)
+	FOR_EACH_TARGET (target, bursts->targets) {
 		pacers[count++] = &target->pacer;
-	pacer_divide(pacers, count, channels, bursts->session->options->budget);
+		/* Without kprobes their channel pays for every system call on the host, and a minor
+		 * share of the budget would see too few of them. */
+		if (target->program && now < target->program->openings.climbs_until)
+			minor = CHANNEL_DESCRIPTORS;
+	}
+	pacer_divide(pacers, count, minor, bursts->session->options->budget);
 	pacers[CHANNEL_MAPPINGS]->tokens -= lifecycle;
 	charge(bursts, now, lifecycle);
 	bursts->lifecycle_hits = hits;

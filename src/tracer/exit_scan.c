@@ -30,7 +30,8 @@ static bool is_allocators_own(const struct session *session, uint32_t stack)
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t address;
-		const struct module *module = modules_resolve(session->modules, frames[i], &address);
+		const struct module *module =
+			modules_resolve(session->modules, frames[i], &address);
 		const char *name = module ? module_name(module) : "";
 
 		if (text_contains_any(name, pooling))
@@ -80,7 +81,8 @@ static int list_pools(const struct program *program, struct standstill *still)
 		bool is_pool = is_allocators_own(program->session, range.stack);
 
 		for (size_t i = 0; i < count; i++)
-			is_pool |= sites[i].stack == range.stack && sites[i].marks & MARK_IN_ALLOCATOR;
+			is_pool |=
+				sites[i].stack == range.stack && sites[i].marks & MARK_IN_ALLOCATOR;
 		if (is_pool && range.latest)
 			result = ARRAY_PUSH(still->pools, still->pool_count,
 					    { range.address, range.address + range.size });
@@ -134,8 +136,12 @@ static int scan(struct bursts *bursts, const struct target *target, struct remai
 	result = result
 			 ?: reader_init(program->pid, &(struct pacing){ bursts_keep_up, bursts },
 					&reader);
-	return result ?: scan_run(&(struct scan){ &(struct scan_target){ image, program->pid, &reader },
-				  remains->blocks, remains->count, .still = *still }, remains->samples, remains->count);
+	return result
+		       ?: scan_run(&(struct scan){ &(struct scan_target){ image, program->pid,
+									  &reader },
+						   remains->blocks, remains->count,
+						   .still = *still },
+				   remains->samples, remains->count);
 }
 
 int exit_scan(struct bursts *bursts, struct target *target)

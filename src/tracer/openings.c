@@ -4,6 +4,7 @@
 
 #define OWN_SHARE 0.2	  /* of the budget, for counting: before Linux 6.2 that is a listing */
 #define LEAST_LOOK_GAP 3. /* seconds; a descriptor that outlives it has stayed */
+#define CLIMB_SECONDS 3
 
 enum {
 	MOST_RECORDS = 3000, /* each is read again for a report */
@@ -21,7 +22,8 @@ struct opening {
 
 void openings_init(struct openings *openings, pid_t pid, bool known_to_rise)
 {
-	*openings = (struct openings){ pid, .least = INT32_MAX, .rising = known_to_rise };
+	*openings = (struct openings){ pid, .least = INT32_MAX, .rising = known_to_rise,
+				       .climbs_until = known_to_rise ? INFINITY : 0 };
 	table_init(&openings->by_number, sizeof(struct opening), SIZE_MAX);
 }
 
@@ -127,6 +129,9 @@ void openings_tend(struct openings *openings, const struct session *session,
 	openings->first_counted = openings->first_counted ?: now;
 	openings->least = MIN(openings->least, count);
 	openings->rising |= count >= openings->least + NOTABLE_RISE;
+	if (openings->rising && count > openings->most)
+		openings->climbs_until = fmax(openings->climbs_until, now + CLIMB_SECONDS);
+	openings->most = MAX(openings->most, count);
 	openings->thinnings += openings->by_number.count > MOST_RECORDS;
 	openings_identify(openings);
 	if (now < openings->look_at || !(openings->rising || count >= NOTABLE_COUNT))
@@ -169,6 +174,7 @@ static int add_openers(const struct openings *openings, struct trace_evidence *t
 		opener->oldest = fmax(opener->oldest, now - opening->time);
 		if (eighth < OPENER_MOMENTS) {
 			opener->moments |= 1U << eighth;
+			opener->seen++;
 			opener->rate += weight / (span * OPENER_MOMENTS / 8);
 		}
 	}

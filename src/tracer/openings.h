@@ -10,9 +10,10 @@ struct openings {
 	pid_t pid;
 	struct table by_number;
 	struct descriptor_marks marks;
-	unsigned thinnings; /* each halves the numbers that are followed */
-	int least;	    /* the lowest count so far */
-	bool rising;	    /* enough for the channel to be worth its cost */
+	unsigned thinnings;  /* each halves the numbers that are followed */
+	int least, most;     /* of the counts so far */
+	double climbs_until; /* they keep reaching new heights, so their openers are the question */
+	bool rising;	     /* enough for the channel to be worth its cost */
 	double began,
 		watched; /* when the channel was first on, and for how long before `on_since` */
 	double on_since; /* 0 while it is off */

@@ -21,8 +21,8 @@ struct trace_options {
 	bool kernel;		       /* trace the kernel's allocations instead */
 	double duration;	       /* seconds; 0 until a signal or the targets' exit */
 	double budget; /* the share of a core that probes may take; 0 for no bound */
-	/* The command is a test, whose answer matters more than its speed: its programs are followed
-	 * in full for a while, whatever the budget, and so are their forks. */
+	/* The command is a test, whose answer matters more than its speed: its programs are
+	 * followed in full for a while, whatever the budget, and so are their forks. */
 	bool gate;
 	bool owners;
 	bool censuses; /* of managed heaps, within the budget unless `owners` insists */

@@ -106,8 +106,8 @@ int scope_open(struct roll *roll, struct error *error)
 
 	table_init(&roll->refused, 0, MOST_REFUSALS);
 	if (options->command) {
-		result =
-			launch_command(roll->bursts->targets, &roll->launched, &roll->leashes, error);
+		result = launch_command(roll->bursts->targets, &roll->launched, &roll->leashes,
+					error);
 		scope = (struct scope){ .type = SCOPE_TREE, .pid = roll->launched };
 		roll->discover_at = session_clock() + DISCOVERY_SECONDS;
 		return result < 0 ? result : survey_new(&scope, &roll->survey, error);

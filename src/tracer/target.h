@@ -15,14 +15,14 @@ struct target {
 	struct program *program;     /* NULL until it is set up */
 	struct error refusal;	     /* why it could not be */
 	bool needs_setup, held, gone;
-	bool arrived;  /* a launched command ran it, and it was held from its start */
-	bool examined; /* at its exit, and its evidence is kept */
-	bool tool;     /* a system program within a launched command */
-	bool in_full;  /* it is a gate's, and outside the budget for now */
+	bool arrived;	     /* a launched command ran it, and it was held from its start */
+	bool examined;	     /* at its exit, and its evidence is kept */
+	bool tool;	     /* a system program within a launched command */
+	bool in_full;	     /* it is a gate's, and outside the budget for now */
 	struct table copies; /* the PIDs of its forks that have not been held since */
-	uint32_t burst; /* the number of its latest */
-	bool founder;	/* in scope from the start */
-	bool tried;	/* its probes have been started, or could not be */
+	uint32_t burst;	     /* the number of its latest */
+	bool founder;	     /* in scope from the start */
+	bool tried;	     /* its probes have been started, or could not be */
 	uint64_t first_size;
 	struct pacer pacer;
 	struct meter meter;

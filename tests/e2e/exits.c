@@ -82,7 +82,8 @@ Test(exits, what_was_not_scanned_is_not_cleared)
 
 	cr_expect(abrupt.status == 4 && strstr(abrupt.out, "exit_unseen"), "%s", abrupt.out);
 	cr_expect_eq(
-		gate("--budget", "100", "--", "sh", "-c", "\"$0\" forking,careless; true", QUIZ).status,
+		gate("--budget", "100", "--", "sh", "-c", "\"$0\" forking,careless; true", QUIZ)
+			.status,
 		4);
 	cr_expect_eq(gate("--", "sh", "-c", "/bin/true; true").status, 4);
 }

@@ -8,6 +8,7 @@
 TestSuite(watch, .init = world_begin, .fini = world_end);
 
 #define ALWAYS_OPENING 0x3f
+#define IN_BURSTS 0x100 /* with the moments: only a few were seen */
 
 /* 20 s of counts that rise by `rate` up to `most`, with one stack that opened them. */
 static struct finding trace(double rate, double most, struct descriptor_look look, uint32_t moments,
@@ -26,6 +27,14 @@ static struct finding trace(double rate, double most, struct descriptor_look loo
 	seen->last_look = look;
 	*ARRAY_APPEND(seen->openers, seen->opener_count) =
 		(struct opener){ 2, DESCRIPTOR_SOCKET, moments, .count = 900, .rate = rate };
+	if (moments & IN_BURSTS)
+		seen->openers[0] = (struct opener){ 2,
+						    DESCRIPTOR_SOCKET,
+						    moments - IN_BURSTS,
+						    true,
+						    900,
+						    .rate = 0.6 * rate,
+						    .seen = 9 };
 	return replay_evidence(seen);
 }
 
@@ -42,6 +51,17 @@ Test(trace, sockets_leak_while_the_size_is_flat)
 	cr_assert(strstr(phrase_headline(&found).text,
 			 "/h (socket); 1,010 open of a limit of 4,010"));
 	cr_assert(strstr(phrase_descriptors_beside(&found).text, "an estimated 3"));
+}
+
+Test(trace, a_few_bursts_name_the_opener_if_they_are_far_apart)
+{
+	const struct descriptor_look look = { .limit = 4010 };
+	CLEARED(finding) struct finding apart = trace(50, 1e6, look, IN_BURSTS | 0x24, 0);
+	CLEARED(finding) struct finding together = trace(50, 1e6, look, IN_BURSTS | 0x3, 0);
+
+	cr_assert(apart.sites[0].role == ROLE_LEAK && together.sites[0].role == ROLE_HINT);
+	EXPECT_NEAR(apart.explained, 1);
+	EXPECT_NEAR(apart.sites[0].count_per_second, 50);
 }
 
 Test(trace, a_pool_that_has_filled_is_no_leak)
@@ -124,6 +144,23 @@ Test(watch, a_cgroup_answers_for_one_process_until_that_nears_its_limit)
 	}
 	EXPECT(PROCESS(0), VERDICT_LEAK, KIND_DESCRIPTORS);
 	cr_assert(PROCESS(0)->near_limit);
+}
+
+Test(watch, counts_outlive_the_daemon)
+{
+	AUTO(free) void *state = NULL;
+	size_t size;
+
+	UNTIL (3 * MIN_SPAN)
+		open_until(0, 1, 1e6)->descriptor_limit = 20000;
+	cr_assert_eq(monitor_save(world.monitor, PROCESS(0)->key, &state, &size), 0);
+	monitor_free(world.monitor);
+	world.monitor = world_monitor(SCOPE_HOST, 1);
+	cr_assert_eq(monitor_restore(world.monitor, state, size), 0);
+	UNTIL (3 * MIN_SPAN + INTERVAL)
+		open_until(0, 1, 1e6);
+	EXPECT(PROCESS(0), VERDICT_LEAK, KIND_DESCRIPTORS);
+	EXPECT_NEAR(PROCESS(0)->seconds_to_limit, 20000 - 3 * MIN_SPAN);
 }
 
 Test(reading, types_and_how_many_were_closed)

@@ -296,6 +296,27 @@ Test(metrics, give_a_heap_and_its_first_three_holders)
 	cr_expect_eq(occurrences(text, "\nleakd_holder_bytes{"), 3);
 }
 
+Test(metrics, give_descriptors_only_where_they_grow)
+{
+	AUTO(free) char *without = metrics_of(incident());
+	AUTO(free)
+	char *text = metrics_of(report_of(
+		"{'subject':{'type':'process','comm':'shop'},'verdict':'leak','kind':'descriptors',"
+		"'descriptors':{'leaks':true,'count':700,'per_second':4,'limit':1024},"
+		"'sites':[{'source':'descriptor','role':'leak','count_per_second':3,"
+		"'frames':[{'function':'dial'}]}]}"));
+
+#define SHOP "{type=\"process\",name=\"shop\",unit=\"\",namespace=\"\",pod=\"\",container=\"\""
+	expect_text(text, "\nleakd_subject_descriptors" SHOP "} 700\n");
+	expect_text(text, "\nleakd_subject_descriptors_per_second" SHOP "} 4\n");
+	expect_text(text, "\nleakd_subject_descriptor_limit" SHOP "} 1024\n");
+	expect_text(text, "\nleakd_site_descriptors_per_second" SHOP);
+	expect_text(text, "function=\"dial\",source=\"descriptor\",role=\"leak\"} 3\n");
+	cr_expect_eq(occurrences(without, "descriptors{") +
+			     occurrences(without, "descriptors_per_second{"),
+		     0);
+}
+
 Test(metrics, a_group_kill_is_one_series_named_for_its_largest)
 {
 	struct report report = { 0 };

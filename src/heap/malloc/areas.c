@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#define MOST_THREADS 2048 /* the stacks of any more count as unknown memory */
-#define MOST_RETRIES 100  /* to catch running threads at rest, 2 ms apart */
-#define THREAD_BLOCK 2560 /* glibc's struct pthread fits in this */
+#define MOST_THREADS 2048  /* the stacks of any more count as unknown memory */
+#define MOST_RETRIES 100   /* to catch running threads at rest, 2 ms apart */
+#define THREAD_BLOCK 2560  /* glibc's struct pthread fits in this */
 #define ROBUST_LIST_AT 736 /* in that, on x86-64 */
 #define SPARE_STORAGE 2048
 #define ARENA_HEAP_SIZE (64 * MIB)
@@ -231,7 +231,8 @@ static bool may_hold_pointers(const struct mapping *mapping)
 static uint64_t past_spent_stack(const struct inventory *census, const struct mapping *mapping)
 {
 	const struct areas *roots = &census->roots;
-	size_t next = first_above(roots->items, roots->count, sizeof(struct area), mapping->end - 1);
+	size_t next =
+		first_above(roots->items, roots->count, sizeof(struct area), mapping->end - 1);
 	uint64_t reach = MIN(census->storage_size + THREAD_BLOCK, mapping->end - mapping->start);
 
 	if (!census->has_all_threads || *mapping->path || !is_stack(census->image, mapping) ||

@@ -237,7 +237,8 @@ static void credit_overlapped(struct marker *marker)
 
 		if (area && area->kind == AREA_THREAD_STORAGE)
 			credit(marker, marker->samples[i].address,
-			       (struct root){ ROOT_THREAD_STORAGE, .value = (uint64_t)area->thread });
+			       (struct root){ ROOT_THREAD_STORAGE,
+					      .value = (uint64_t)area->thread });
 	}
 }
 

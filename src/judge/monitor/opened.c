@@ -1,21 +1,10 @@
 #include "judge/monitor/opened.h"
 
-#include "judge/descriptors.h"
 #include "judge/thresholds.h"
 
 #define SECONDS_PER_SURVEY 0.001 /* the most that counting one process takes, on average */
 
 enum { COUNTS_PER_SPAN = 24, LOOKS_PER_SPAN = 2, MORE_DESCRIPTORS = 64, LARGE_TABLE = 512 };
-
-struct opened {
-	struct track counts;
-	struct descriptor_look first, last; /* `first` is from before they began to rise */
-	struct descriptor_marks marks;
-	struct descriptor_ruling ruling;
-	double count_at, look_at;
-	uint32_t hint;	  /* at the last count */
-	uint64_t told_by; /* the key of a group whose finding answers for them, or 0 */
-};
 
 void opened_free(struct opened *opened)
 {

@@ -2,7 +2,18 @@
  * many, or more than it had, so the others cost nothing. */
 #pragma once
 
+#include "judge/descriptors.h"
 #include "judge/monitor/roster.h"
+
+struct opened {
+	struct track counts;
+	struct descriptor_look first, last; /* `first` is from before they began to rise */
+	struct descriptor_marks marks;
+	struct descriptor_ruling ruling;
+	double count_at, look_at;
+	uint32_t hint;	  /* at the last count */
+	uint64_t told_by; /* the key of a group whose finding answers for them, or 0 */
+};
 
 void opened_free(struct opened *opened);
 bool opened_is_due(const struct monitor *monitor, const struct watched *process);

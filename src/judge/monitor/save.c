@@ -2,6 +2,7 @@
  * layout gets them back. Any version gets the key, the names and the series. */
 #include "judge/monitor/identity.h"
 #include "judge/monitor/managed.h"
+#include "judge/monitor/opened.h"
 
 #include <string.h>
 
@@ -80,10 +81,31 @@ static void put_text(FILE *out, const char *text)
 	put_sized(out, text, text ? strlen(text) + 1 : 0);
 }
 
+static int put_series(FILE *out, const struct series *series)
+{
+	AUTO(free) void *bytes = NULL;
+	size_t size = 0;
+
+	if (series && series_save(series, &bytes, &size) < 0)
+		return -ENOMEM;
+	put_sized(out, bytes, size);
+	return 0;
+}
+
+static int put_opened(FILE *out, const struct opened *opened)
+{
+	put_sized(out, &opened->counts.is, sizeof(opened->counts.is));
+	put_sized(out, &opened->first, sizeof(opened->first));
+	put_sized(out, &opened->last, sizeof(opened->last));
+	return put_series(out, opened->counts.series);
+}
+
 static int put_subject(FILE *out, struct watched *watched)
 {
 	struct piece pieces[MOST_PIECES];
 	struct track *tracks[MOST_TRACKS];
+	AUTO(free) void *heap = NULL;
+	size_t size = 0;
 
 	for (size_t i = list_pieces(watched, pieces); i-- > 0;)
 		put_sized(out, pieces[i].bytes, pieces[i].size);
@@ -93,24 +115,17 @@ static int put_subject(FILE *out, struct watched *watched)
 		/* Arguments may hold secrets. */
 		put_text(out, place == &watched->subject.command_line ? NULL : *place);
 	}
-	for (size_t i = watched_tracks(watched, tracks); i-- > 0;) {
-		AUTO(free) void *bytes = NULL;
-		size_t size = 0;
-
-		if (tracks[i]->series && series_save(tracks[i]->series, &bytes, &size) < 0)
+	for (size_t i = watched_tracks(watched, tracks); i-- > 0;)
+		if (put_series(out, tracks[i]->series) < 0)
 			return -ENOMEM;
-		put_sized(out, bytes, size);
-	}
-	if (watched->managed) {
-		AUTO(free) void *bytes = NULL;
-		size_t size;
-
-		if (managed_save(watched->managed, &bytes, &size) < 0)
-			return -ENOMEM;
-		put_sized(out, bytes, size);
-	}
+	if (watched->managed && managed_save(watched->managed, &heap, &size) < 0)
+		return -ENOMEM;
+	put_sized(out, heap, size);
 	put_text(out, watched->subject.image);
 	put_text(out, watched->subject.version);
+	if (watched->opened && watched->opened->counts.series &&
+	    put_opened(out, watched->opened) < 0)
+		return -ENOMEM;
 	return ferror(out) ? -ENOMEM : 0;
 }
 
@@ -166,6 +181,29 @@ static bool get_text(struct piece *rest, char **text)
 	return true;
 }
 
+/* Facts of another layout are left zero, and are found again. */
+static bool get_facts(struct piece *rest, bool same_layout, void *facts, size_t size)
+{
+	struct piece piece;
+
+	if (!get_sized(rest, &piece))
+		return false;
+	if (same_layout && piece.size == size)
+		memcpy(facts, piece.bytes, size);
+	return true;
+}
+
+static bool get_opened(struct piece *rest, bool same_layout, struct opened *opened)
+{
+	struct piece piece;
+
+	return get_facts(rest, same_layout, &opened->counts.is, sizeof(opened->counts.is)) &&
+	       get_facts(rest, same_layout, &opened->first, sizeof(opened->first)) &&
+	       get_facts(rest, same_layout, &opened->last, sizeof(opened->last)) &&
+	       get_sized(rest, &piece) &&
+	       series_load(piece.bytes, piece.size, &opened->counts.series) == 0;
+}
+
 static int get_subject(struct piece rest, bool same_layout, struct watched *watched)
 {
 	struct piece pieces[MOST_PIECES], piece;
@@ -192,9 +230,12 @@ static int get_subject(struct piece rest, bool same_layout, struct watched *watc
 	/* A heap's evidence that cannot be used is gathered again. */
 	if (get_sized(&rest, &piece))
 		managed_load(piece.bytes, piece.size, &watched->managed);
-	/* Release 0.1.0 saved neither. */
+	/* Release 0.1.0 saved none of the rest. */
 	if (get_text(&rest, &watched->subject.image))
 		get_text(&rest, &watched->subject.version);
+	if (rest.size > 0 && (watched->opened = calloc(1, sizeof(*watched->opened))) &&
+	    !get_opened(&rest, same_layout, watched->opened))
+		return -EINVAL;
 	return rest.size == 0 ? 0 : -EINVAL;
 }
 

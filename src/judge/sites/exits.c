@@ -53,9 +53,10 @@ static int explain_doubt(const struct trace_evidence *trace, struct finding *fin
 	const struct exit_sight *sight = &trace->exit;
 
 	if (sight->scanned)
-		return !sight->whole	   ? REMARK(&finding->blind_spots, "exit_in_bursts")
-		       : sight->unsure > 0 ? REMARK(&finding->blind_spots, "exit_unsure", sight->unsure)
-					   : 0;
+		return !sight->whole ? REMARK(&finding->blind_spots, "exit_in_bursts")
+		       : sight->unsure > 0
+			       ? REMARK(&finding->blind_spots, "exit_unsure", sight->unsure)
+			       : 0;
 	if (!sight->awaited || !trace->subject.ended || finding->span_seconds >= TRACE_MIN_SPAN)
 		return 0;
 	return REMARK(&finding->blind_spots, trace->managed ? "exit_managed" : "exit_unseen");
@@ -81,7 +82,8 @@ int exits_judge(struct hearing *hearing, struct finding *finding)
 			cause->lost = true;
 		} else if (is_sure && claim->role == ROLE_HINT &&
 			   claim->site.doubt == DOUBT_TOO_BRIEF) {
-			claim->role = ROLE_BOUNDED; /* the scan has answered what the record could not */
+			claim->role =
+				ROLE_BOUNDED; /* the scan has answered what the record could not */
 			claim->site.doubt = DOUBT_NONE;
 		}
 	}

@@ -63,8 +63,9 @@ const struct wording tracer_words[] = {
 			 "--fail-on-leak or --exact, with no --budget." },
 	{ "exit_unsure", "At its exit, {0:#block} could not be shown to be held or lost: only "
 			 "memory that may be its allocator's own points there." },
-	{ "exit_unseen", "It was not scanned as it ended. That takes a malloc that leakd can probe, "
-			 "and a call of exit() or _exit() while its main thread lives." },
+	{ "exit_unseen",
+	  "It was not scanned as it ended. That takes a malloc that leakd can probe, "
+	  "and a call of exit() or _exit() while its main thread lives." },
 	{ "exit_managed", "A program with a managed heap is judged by its growth, not at its exit: "
 			  "have it repeat its work for half a minute." },
 	{ "advice_lost", "Free these blocks before the last pointer to them goes, or accept them "

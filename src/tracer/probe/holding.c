@@ -33,8 +33,8 @@ int probe_watch_forks(struct probe *probe, pid_t command)
 					  .inherit = true,
 					  .exclude_kernel = true };
 	AUTO(close)
-	int event = (int)syscall(SYS_perf_event_open, &faults, command, -1, -1,
-				 PERF_FLAG_FD_CLOEXEC);
+	int event =
+		(int)syscall(SYS_perf_event_open, &faults, command, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
 	if (event < 0)
 		return -errno;
