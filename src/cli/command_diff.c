@@ -62,27 +62,30 @@ static bool parse_query(const char *operand, struct store_query *query)
 	return store_parse_time(operand, clock_wall_seconds(), &query->until) == 0;
 }
 
-static int read_logs(char *const *paths, size_t count, struct fleet *fleet, struct error *error)
+static void tell_notes(const struct fleet *fleet)
 {
-	int result = fleet_load(paths, count, fleet, error);
-
-	for (size_t i = 0; result == 0 && i < fleet->report.notes.count; i++)
+	for (size_t i = 0; i < fleet->report.notes.count; i++)
 		log_line("%s", phrase_remarks(&fleet->report.notes.items[i], 1).text);
-	return result;
 }
 
-/* A saved report, or else a log. A pipe cannot be read twice, and so must be a report. */
+/* The last of one host's saved reports, or else all that the file tells, merged. */
 static int read_file(struct diff_side *side, struct report *report, struct error *error)
 {
-	int result = diff_load(side->name, report, error);
 	CLEARED(fleet) struct fleet fleet;
 	struct stat file;
+	int result;
 
 	fleet_init(&fleet);
-	if ((result != -EINVAL && result != -EFBIG) || stat(side->name, &file) < 0 ||
-	    !S_ISREG(file.st_mode) ||
-	    read_logs((char *[]){ (char *)side->name }, 1, &fleet, NULL) < 0)
+	result = fleet_load((char *[]){ (char *)side->name }, 1, &fleet, error);
+	/* A file can be read again, for an error that says what is wrong with it as a report. */
+	if (result == -EINVAL && stat(side->name, &file) == 0 && S_ISREG(file.st_mode))
+		return diff_load(side->name, report, error);
+	if (result < 0)
 		return result;
+	if (!fleet.has_events && fleet.hosts.count <= 1 &&
+	    !remarks_find(&fleet.report.notes, "input_damaged"))
+		return report_from_json(fleet.last_report, report, error);
+	tell_notes(&fleet);
 	side->is_fleet = true;
 	*report = TAKE_AND_SET(fleet.report, (struct report){ 0 });
 	report->time = NAN; /* as for a version */
@@ -95,12 +98,16 @@ static int read_version(struct request *request, const char *version, struct rep
 	struct fleet *fleet = &request->fleet;
 	int result = 0;
 
-	if (fleet->report.finding_count == 0 && request->file_count > 0)
-		result = read_logs(request->files, request->file_count, fleet, error);
-	else if (fleet->report.finding_count == 0)
+	if (fleet->report.finding_count == 0 && request->file_count > 0) {
+		fleet->selector = request->selector;
+		result = fleet_load(request->files, request->file_count, fleet, error);
+		if (result == 0)
+			tell_notes(fleet);
+	} else if (fleet->report.finding_count == 0) {
 		result = open_store(request, error)
 				 ?: store_read(request->store, &(struct store_query){ .all = true },
 					       &fleet->report, error);
+	}
 	return result ?: fleet_take_version(&fleet->report, version, report, error);
 }
 
@@ -111,7 +118,7 @@ static int read_side(struct request *request, struct diff_side *side, struct rep
 	struct store_query query;
 	int result;
 
-	side->is_fleet = text_starts_with(operand, VERSION_PREFIX);
+	side->is_fleet = side->is_version = text_starts_with(operand, VERSION_PREFIX);
 	if (side->is_fleet)
 		return read_version(request, operand + strlen(VERSION_PREFIX), report, error);
 	if (!parse_query(operand, &query)) {
@@ -171,7 +178,7 @@ static int compare(struct request *request, const char *before, const char *afte
 	if (report_is_census(&earlier) && report_is_census(&later))
 		result = censuses_print(sides, request->format, stdout);
 	else
-		result = diff_make(sides, !request->store && !request->file_count, &diff)
+		result = diff_make(sides, !request->store, &diff)
 				 ?: diff_print(&diff, request->format, stdout);
 	if (result < 0)
 		return error_set(error, result, "cannot write the comparison: %s",
@@ -223,16 +230,12 @@ static int run(int argc, char **argv)
 	};
 	const struct usage usage = {
 		"[OPTION...] [BEFORE [AFTER [FILE...]]]",
-		"Says whether a fix worked, with rates before and after. Each side is a saved "
-		"JSON\n"
-		"report (- for standard input), a run of the daemon (run:3), an age (2h), a time "
-		"of\n"
-		"day (14:30) or a date. AFTER is now if left out; with neither, the last two "
-		"runs.\n"
-		"A side may also be version:V, where V is an image, its tag, a package's version "
-		"or a\n"
-		"build id. It is looked for in the store, or in FILEs: JSON logs and saved "
-		"reports.",
+		"Says whether a fix worked, with rates before and after. Each side is a JSON\n"
+		"report or log (- for standard input), a run of the daemon (run:3), an age\n"
+		"(2h), a time of day (14:30) or a date. AFTER is now if left out; with neither,\n"
+		"the last two runs. A side may also be version:V, where V is an image, its tag,\n"
+		"a package's version or a build id. It is looked for in the store, or in FILEs:\n"
+		"JSON logs and saved reports.",
 		options, COUNT(options), INT_MAX
 	};
 	int first, status = options_parse(&usage, argc, argv, &first);

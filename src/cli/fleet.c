@@ -1,6 +1,7 @@
 #include "cli/fleet.h"
 
 #include "import/logs.h"
+#include "model/identity.h"
 #include "output/phrase.h"
 
 #include <math.h>

@@ -1,5 +1,7 @@
 #include "import/logs.h"
 
+#include "base/moment.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <zlib.h>
@@ -17,7 +19,7 @@ struct buffer {
 
 /* What the wrappers around a piece of text say about it. */
 struct wrapping {
-	const char *host;
+	const char *host, *time;
 	int depth;
 	bool is_output; /* standard output, whose pieces come between those of standard error */
 };
@@ -87,20 +89,34 @@ static void take_finding(struct reader *reader, struct finding *finding, const j
 		reader->failure = subject->host ? fleet_add(reader->fleet, finding) : -ENOMEM;
 }
 
-static void take_event(struct reader *reader, const json_t *json, struct wrapping wrapping)
+static const char *time_in(const json_t *json)
+{
+	return json_string_value(json_object_get(json, "time"))
+		       ?: json_string_value(json_object_get(json, "timestamp"))
+				  ?: json_string_value(json_object_get(json, "@timestamp"));
+}
+
+static void take_event(struct reader *reader, json_t *json, struct wrapping wrapping)
 {
 	CLEARED(finding) struct finding finding;
+	const char *stamp = time_in(json) ?: wrapping.time;
+	struct moment moment;
 	struct error error;
 
+	/* Shippers take `time` for their own, and remove it or write their stamp over it. */
+	if (!json_is_number(json_object_get(json, "time")) && stamp &&
+	    moment_read(stamp, false, &moment))
+		json_object_set_new(json, "time", json_real(moment.seconds));
 	if (finding_from_json(json, &finding, &error) < 0) {
 		note_damage(reader, error.text);
 		return;
 	}
 	reader->found++;
+	reader->fleet->has_events = true;
 	take_finding(reader, &finding, json, wrapping);
 }
 
-static void take_report(struct reader *reader, const json_t *json, struct wrapping wrapping)
+static void take_report(struct reader *reader, json_t *json, struct wrapping wrapping)
 {
 	struct report *merged = &reader->fleet->report;
 	CLEARED(report) struct report report;
@@ -111,6 +127,7 @@ static void take_report(struct reader *reader, const json_t *json, struct wrappi
 		return;
 	}
 	reader->found++;
+	json_decref(TAKE_AND_SET(reader->fleet->last_report, json_incref(json)));
 	if (report.incomplete) {
 		merged->incomplete = true;
 		REMARK(&merged->notes, "input_incomplete", reader->name);
@@ -146,20 +163,19 @@ static void take_wrapper(struct reader *reader, json_t *json, struct wrapping wr
 	static const char *const messages[] = { "log", "MESSAGE", "message", "textPayload" };
 	const char *stream = json_string_value(json_object_get(json, "stream")), *key;
 	const char *program = json_string_value(json_object_get(json, "SYSLOG_IDENTIFIER"));
-	json_t *member;
+	json_t *member, *message = NULL;
 
+	wrapping.time = time_in(json) ?: wrapping.time;
 	wrapping.host = host_in(json) ?: wrapping.host;
 	wrapping.is_output = stream ? strcmp(stream, "stdout") == 0 : wrapping.is_output;
 	if (json_is_null(json_object_get(json, "MESSAGE")) && strstr(program ?: "leakd", "leakd"))
 		note_damage(reader, "journalctl left out a long message; give it --all");
-	/* Where the message is known, no other member is taken for the next piece of a record. */
-	for (size_t i = 0; i < COUNT(messages); i++) {
-		if (json_is_string(member = json_object_get(json, messages[i]))) {
-			take_text(reader, json_string_value(member), wrapping);
-			return;
-		}
-	}
-	json_object_foreach(json, key, member) take_value(reader, member, wrapping);
+	for (size_t i = 0; !json_is_string(message) && i < COUNT(messages); i++)
+		message = json_object_get(json, messages[i]);
+	/* Where the message is known, no other text is taken for the next piece of a record. */
+	json_object_foreach (json, key, member)
+		if (!json_is_string(message) || member == message || (json_is_object(member) && json_object_get(member, "verdict")))
+			take_value(reader, member, wrapping);
 }
 
 static void take_value(struct reader *reader, json_t *json, struct wrapping wrapping)
@@ -203,12 +219,20 @@ static const char *take_values(struct reader *reader, const char *text, struct w
 
 static const char *own_start(const char *text)
 {
-	return strstr(text, "{\"schema\":") ?: strstr(text, "{\"subject\":{");
+	return strstr(text, "{\"schema\":") ?: strstr(text, "{\"subject\":{") ?: strstr(text, "{\"subject\": {");
 }
 
 static bool may_be_own(const char *text)
 {
-	return strstr(text, "verdict") || strstr(text, "schema") || strstr(text, "subject");
+	return strstr(text, "verdict") || strstr(text, "schema") || strstr(text, "subject") ||
+	       (strstr(text, "\"MESSAGE\"") && strstr(text, "null"));
+}
+
+static bool may_end_record(const char *text)
+{
+	const char *brace = strrchr(text, '}');
+
+	return brace && !brace[1 + strspn(brace + 1, BLANKS)];
 }
 
 /* Whether the text went on with a record that was split. */
@@ -220,9 +244,12 @@ static bool take_piece(struct reader *reader, const char *text, struct wrapping 
 
 	if (!joined.text)
 		return false;
-	if (own_start(text) != text && append(reader, &joined, text) &&
-	    !take_values(reader, joined.text, wrapping, &is_cut))
-		return true;
+	if (own_start(text) != text && append(reader, &joined, text)) {
+		/* To parse it again for each piece would take the square of its length. */
+		is_cut = !may_end_record(text);
+		if (!is_cut && !take_values(reader, joined.text, wrapping, &is_cut))
+			return true;
+	}
 	if (is_cut)
 		*pieces = TAKE_AND_SET(joined, *pieces);
 	else
@@ -230,26 +257,56 @@ static bool take_piece(struct reader *reader, const char *text, struct wrapping 
 	return is_cut;
 }
 
-static void take_text(struct reader *reader, const char *text, struct wrapping wrapping)
+/* A record that is a quoted string among other text, as logfmt has it. */
+static bool take_quoted(struct reader *reader, const char *text, struct wrapping wrapping)
+{
+	const char *quote = strstr(text, "\"{\\\"");
+	AUTO(json_decref)
+	json_t *json = quote ? json_loads(quote, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
+			     : NULL;
+
+	if (json)
+		take_value(reader, json, wrapping);
+	return json != NULL;
+}
+
+static void take_records(struct reader *reader, const char *text, struct wrapping wrapping)
 {
 	const char *start = text[0] == '[' && text[1] == '{' ? text : strchr(text, '{'), *own;
-	bool is_waiting = reader->pieces[0].text || reader->pieces[1].text, is_cut = false;
+	bool is_cut = false;
 
-	if (wrapping.depth > 0 && take_piece(reader, text, wrapping))
-		return;
-	if (strstr(text, "leakd: ") && strstr(text, "lines of this log went unread"))
-		note_damage(reader, "the daemon dropped lines that nobody read");
-	if (!start || !(is_waiting || may_be_own(text) || strstr(text, "\"MESSAGE\":null")))
-		return;
-	start = take_values(reader, start, wrapping, &is_cut);
+	start = start ? take_values(reader, start, wrapping, &is_cut) : NULL;
 	own = start ? own_start(start) : NULL;
-	if (!start || (own && own != start && !take_values(reader, own, wrapping, &is_cut)))
+	if (!start || (own && own != start && !take_values(reader, own, wrapping, &is_cut)) ||
+	    (!own && !is_cut && take_quoted(reader, text, wrapping)))
 		return;
 	if (own && is_cut && wrapping.depth > 0)
 		append(reader, &reader->pieces[wrapping.is_output], own);
 	else if (own || strstr(start, "growth_bytes_per_second") ||
 		 strstr(start, "{\\\"subject\\\":"))
 		note_damage(reader, is_cut ? "a record is cut short" : "a record is not JSON");
+}
+
+static bool is_waiting(const struct reader *reader)
+{
+	return reader->pieces[0].text || reader->pieces[1].text;
+}
+
+static void take_text(struct reader *reader, const char *text, struct wrapping wrapping)
+{
+	size_t known;
+
+	if (wrapping.depth > 0 && take_piece(reader, text, wrapping))
+		return;
+	if (strstr(text, "leakd: ") && strstr(text, "lines of this log went unread"))
+		note_damage(reader, "the daemon dropped lines that nobody read");
+	known = reader->found + reader->damaged;
+	if (is_waiting(reader) || may_be_own(text))
+		take_records(reader, text, wrapping);
+	/* Every finding has this field, so none is passed over in silence. */
+	if (known == reader->found + reader->damaged && !is_waiting(reader) &&
+	    strstr(text, "blind_spots"))
+		note_damage(reader, "a record has lost its start, or is not JSON");
 }
 
 static void end_document(struct reader *reader)
@@ -294,7 +351,7 @@ static void take_line(struct reader *reader, char *line)
 		return;
 	/* CRI's: TIME STREAM P|F TEXT */
 	if ((is_output || text_starts_with(rest, " stderr ")) && rest[8] && rest[9] == ' ') {
-		take_text(reader, rest + 10, (struct wrapping){ NULL, 1, is_output });
+		take_text(reader, rest + 10, (struct wrapping){ .depth = 1, .is_output = is_output });
 		return;
 	}
 	if (strstr(line, "\"{\"\""))
@@ -302,16 +359,35 @@ static void take_line(struct reader *reader, char *line)
 	take_text(reader, line, (struct wrapping){ 0 });
 }
 
-/* Without its end of line, and without the zeros of UTF-16 or of a log that was rotated. */
-static char *tidy_line(char *line, size_t length)
+/* Takes them without the zeros of UTF-16 or of a log that was rotated. */
+static void take_lines(struct reader *reader, char *text, size_t length)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < length; i++)
-		if (line[i] && line[i] != '\r' && line[i] != '\n')
-			line[kept++] = line[i];
-	line[kept] = '\0';
-	return line + strspn(line, "\xef\xbb\xbf\xff\xfe");
+		if (text[i])
+			text[kept++] = text[i];
+	text[kept] = '\0';
+	for (char *line; (line = strsep(&text, "\r\n"));)
+		if (line[0])
+			take_line(reader, line + strspn(line, "\xef\xbb\xbf\xff\xfe"));
+}
+
+/* Some records show through such a file, and would pass for all of them. */
+static const char *remedy_for_packed(const char *start)
+{
+	static const char *const packings[][2] = {
+		{ "LPKSHHRH", "a binary journal; read it with 'journalctl -o cat --file'" },
+		{ "PK\3\4", "a zip archive; unpack it" },
+		{ "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it" },
+		{ "\3757zXZ", "compressed with xz; unpack it" },
+		{ "BZh9", "compressed with bzip2; unpack it" },
+	};
+
+	for (size_t i = 0; i < COUNT(packings); i++)
+		if (text_starts_with(start, packings[i][0]))
+			return packings[i][1];
+	return NULL;
 }
 
 static int read_lines(struct reader *reader, gzFile file, struct error *error)
@@ -326,10 +402,12 @@ static int read_lines(struct reader *reader, gzFile file, struct error *error)
 
 		at += (z_off_t)length;
 		reader->line++;
+		if (reader->line == 1 && (why = remedy_for_packed(line)))
+			return error_set(error, -EMEDIUMTYPE, "%s is %s", reader->name, why);
 		if (length == LOGS_LARGEST_RECORD)
 			reader->failure = -EFBIG;
 		else
-			take_line(reader, tidy_line(line, length));
+			take_lines(reader, line, length);
 	}
 	end_document(reader);
 	why = gzerror(file, &status);
@@ -338,7 +416,7 @@ static int read_lines(struct reader *reader, gzFile file, struct error *error)
 				 strchr(why, ' ') ? strchr(why, ' ') + 1 : why);
 	if (status != Z_OK)
 		note_damage(reader, "its gzip data is damaged or cut short");
-	if (reader->pieces[0].text || reader->pieces[1].text)
+	if (is_waiting(reader))
 		note_damage(reader, "a record is cut short");
 	if (reader->failure == 0)
 		return 0;

@@ -1,7 +1,7 @@
 /* A name for a call path that survives a rebuild, another host and a trip through JSON. It leaves
  * out what varies between those: addresses, lines, the compiler's suffixes, the depth of a
  * recursion, whatever only debug information tells, and start-up code. */
-#include "model/finding.h"
+#include "model/identity.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -51,15 +51,22 @@ static struct frame without_debug(struct frame frame)
 	return frame;
 }
 
-static uint64_t hash_path(const struct site *site, bool with_debug)
+enum debug_use { DEBUG_NONE, DEBUG_OWN, DEBUG_ALL };
+
+static struct frame frame_as_used(struct frame frame, enum debug_use use)
+{
+	return use == DEBUG_ALL || (use == DEBUG_OWN && frame.own) ? frame : without_debug(frame);
+}
+
+static uint64_t hash_path(const struct site *site, enum debug_use use)
 {
 	uint64_t hash = hash_word(site->source + 1), previous = 0;
 	bool any_own = false;
 
 	for (size_t i = 0; i < site->frame_count; i++)
-		any_own |= with_debug ? site->frames[i].own : without_debug(site->frames[i]).own;
+		any_own |= frame_as_used(site->frames[i], use).own;
 	for (size_t i = 0; i < site->frame_count; i++) {
-		struct frame frame = with_debug ? site->frames[i] : without_debug(site->frames[i]);
+		struct frame frame = frame_as_used(site->frames[i], use);
 		uint64_t word;
 
 		if (frame.inlined && !frame.own)
@@ -77,12 +84,17 @@ static uint64_t hash_path(const struct site *site, bool with_debug)
 
 uint64_t site_fingerprint(const struct site *site)
 {
-	return site->uncut_fingerprint ?: hash_path(site, false);
+	return site->uncut_fingerprint ?: hash_path(site, DEBUG_NONE);
 }
 
 uint64_t site_name_hash(const struct site *site)
 {
-	return hash_path(site, true);
+	return hash_path(site, DEBUG_ALL);
+}
+
+uint64_t site_own_name_hash(const struct site *site)
+{
+	return site->uncut_fingerprint ?: hash_path(site, DEBUG_OWN);
 }
 
 struct label site_fingerprint_label(const struct site *site)

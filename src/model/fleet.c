@@ -1,53 +1,65 @@
 #include "model/fleet.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
 #define START_DRIFT 2 /* seconds: a start time is worked out from the boot's, which moves */
-#define SHORTEST_BUILD_ID 7
-#define LEAST_EXPLAINED                                                                            \
-	0.5 /* of a subject's growth; below that, the rest is a cause of its own                   \
-	     */
+
+struct place {
+	size_t number;		/* 1 + the index of the latest finding */
+	struct finding *blamed; /* the latest earlier one that blames code for a leak; or NULL */
+};
+
+struct host {
+	double heard_at;
+	bool is_counted;
+};
 
 void fleet_init(struct fleet *fleet)
 {
 	*fleet = (struct fleet){ 0 };
-	table_init(&fleet->places, sizeof(size_t), FLEET_MOST_SUBJECTS);
-	table_init(&fleet->hosts, sizeof(bool), FLEET_MOST_SUBJECTS);
+	table_init(&fleet->places, sizeof(struct place), FLEET_MOST_SUBJECTS);
+	table_init(&fleet->hosts, sizeof(struct host), FLEET_MOST_SUBJECTS);
 }
 
 void fleet_clear(struct fleet *fleet)
 {
-	for (size_t i = 0; i < fleet->cause_count; i++) {
-		free(fleet->causes[i].hosts.items);
-		free(fleet->causes[i].versions.items);
-		free(fleet->causes[i].programs.items);
+	struct place *place;
+
+	for (size_t cursor = 0; (place = table_next(&fleet->places, &cursor, NULL));) {
+		if (place->blamed)
+			finding_clear(place->blamed);
+		free(place->blamed);
 	}
-	free(fleet->causes);
+	causes_free(fleet->causes, fleet->cause_count);
+	json_decref(fleet->last_report);
 	report_clear(&fleet->report);
 	table_clear(&fleet->places);
 	table_clear(&fleet->hosts);
 }
 
-static uint64_t hash_name(uint64_t seed, const char *text)
+/* The same before and after a report is cleaned. */
+static uint64_t host_key(const struct subject *subject)
 {
-	return hash_bytes(seed, text ?: "", strlen(text ?: "") + 1) | 1;
+	AUTO(free) char *name = text_clean(subject->host);
+
+	return hash_bytes(0, name ?: "", strlen(name ?: "")) | 1;
 }
 
-static const char *program_of(const struct subject *subject)
+static uint64_t subject_key(const struct subject *subject, uint64_t host, double time)
 {
-	return subject->name ?: subject->comm ?: subject->container ?: subject->unit ?:
-		subject->cgroup ?: subject_type_name(subject->type);
+	const double numbers[] = { subject->type, subject->host_pid ?: subject->pid, time };
+	const char *name = (subject->pid ? NULL : subject->cgroup ?: subject->name) ?: "";
+
+	return hash_bytes(hash_bytes(host, numbers, sizeof(numbers)), name, strlen(name)) | 1;
 }
 
-static uint64_t subject_key(const struct subject *subject, int drift)
+/* A host or a cgroup comes back under its old name, and has no start time. So each life of one that
+ * is over is known by its end. */
+static double life_of(const struct subject *subject)
 {
-	const double numbers[] = { subject->type, subject->host_pid ?: subject->pid,
-				   round(fmax(subject->started_at, 0)) + drift };
-
-	return hash_name(hash_name(hash_bytes(0, numbers, sizeof(numbers)), subject->host),
-			 subject->pid ? NULL : subject->cgroup ?: subject->name);
+	return round(fmax(subject->ended && !subject->pid ? subject->ended_at : subject->started_at,
+			  0));
 }
 
 static bool is_later(const struct finding *finding, const struct finding *than)
@@ -57,238 +69,126 @@ static bool is_later(const struct finding *finding, const struct finding *than)
 	return !(finding->time < than->time);
 }
 
-static bool has_blame(const struct finding *finding)
+static bool blames_code(const struct finding *finding)
 {
-	return finding->site_count + finding->holder_count > 0;
+	bool blames = finding->holder_count > 0 && finding->holders[0].bytes_per_second > 0;
+
+	for (size_t i = 0; i < finding->site_count; i++)
+		blames |= finding->sites[i].role == ROLE_LEAK;
+	return blames && finding->verdict == VERDICT_LEAK;
 }
 
-static void trade_blame(struct finding *to, struct finding *from)
+static int keep_blame(struct place *place, struct finding *earlier)
 {
-	to->sites = TAKE_AND_SET(from->sites, to->sites);
-	to->site_count = TAKE_AND_SET(from->site_count, to->site_count);
-	to->holders = TAKE_AND_SET(from->holders, to->holders);
-	to->holder_count = TAKE_AND_SET(from->holder_count, to->holder_count);
+	if (!blames_code(earlier) || (place->blamed && earlier->time < place->blamed->time))
+		return 0;
+	place->blamed = place->blamed ?: calloc(1, sizeof(*place->blamed));
+	if (!place->blamed)
+		return -ENOMEM;
+	*place->blamed = TAKE_AND_SET(*earlier, *place->blamed);
+	return 0;
 }
 
 int fleet_add(struct fleet *fleet, struct finding *finding)
 {
+	const struct subject *subject = &finding->subject;
+	uint64_t key = host_key(subject);
+	struct host *host = table_insert(&fleet->hosts, key);
+	struct place *place = NULL;
 	struct finding *known;
-	size_t *place = NULL;
 
+	if (!host)
+		return fleet->hosts.count == FLEET_MOST_SUBJECTS ? -E2BIG : -ENOMEM;
+	host->heard_at = fmax(host->heard_at, finding->time);
 	fleet->report.time = fmax(fleet->report.time, finding->time);
-	if (!selector_fits(&fleet->selector, &finding->subject))
+	if (!selector_fits(&fleet->selector, subject))
 		return 0;
+	fleet->host_count += !TAKE_AND_SET(host->is_counted, true);
 	for (int drift = -START_DRIFT; !place && drift <= START_DRIFT; drift++)
-		place = table_find(&fleet->places, subject_key(&finding->subject, drift));
+		place = table_find(&fleet->places,
+				   subject_key(subject, key, life_of(subject) + drift));
 	if (!place) {
 		if (fleet->places.count == FLEET_MOST_SUBJECTS)
 			return -E2BIG;
-		place = table_insert(&fleet->places, subject_key(&finding->subject, 0));
+		place = table_insert(&fleet->places, subject_key(subject, key, life_of(subject)));
 		if (!place || !report_add_finding(&fleet->report))
 			return -ENOMEM;
-		*place = fleet->report.finding_count;
+		place->number = fleet->report.finding_count;
 	}
-	if (!table_insert(&fleet->hosts, hash_name(0, finding->subject.host)))
-		return -ENOMEM;
-	known = &fleet->report.findings[*place - 1];
+	known = &fleet->report.findings[place->number - 1];
 	if (is_later(finding, known))
 		*known = TAKE_AND_SET(*finding, *known);
-	/* A daemon that has lost its store no longer knows what it once traced. */
-	if (known->verdict == VERDICT_LEAK && !has_blame(known))
-		trade_blame(known, finding);
-	return 0;
+	return keep_blame(place, finding);
 }
 
 enum presence fleet_presence(const struct fleet *fleet, const struct finding *finding)
 {
+	const struct host *host = table_find(&fleet->hosts, host_key(&finding->subject));
+
 	if (finding->subject.ended)
 		return PRESENCE_ENDED;
-	return fleet->report.time - finding->time > FLEET_SILENT_SECONDS ? PRESENCE_SILENT
-									 : PRESENCE_RUNNING;
+	if (fleet->report.time - finding->time > FLEET_SILENT_SECONDS ||
+	    (host && host->heard_at - finding->time > FLEET_UNREPEATED_SECONDS))
+		return PRESENCE_SILENT;
+	return PRESENCE_RUNNING;
 }
 
-bool subject_has_version(const struct subject *subject, const char *wanted)
+/* A daemon that has lost its store no longer knows what it once traced. */
+static void restore_blame(struct finding *to, struct finding *from)
 {
-	const char *tag = subject->image ? strrchr(subject->image, ':') : NULL;
-	const char *const names[] = { subject->image, tag ? tag + 1 : NULL, subject->version };
-
-	for (size_t i = 0; i < COUNT(names); i++)
-		if (names[i] && fnmatch(wanted, names[i], FNM_NOESCAPE) == 0)
-			return true;
-	return subject->version && strlen(wanted) >= SHORTEST_BUILD_ID && !strchr(wanted, '.') &&
-	       text_starts_with(subject->version, wanted);
+	if (to->verdict != VERDICT_LEAK || blames_code(to))
+		return;
+	to->sites = TAKE_AND_SET(from->sites, to->sites);
+	to->site_count = TAKE_AND_SET(from->site_count, to->site_count);
+	to->holders = TAKE_AND_SET(from->holders, to->holders);
+	to->holder_count = TAKE_AND_SET(from->holder_count, to->holder_count);
+	to->heap = TAKE_AND_SET(from->heap, to->heap);
+	to->explained = from->explained;
 }
 
-struct merger {
-	struct fleet *fleet;
-	struct table causes, portions; /* 1 + an index */
-};
-
-static void merger_clear(struct merger *merger)
+/* Clears what was heard of a host or cgroup during a life that has since ended. */
+static void forget_living(struct fleet *fleet, const struct finding *ended)
 {
-	table_clear(&merger->causes);
-	table_clear(&merger->portions);
+	const struct subject *subject = &ended->subject;
+	const struct place *place =
+		table_find(&fleet->places, subject_key(subject, host_key(subject), 0));
+	struct finding *living = place ? &fleet->report.findings[place->number - 1] : NULL;
+
+	if (living && !living->subject.ended &&
+	    !(living->time > fmax(subject->ended_at, ended->time)))
+		finding_clear(living);
 }
 
-static int add_portion(struct merger *merger, uint64_t list, struct portions *portions,
-		       struct portion more)
+static void settle(struct fleet *fleet)
 {
-	size_t *place = table_insert(&merger->portions, hash_name(list, more.name));
+	struct report *report = &fleet->report;
+	struct place *place;
+	size_t kept = 0;
 
-	if (!place || (!*place && ARRAY_PUSH(portions->items, portions->count, { more.name }) < 0))
-		return -ENOMEM;
-	*place = *place ?: portions->count;
-	portions->items[*place - 1].subjects += more.subjects;
-	portions->items[*place - 1].bytes_per_second += more.bytes_per_second;
-	return 0;
-}
-
-/* Unrelated programs have a `cache` too, or allocate straight from main. */
-static uint64_t cause_key(const struct cause *seen)
-{
-	const char *program = program_of(&seen->example->subject);
-	const struct site *site = seen->site;
-
-	if (seen->holder)
-		return hash_name(hash_name(hash_name(1, seen->holder->path), seen->holder->place),
-				 seen->holder->place ? NULL : program);
-	if (!site)
-		return hash_name(hash_word(seen->example->kind * 2 + seen->leaks), program);
-	for (const struct frame *frame = site->frames; frame < site->frames + site->frame_count;
-	     frame++)
-		if (frame->own && !(frame->inlined && frame->debug_named) &&
-		    (frame->debug_named || strcmp(frame->function ?: "", "main") != 0))
-			return site_fingerprint(site);
-	return hash_name(site_fingerprint(site), program);
-}
-
-static int count_cause(struct merger *merger, struct cause seen, double rate)
-{
-	struct fleet *fleet = merger->fleet;
-	const struct finding *finding = seen.example;
-	const struct subject *subject = &finding->subject;
-	enum presence presence = fleet_presence(fleet, finding);
-	size_t *place = table_insert(&merger->causes, cause_key(&seen)), is_new;
-	double running = presence == PRESENCE_RUNNING ? rate : 0;
-	struct cause *cause;
-
-	seen.seconds_to_limit = NAN;
-	if (!place || (!*place && ARRAY_PUSH(fleet->causes, fleet->cause_count, seen) < 0))
-		return -ENOMEM;
-	*place = *place ?: fleet->cause_count;
-	cause = &fleet->causes[*place - 1];
-	if (presence < fleet_presence(fleet, cause->example)) {
-		cause->example = finding;
-		cause->site = seen.site;
-		cause->holder = seen.holder;
-	}
-	is_new = TAKE_AND_SET(cause->last_counted, finding) != finding;
-	cause->subjects[presence] += is_new;
-	cause->killed += is_new && subject->ended == ENDING_OOM_KILL;
-	cause->bytes_per_second[presence] += rate;
-	if (presence == PRESENCE_RUNNING && seen.site)
-		cause->descriptors_per_second += seen.site->count_per_second;
-	else if (presence == PRESENCE_RUNNING && finding->kind == KIND_DESCRIPTORS && !seen.holder)
-		cause->descriptors_per_second +=
-			finding->descriptors.per_second * rate / finding->growth_bytes_per_second;
-	if (presence == PRESENCE_RUNNING)
-		cause->seconds_to_limit = fmin(cause->seconds_to_limit, finding->seconds_to_limit);
-	return add_portion(merger, hash_word(*place * 3), &cause->hosts,
-			   (struct portion){ subject->host, is_new, running })
-		?: add_portion(merger, hash_word(*place * 3 + 1), &cause->programs,
-			       (struct portion){ program_of(subject), is_new, running })
-		?: add_portion(merger, hash_word(*place * 3 + 2), &cause->versions,
-			       (struct portion){ subject->image ?: subject->version ?: "unknown",
-						 is_new, running });
-}
-
-static double site_rate(const struct site *site)
-{
-	return site->role == ROLE_LEAK ? fmax(site->bytes_per_second, 0) : 0;
-}
-
-/* Sites and holders are two views of the same bytes, so only one of them counts: the holders of a
- * census, whose sites are the collector's, and otherwise the sites. */
-static int count_leak(struct merger *merger, const struct finding *finding)
-{
-	double growth = fmax(finding->growth_bytes_per_second, 0), sites = 0, holders = 0, blamed;
-	bool by_holder = false;
-	int result = 0;
-
-	for (size_t i = 0; i < finding->site_count; i++)
-		sites += site_rate(&finding->sites[i]);
-	for (size_t i = 0; i < finding->holder_count; i++) {
-		holders += fmax(finding->holders[i].bytes_per_second, 0);
-		by_holder |= finding->holders[i].bytes > 0;
-	}
-	by_holder = sites == 0 || (by_holder && holders >= LEAST_EXPLAINED * sites &&
-				   finding->sites[0].source != SOURCE_GO_HEAP);
-	blamed = by_holder ? holders : sites;
-	for (size_t i = 0; !result && i < (by_holder ? finding->holder_count : finding->site_count);
-	     i++) {
-		struct cause seen = { finding, by_holder ? NULL : &finding->sites[i],
-				      by_holder ? &finding->holders[i] : NULL, true };
-		double rate = by_holder ? seen.holder->bytes_per_second : site_rate(seen.site);
-
-		/* A trace may be older than the measured growth, which its parts cannot exceed. */
-		if (rate > 0)
-			result = count_cause(merger, seen,
-					     growth > 0 ? rate * fmin(growth / blamed, 1) : rate);
-	}
-	if (result == 0 && (blamed == 0 || blamed < LEAST_EXPLAINED * growth))
-		result = count_cause(merger, (struct cause){ finding, .leaks = true },
-				     growth - blamed);
-	return result;
-}
-
-static int compare_portions(const void *left, const void *right)
-{
-	const struct portion *a = left, *b = right;
-
-	return keys_compare((double[]){ a->bytes_per_second, (double)a->subjects },
-			    (double[]){ b->bytes_per_second, (double)b->subjects }, 2)
-		       ?: strcmp(a->name, b->name);
-}
-
-static int compare_causes(const void *left, const void *right)
-{
-	const struct cause *both[] = { left, right };
-	double keys[2][1 + PRESENCES];
-
-	for (size_t i = 0; i < 2; i++) {
-		keys[i][0] = both[i]->leaks;
-		memcpy(&keys[i][1], both[i]->bytes_per_second, sizeof(both[i]->bytes_per_second));
-	}
-	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
+	for (size_t cursor = 0; (place = table_next(&fleet->places, &cursor, NULL));)
+		if (place->blamed)
+			restore_blame(&report->findings[place->number - 1], place->blamed);
+	for (size_t i = 0; i < report->finding_count; i++)
+		if (report->findings[i].subject.ended && !report->findings[i].subject.pid)
+			forget_living(fleet, &report->findings[i]);
+	for (size_t i = 0; i < report->finding_count; i++)
+		if (report->findings[i].subject.host)
+			report->findings[kept++] = report->findings[i];
+	report->finding_count = kept;
 }
 
 int fleet_finish(struct fleet *fleet)
 {
-	CLEARED(merger) struct merger merger = { fleet };
-	CLEARED(report) struct report raw = TAKE_AND_SET(fleet->report, (struct report){ 0 });
-	int result = report_copy_clean(&raw, &fleet->report);
+	AUTO(free) enum presence *presences = NULL;
+	CLEARED(report) struct report raw = { 0 };
 
-	table_init(&merger.causes, sizeof(size_t), UINT32_MAX);
-	table_init(&merger.portions, sizeof(size_t), UINT32_MAX);
+	settle(fleet);
+	raw = TAKE_AND_SET(fleet->report, raw);
+	presences = calloc(raw.finding_count + 1, sizeof(*presences));
+	if (!presences || report_copy_clean(&raw, &fleet->report) < 0)
+		return -ENOMEM;
 	report_sort_findings(&fleet->report);
-	for (size_t i = 0; result == 0 && i < fleet->report.finding_count; i++) {
-		const struct finding *finding = &fleet->report.findings[i];
-
-		if (finding->verdict == VERDICT_LEAK)
-			result = count_leak(&merger, finding);
-		else if (finding->growing || finding->subject.ended == ENDING_OOM_KILL)
-			result = count_cause(&merger, (struct cause){ finding },
-					     fmax(finding->growth_bytes_per_second, 0));
-	}
-	for (size_t i = 0; result == 0 && i < fleet->cause_count; i++) {
-		struct cause *cause = &fleet->causes[i];
-		struct portions *lists[] = { &cause->hosts, &cause->versions, &cause->programs };
-
-		for (size_t j = 0; j < COUNT(lists); j++)
-			qsort(lists[j]->items, lists[j]->count, sizeof(struct portion),
-			      compare_portions);
-	}
-	if (fleet->cause_count > 1)
-		qsort(fleet->causes, fleet->cause_count, sizeof(struct cause), compare_causes);
-	return result;
+	for (size_t i = 0; i < fleet->report.finding_count; i++)
+		presences[i] = fleet_presence(fleet, &fleet->report.findings[i]);
+	return causes_find(&fleet->report, presences, &fleet->causes, &fleet->cause_count);
 }

@@ -2,46 +2,24 @@
  * once. Strings are as they came until fleet_finish() cleans them. */
 #pragma once
 
+#include "model/causes.h"
 #include "model/selector.h"
 
 #define FLEET_MOST_SUBJECTS 500000
-/* An autoscaled host vanishes without a last word. Daemons repeat a leak far more often. */
+/* An autoscaled host vanishes without a last word. Daemons repeat a leak every ten minutes, so one
+ * that its own host has stopped repeating is missed sooner. */
 #define FLEET_SILENT_SECONDS 3600.0
-
-enum presence { PRESENCE_RUNNING, PRESENCE_SILENT, PRESENCE_ENDED, PRESENCES };
-
-/* A cause's part in one host or version. */
-struct portion {
-	const char *name;
-	size_t subjects;
-	double bytes_per_second; /* of those that run */
-};
-
-struct portions {
-	struct portion *items; /* worst first */
-	size_t count;
-};
-
-/* A call path, a holder, or the growth of one program that neither explains. */
-struct cause {
-	const struct finding *example; /* the most urgent; one that runs, if any does */
-	const struct site *site;       /* of the example; or NULL */
-	const struct holder *holder;
-	bool leaks; /* otherwise it only grows, or was killed for lack of memory */
-	size_t subjects[PRESENCES], killed;
-	double bytes_per_second[PRESENCES]; /* as last heard */
-	double descriptors_per_second;	    /* of those that run, if it is a cause of descriptors */
-	double seconds_to_limit;	    /* the soonest of those that run; or NAN */
-	struct portions hosts, versions, programs;
-	const struct finding *last_counted;
-};
+#define FLEET_UNREPEATED_SECONDS 1500.0
 
 struct fleet {
 	struct report report;	  /* its time is that of the newest evidence */
-	struct table places;	  /* 1 + the index of each subject's finding */
-	struct table hosts;	  /* a set */
+	struct table places;	  /* of each subject's finding */
+	struct table hosts;	  /* when each was last heard of */
+	size_t host_count;	  /* of those with a subject that is kept */
 	struct selector selector; /* the subjects to keep */
 	uint64_t records;	  /* the log lines and reports that were read */
+	bool has_events;	  /* some of those are log lines */
+	json_t *last_report;	  /* of those that were read; or NULL */
 	struct cause *causes;	  /* worst first */
 	size_t cause_count;
 };
@@ -54,5 +32,3 @@ int fleet_add(struct fleet *fleet, struct finding *finding);
 int fleet_finish(struct fleet *fleet); /* finds the causes; nothing may be added afterwards */
 
 enum presence fleet_presence(const struct fleet *fleet, const struct finding *finding);
-/* `wanted` is an image, its tag, a version, the first digits of a build id, or a shell pattern. */
-bool subject_has_version(const struct subject *subject, const char *wanted);

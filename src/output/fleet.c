@@ -9,6 +9,8 @@
 #define MOST_CAUSES 30 /* in text and HTML */
 #define MOST_NAMES 4
 #define MOST_NOTES 10
+#define SHORT_ID 12 /* of a build id: enough for `diff version:` */
+#define LONG_ID 32
 
 static size_t subjects_of(const struct cause *cause)
 {
@@ -16,14 +18,28 @@ static size_t subjects_of(const struct cause *cause)
 	       cause->subjects[PRESENCE_ENDED];
 }
 
-static struct phrase phrase_portions(const struct portions *portions, bool counted)
+static struct phrase phrase_version(const char *name)
 {
+	const char *digest = strstr(name, "sha256:");
+
+	if (digest)
+		return phrase_of("%.*s", (int)(strchr(digest, ':') + 1 - name) + SHORT_ID, name);
+	if (strlen(name) >= LONG_ID && !strpbrk(name, ".:"))
+		return phrase_of("build %.*s", SHORT_ID, name);
+	return phrase_fit(name, 160);
+}
+
+static struct phrase phrase_portions(const struct cause *cause, enum breakdown by)
+{
+	const struct portions *portions = &cause->portions[by];
 	struct phrase phrase = { "" };
 
 	for (size_t i = 0; i < MIN(portions->count, MOST_NAMES); i++) {
+		const char *name = portions->items[i].name;
+
 		phrase_add(&phrase, "%s%s", i ? ", " : "",
-			   phrase_fit(portions->items[i].name, 160).text);
-		if (counted)
+			   by == BY_VERSION ? phrase_version(name).text : phrase_fit(name, 160).text);
+		if (by == BY_VERSION || by == BY_SERVICE)
 			phrase_add(&phrase, " (%s)",
 				   format_count(portions->items[i].subjects).text);
 	}
@@ -35,13 +51,14 @@ static struct phrase phrase_portions(const struct portions *portions, bool count
 
 static struct phrase phrase_cause(const struct cause *cause)
 {
-	struct phrase phrase = phrase_portions(&cause->programs, false);
+	struct phrase phrase = phrase_portions(cause, BY_PROGRAM);
 
-	if (cause->site)
-		phrase_add(&phrase, ": %s", phrase_site_name(cause->site).text);
-	else if (cause->holder)
-		phrase_add(&phrase, ": kept by %s, %s", cause->holder->path ?: "(unnamed)",
+	if (cause->holder)
+		phrase_add(&phrase, ": kept by %s, %s",
+			   cause->holder->name ?: cause->holder->path ?: "(unnamed)",
 			   phrase_holder_kind(cause->holder).text);
+	else if (cause->site)
+		phrase_add(&phrase, ": %s", phrase_site_name(cause->site).text);
 	else if (cause->example->kind != KIND_UNKNOWN)
 		phrase_add(&phrase, ": %s, with no code to blame yet",
 			   kind_name(cause->example->kind));
@@ -63,11 +80,8 @@ static struct phrase phrase_extent(const struct cause *cause)
 			   format_rate(cause->bytes_per_second[PRESENCE_RUNNING]).text,
 			   format_count(subjects[PRESENCE_RUNNING]).text);
 	}
-	if (isfinite(cause->seconds_to_limit))
-		phrase_add(&phrase, "; the first reaches its limit in about %s",
-			   format_duration(cause->seconds_to_limit).text);
 	if (subjects[PRESENCE_SILENT])
-		phrase_add(&phrase, "; %s not heard of for over an hour, last at %s",
+		phrase_add(&phrase, "; %s no longer heard of, last at %s",
 			   format_count(subjects[PRESENCE_SILENT]).text,
 			   format_rate(cause->bytes_per_second[PRESENCE_SILENT]).text);
 	if (subjects[PRESENCE_ENDED] > cause->killed)
@@ -77,6 +91,18 @@ static struct phrase phrase_extent(const struct cause *cause)
 		phrase_add(&phrase, "; %s killed for lack of memory",
 			   format_count(cause->killed).text);
 	return phrase;
+}
+
+static struct phrase phrase_soonest(const struct cause *cause)
+{
+	const struct subject *subject = cause->soonest ? &cause->soonest->subject : NULL;
+
+	if (!subject)
+		return (struct phrase){ "" };
+	return phrase_of("%s%s for %s on %s", cause->seconds_to_limit > 0 ? "in about " : "",
+			 cause->seconds_to_limit > 0 ? format_duration(cause->seconds_to_limit).text
+						     : "due now",
+			 phrase_subject(subject).text, phrase_fit(subject->host, 160).text);
 }
 
 static void print_cause(const struct page *page, const struct cause *cause)
@@ -90,13 +116,19 @@ static void print_cause(const struct page *page, const struct cause *cause)
 						      : "GROWING",
 		page->plain, page->strong, phrase_cause(cause).text, page->plain);
 	text_paragraph(page, "      ", phrase_extent(cause).text);
-	phrase_add(&hosts, "%s: %s", format_count(cause->hosts.count).text,
-		   phrase_portions(&cause->hosts, false).text);
+	phrase_add(&hosts, "%s: %s", format_count(cause->portions[BY_HOST].count).text,
+		   phrase_portions(cause, BY_HOST).text);
+	text_paragraph(page, "  First limit ", phrase_soonest(cause).text);
+	text_paragraph(page, "  Services    ", phrase_portions(cause, BY_SERVICE).text);
 	text_paragraph(page, "  Hosts       ", hosts.text);
-	text_paragraph(page, "  Versions    ", phrase_portions(&cause->versions, true).text);
+	text_paragraph(page, "  Versions    ", phrase_portions(cause, BY_VERSION).text);
 	if (cause->holder) {
+		struct phrase origin = phrase_holder_origin(cause->holder);
+
+		if (cause->site)
+			origin = phrase_of("allocated in %s", phrase_site_name(cause->site).text);
 		text_paragraph(page, "  Path        ", phrase_holder_trail(cause->holder).text);
-		text_paragraph(page, "  Origin      ", phrase_holder_origin(cause->holder).text);
+		text_paragraph(page, "  Origin      ", origin.text);
 	} else if (cause->site) {
 		fprintf(page->out, "  Site        %s\n", site_fingerprint_label(cause->site).text);
 		text_paragraph(page, "  Held        ", phrase_site_owner(cause->site).text);
@@ -123,10 +155,12 @@ static double total_rate(const struct fleet *fleet)
 static struct phrase phrase_outcome(const struct fleet *fleet)
 {
 	struct phrase phrase = { "" };
-	size_t leaks = 0, undecided = 0;
+	size_t leaks = 0, past = 0, undecided = 0;
 
-	for (size_t i = 0; i < fleet->cause_count; i++)
+	for (size_t i = 0; i < fleet->cause_count; i++) {
 		leaks += fleet->causes[i].leaks;
+		past += fleet->causes[i].leaks && !fleet->causes[i].subjects[PRESENCE_RUNNING];
+	}
 	for (size_t i = 0; i < fleet->report.finding_count; i++)
 		undecided += fleet->report.findings[i].verdict == VERDICT_UNDECIDED;
 	if (leaks)
@@ -136,7 +170,9 @@ static struct phrase phrase_outcome(const struct fleet *fleet)
 		phrase_add(&phrase, "No all-clear: no leak is recorded");
 	phrase_add(&phrase, " among %s on %s",
 		   phrase_counted(fleet->report.finding_count, "subject").text,
-		   phrase_counted(fleet->hosts.count, "host").text);
+		   phrase_counted(fleet->host_count, "host").text);
+	if (past)
+		phrase_add(&phrase, "; %s not known to run now", phrase_counted(past, "cause").text);
 	if (undecided)
 		phrase_add(&phrase, "; %s undecided", format_count(undecided).text);
 	phrase_add(&phrase, "%s",
@@ -171,23 +207,27 @@ static json_t *portions_to_json(const struct portions *portions)
 {
 	AUTO(json_decref) json_t *list = json_array();
 
-	for (const struct portion *each = portions->items; each < portions->items + portions->count;
-	     each++)
+	for (size_t i = 0; i < portions->count; i++) {
+		const struct portion *each = &portions->items[i];
+
 		if (json_array_append_new(list,
 					  json_pack("{ss sI so}", "name", each->name, "subjects",
 						    (json_int_t)each->subjects, "bytes_per_second",
 						    number_to_json(each->bytes_per_second))) < 0)
 			return NULL;
+	}
 	return TAKE(list);
 }
 
 static json_t *cause_to_json(const struct cause *cause)
 {
-	AUTO(json_decref) json_t *example = json_of_finding(cause->example);
-	const json_t *holders = json_object_get(example, "holders");
+	const struct portions *portions = cause->portions;
+	struct finding bare = { .holders = (struct holder *)cause->holder,
+				.holder_count = cause->holder != NULL };
+	AUTO(json_decref) json_t *example = json_of_finding(&bare);
 
 	return json_pack(
-		"{ss ss so so* sI sI sI sI so so so so so* sO*}", "verdict",
+		"{ss ss so so* sI sI sI sI so so so so so so* sO*}", "verdict",
 		verdict_name(cause->leaks ? VERDICT_LEAK : VERDICT_UNDECIDED), "kind",
 		kind_name(cause->example->kind), "bytes_per_second",
 		number_to_json(cause->bytes_per_second[PRESENCE_RUNNING]), "seconds_to_limit",
@@ -197,19 +237,18 @@ static json_t *cause_to_json(const struct cause *cause)
 		(json_int_t)cause->subjects[PRESENCE_ENDED], "oom_killed",
 		(json_int_t)cause->killed, "silent_bytes_per_second",
 		number_to_json(cause->bytes_per_second[PRESENCE_SILENT]), "programs",
-		portions_to_json(&cause->programs), "hosts", portions_to_json(&cause->hosts),
-		"versions", portions_to_json(&cause->versions), "site",
+		portions_to_json(&portions[BY_PROGRAM]), "services",
+		portions_to_json(&portions[BY_SERVICE]), "hosts", portions_to_json(&portions[BY_HOST]),
+		"versions", portions_to_json(&portions[BY_VERSION]), "site",
 		cause->site ? json_of_site(cause->site) : NULL, "holder",
-		cause->holder
-			? json_array_get(holders, (size_t)(cause->holder - cause->example->holders))
-			: NULL);
+		json_array_get(json_object_get(example, "holders"), 0));
 }
 
 static int print_json(const struct fleet *fleet, FILE *out)
 {
 	AUTO(json_decref) json_t *json = json_of_report(&fleet->report);
 	int result = json_object_update_new(
-		json, json_pack("{sI so s[]}", "hosts", (json_int_t)fleet->hosts.count,
+		json, json_pack("{sI so s[]}", "hosts", (json_int_t)fleet->host_count,
 				"bytes_per_second", number_to_json(total_rate(fleet)), "causes"));
 
 	for (size_t i = 0; result == 0 && i < fleet->cause_count; i++)
@@ -225,8 +264,22 @@ static int add_example(const struct cause *cause, struct report *report)
 	if (!finding || finding_copy(cause->example, finding) < 0)
 		return -ENOMEM;
 	return REMARK(&finding->notes, "stands_for_cause", phrase_cause(cause).text,
-		      phrase_extent(cause).text, phrase_portions(&cause->hosts, false).text,
-		      phrase_portions(&cause->versions, true).text);
+		      phrase_extent(cause).text, phrase_portions(cause, BY_HOST).text,
+		      phrase_portions(cause, BY_VERSION).text);
+}
+
+/* Without what would give each process a tower of its own in a flame graph. */
+static int add_running(const struct finding *finding, enum format format, struct report *report)
+{
+	struct finding *copy = report_add_finding(report);
+
+	if (!copy || finding_copy(finding, copy) < 0)
+		return -ENOMEM;
+	if (format == FORMAT_FOLDED) {
+		copy->subject.pid = 0;
+		copy->time = report->time;
+	}
+	return 0;
 }
 
 static int print_part(const struct fleet *fleet, enum format format, FILE *out)
@@ -242,10 +295,7 @@ static int print_part(const struct fleet *fleet, enum format format, FILE *out)
 		const struct finding *finding = &fleet->report.findings[i];
 
 		if (fleet_presence(fleet, finding) == PRESENCE_RUNNING)
-			result = report_add_finding(&part)
-					 ? finding_copy(finding,
-							&part.findings[part.finding_count - 1])
-					 : -ENOMEM;
+			result = add_running(finding, format, &part);
 	}
 	return result ?: report_print(&part, format, out);
 }

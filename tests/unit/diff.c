@@ -132,7 +132,7 @@ Test(diff, follows_each_site_across_builds)
 	cr_assert_eq(diff.comparisons->site_count, COUNT(fates));
 	for (size_t i = 0; i < COUNT(fates); i++)
 		cr_expect_eq(diff.comparisons->sites[i].fate, fates[i], "site %zu", i);
-	cr_expect_eq(diff.comparisons->sites[3].bytes_per_second[1], 90);
+	cr_expect_eq(diff.comparisons->sites[3].tallies[1].bytes_per_second, 90);
 }
 
 Test(diff, a_site_is_not_gone_just_because_nobody_looked)

@@ -1,8 +1,11 @@
 /* Logs of many hosts: as shippers save them, merged, and compared by version. */
 #include "output/fleet.h"
+#include "daemon/announce.h"
 #include "daemon/status.h"
 #include "import/logs.h"
+#include "model/identity.h"
 #include "reports.h"
+#include "survey/container.h"
 #include "survey/origin.h"
 
 #include <elf.h>
@@ -77,6 +80,11 @@ Test(fleet, reads_logs_as_shippers_save_them)
 		"jq -Rr '[1700000000, .] | @csv'",
 		"jq -R '{results: [[{field: \"@message\", value: .}]]}'",
 		"jq '{schema: 1, findings: [.]}'",
+		"jq -Rr '\"level=info msg=\" + tojson'",
+		"jq -R '[.]'",
+		"jq -c '{message: \"\", log_processed: .}'",
+		"jq -c '.time |= todate'",
+		"printf '{}\\rleakd: watching\\r'; tr '\\n' '\\r'",
 	};
 
 	for (size_t i = 0; i < COUNT(shippers); i++) {
@@ -97,6 +105,8 @@ Test(fleet, says_what_it_could_not_read)
 		"cat; echo '{\"SYSLOG_IDENTIFIER\":\"leakd\",\"MESSAGE\":null}'",
 		"cat; echo 'leakd: 9 lines of this log went unread, and are lost'",
 		"gzip | head -c -4",
+		"cat; echo '{}' | jq '{SYSLOG_IDENTIFIER: \"leakd\", MESSAGE: null}'",
+		"echo 'ines\":3}],\"blind_spots\":[],\"cost\":{}}'; cat",
 	};
 
 	for (size_t i = 0; i < COUNT(losses); i++) {
@@ -133,9 +143,152 @@ Test(fleet, counts_each_process_once_and_only_those_that_run)
 	cr_expect(fabs(cause->bytes_per_second[PRESENCE_RUNNING] - 120) < 1e-6);
 	cr_expect(cause->subjects[PRESENCE_RUNNING] == 2 && cause->subjects[PRESENCE_SILENT] == 1 &&
 		  cause->killed == 1);
-	cr_expect(cause->hosts.count == 4 && cause->versions.count == 2);
+	cr_expect(cause->portions[BY_HOST].count == 4 && cause->portions[BY_VERSION].count == 2);
 	cr_expect(cause[1].holder && cause[1].bytes_per_second[PRESENCE_RUNNING] == 100);
 	cr_expect(!cause[2].site && !cause[2].holder && cause[2].leaks);
+}
+
+Test(fleet, refuses_a_packed_file_that_some_records_show_through)
+{
+	expect_text(leakd_run("report", log_of("LPKSHHRH\n" ONE)).err, "journalctl -o cat --file");
+}
+
+Test(fleet, a_shippers_stamp_stands_in_for_a_time_that_it_took)
+{
+	CLEARED(fleet)
+	struct fleet fleet = fleet_in(shipped(
+		ONE, "jq -c '{timestamp: (.time | todate), jsonPayload: del(.time)}'"));
+
+	cr_expect_eq(fleet.report.time, 1700001000);
+}
+
+/* In either order, the running and other subjects of each cause: "2+1 1+0". */
+static void expect_causes(const char *events, const char *expected)
+{
+	for (int reversed = 0; reversed < 2; reversed++) {
+		CLEARED(fleet) struct fleet fleet = fleet_in(shipped(events, reversed ? "tac" : "cat"));
+		struct phrase found = { "" };
+
+		for (size_t i = 0; i < fleet.cause_count; i++) {
+			const struct cause *cause = &fleet.causes[i];
+
+			phrase_add(&found, "%s%s%s%zu+%zu", i ? " " : "", cause->holder ? "h" : "",
+				   cause->site ? "s" : "", cause->subjects[PRESENCE_RUNNING],
+				   cause->subjects[PRESENCE_SILENT] + cause->subjects[PRESENCE_ENDED]);
+		}
+		cr_expect_str_eq(found.text, expected, "%s, not %s, of %s", found.text, expected, events);
+	}
+}
+
+/* clang-format off */
+#define NOW(host, subject, rest) EVENT(host, 1, 1700009000, subject, rest)
+#define FRAMES(rate, frames) "{'role':'leak','bytes_per_second':" #rate ",'frames':[" frames "]}"
+#define AT(offset, build, rest) "{'module':'api','offset':'" offset "','build_id':'" build "','own':true" rest "}"
+#define SERVE ",'function':'serve'"
+#define INLINED(name, offset, build)                                                               \
+	AT(offset, build, ",'function':'" name "','line':3,'inlined':true,'debug_named':true") "," \
+	AT(offset, build, SERVE ",'line':9")
+#define PATH(host, frames) NOW(host, OLD, LEAK(100) ",'sites':[" FRAMES(100, frames) "]")
+#define KEPT(rate, path, place)                                                                    \
+	",'heap':{'runtime':'v8','leads':true},'holders':[{'path':'" path "','place':'" place      \
+	"','bytes':9,'bytes_per_second':" #rate "}]"
+#define GROUP(time, subject, rest)                                                                 \
+	"{'subject':{'type':'cgroup','cgroup':'/a','host':'a'" subject "},'time':" #time "," rest "}\n"
+
+Test(fleet, one_path_is_one_cause_whatever_symbols_a_host_has)
+{
+	expect_causes(PATH("a", AT("0x10", "aa", ""))
+		      PATH("b", AT("0x10", "aa", SERVE))
+		      PATH("c", INLINED("keep", "0x10", "aa"))
+		      PATH("d", INLINED("keep", "0x80", "bb"))
+		      PATH("e", AT("0x90", "cc", SERVE)), "s5+0");
+	expect_causes(PATH("a", INLINED("keep", "0x10", "aa"))
+		      PATH("b", INLINED("audit", "0x20", "aa"))
+		      PATH("c", AT("0x20", "aa", SERVE)), "s2+0 s1+0");
+}
+
+Test(fleet, a_traced_leak_joins_the_holder_that_other_hosts_found)
+{
+#define BOTH(host, path) NOW(host, OLD, LEAK(100) SITE(100, "keep") KEPT(100, path, "a.py"))
+	expect_causes(BOTH("a", "done")
+		      NOW("b", OLD, LEAK(100) SITE(100, "keep"))
+		      NOW("c", OLD, LEAK(100) KEPT(100, "done", "a.py"))
+		      NOW("d", NEW, LEAK(90) SITE(90, "keep")), "hs3+0 s1+0");
+	expect_causes(BOTH("a", "done") BOTH("b", "failed")
+		      NOW("c", OLD, LEAK(90) SITE(90, "keep")), "hs1+0 hs1+0 s1+0");
+}
+
+Test(fleet, unrelated_programs_of_one_name_are_kept_apart)
+{
+#define MAIL ",'image':'shop/mail:1.4'"
+	expect_causes(NOW("a", OLD, LEAK(100) KEPT(100, "cache", "api"))
+		      NOW("b", ",'image':'mirror/api:1.5'", LEAK(100) KEPT(100, "cache", "api"))
+		      NOW("c", MAIL, LEAK(100) KEPT(100, "cache", "api")), "h2+0 h1+0");
+	expect_causes(NOW("a", OLD, LEAK(100) KEPT(100, "cache", "lru-1.2.jar"))
+		      NOW("b", MAIL, LEAK(100) KEPT(100, "cache", "lru-1.3.jar")), "h2+0");
+	expect_causes(NOW("a", ",'pod':'db-0'", LEAK(100)) NOW("b", ",'pod':'db-1'", LEAK(100))
+		      NOW("c", ",'pod':'mail-0'", LEAK(100)), "2+0 1+0");
+	expect_causes(NOW("a", OLD, LEAK(100) SITE(100, "<module>"))
+		      NOW("b", MAIL, LEAK(100) SITE(100, "<module>")), "s1+0 s1+0");
+}
+
+Test(fleet, descriptors_are_a_cause_beside_a_heap)
+{
+	expect_causes(NOW("a", OLD, LEAK(100) HOLDER(100) ",'sites':[{'role':'leak','source':"
+			  "'descriptor','bytes_per_second':9,'count_per_second':1}]"), "h1+0 s1+0");
+}
+
+Test(fleet, a_cgroup_lives_again_after_its_end)
+{
+#define FIRST_LIFE GROUP(1700008000, "", LEAK(100))                                                \
+	GROUP(1700008100, ",'ended':'oom_kill','ended_at':1700008110", LEAK(100))
+	expect_causes(FIRST_LIFE FIRST_LIFE, "0+1");
+	expect_causes(FIRST_LIFE GROUP(1700009000, "", LEAK(100)), "1+1");
+}
+
+Test(fleet, a_leak_that_its_host_no_longer_repeats_is_not_running)
+{
+	expect_causes(EVENT("a", 2, 1700007000, OLD, LEAK(100)) NOW("a", OLD, LEAK(100))
+		      EVENT("b", 2, 1700007000, OLD, LEAK(100)), "2+1");
+}
+
+Test(fleet, blame_outlasts_a_lost_store)
+{
+	expect_causes(EVENT("a", 1, 1700007000, OLD, LEAK(100) SITE(100, "keep"))
+		      EVENT("a", 1, 1700008000, OLD, "'verdict':'undecided','growing':true")
+		      NOW("a", OLD, LEAK(100)), "s1+0");
+}
+
+Test(fleet, a_profile_has_holders_and_one_tower_for_a_program)
+{
+	const char *path = log_of(NOW("a", OLD, LEAK(100) KEPT(100, "open", "a.js")));
+
+	cr_expect_str_eq(leakd_run("report", "--format", "folded", path).out, "api;[leak];open 9\n");
+}
+
+Test(fleet, names_the_service_and_the_first_to_reach_its_limit)
+{
+	const char *out = leakd_run("report", log_of(
+		EVENT("a", 1, 1700008400, ",'pod':'api-0'", LEAK(100) ",'seconds_to_limit':2400")
+		NOW("b", ",'pod':'api-1'", LEAK(100) ",'seconds_to_limit':2000"))).out;
+
+	expect_text(out, "in about 30 min for api (pid 1, pod api-0) on a\n");
+	expect_text(out, "Services    api (2)");
+}
+/* clang-format on */
+
+Test(fleet, a_version_is_named_as_people_name_it)
+{
+	static const char *const wanted[] = { "1.4", "api:1.4", "shop/api:1.*", "sha256:abcdef0",
+					      "abcdef0", "2.0.1", "v2.0.1" };
+	static const char *const others[] = { "1.5", "pi:1.4", "5000/shop/api", "abc", "2.0" };
+	const struct subject subject = { .image = "hub:5000/shop/api:1.4@sha256:abcdef0123",
+					 .version = "v2.0.1" };
+
+	for (size_t i = 0; i < COUNT(wanted); i++)
+		cr_expect(subject_has_version(&subject, wanted[i]), "%s", wanted[i]);
+	for (size_t i = 0; i < COUNT(others); i++)
+		cr_expect(!subject_has_version(&subject, others[i]), "%s", others[i]);
 }
 
 Test(fleet, a_cut_stack_keeps_its_fingerprint)
@@ -182,6 +335,87 @@ Test(fleet, versions_are_compared_process_for_process)
 	cr_expect_eq(versions_compared(FIXED).status, 0);
 	cr_expect_eq(versions_compared(FIXED "{'subject':{'na").status, 4);
 	expect_text(versions_compared(THREE).err, "nothing is recorded of version '1.5'");
+}
+
+/* clang-format off */
+Test(fleet, versions_are_compared_by_their_holders)
+{
+#define HELD_BEFORE NOW("a", OLD, LEAK(100) KEPT(100, "open", "a.js"))
+	const char *moved = HELD_BEFORE NOW("b", NEW, LEAK(100) KEPT(100, "recent", "a.js"));
+	const char *out = versions_compared(moved).out;
+
+	expect_text(out, "at about the same rate, but from another cause");
+	expect_text(out, "gone      +352 KiB/h            -  open");
+	expect_text(out, "new                -   +352 KiB/h  recent");
+	expect_text(leakd_run("diff", "--format", "json", "version:1.4", "version:1.5", log_of(moved)).out,
+		    "\"holders\":[{\"fate\":\"gone\",\"path\":\"open\"");
+	expect_text(versions_compared(HELD_BEFORE NOW("b", NEW, LEAK(100))).out, "unknown   +352 KiB/h");
+	expect_text(versions_compared(HELD_BEFORE NOW("b", OLD, LEAK(100))
+				      NOW("c", NEW, LEAK(100) KEPT(100, "open", "a.js"))).out,
+		    "remains   +352 KiB/h   +352 KiB/h");
+}
+
+Test(fleet, a_site_is_gone_only_if_the_later_sites_are_all_known)
+{
+	expect_text(versions_compared(ONE NOW("b", NEW, LEAK(100) ",'explained':1" SITE(100, "other"))).out,
+		    "gone  ");
+	expect_no_text(versions_compared(ONE NOW("b", NEW, LEAK(100) ",'explained':1"
+						 KEPT(100, "open", "a.py"))).out, "gone  ");
+	expect_no_text(versions_compared(ONE NOW("b", NEW, LEAK(100) ",'explained':1,'omitted_sites':2"
+						 SITE(100, "other"))).out, "gone  ");
+}
+
+Test(fleet, a_canary_shows_a_fix_only_on_evidence)
+{
+#define CANARY(host, subject, rest) NOW(host, NEW ",'pod':'api-canary-" host "'" subject, rest)
+	expect_text(versions_compared(THREE CANARY("x", "", STABLE)).out, "3 of 3 leaking");
+	cr_expect_eq(versions_compared(THREE CANARY("x", "", STABLE) CANARY("y", "", STABLE)
+				       CANARY("z", "", "'verdict':'undecided'")).status, 0);
+	expect_text(versions_compared(THREE CANARY("x", ",'ended':'oom_kill'", STABLE)).out,
+		    "CANNOT TELL  api: it is not called a leak now, but it was killed");
+	expect_text(versions_compared(ONE NOW("b", OLD, STABLE) NOW("c", OLD, STABLE)
+				      CANARY("x", "", STABLE)).out, "steady by chance");
+}
+
+Test(fleet, a_log_that_spans_a_rollout_shows_the_fix_even_from_a_pipe)
+{
+	const char *before = shipped(THREE, "cat");
+	const char *after = log_of(EVENT("a", 1, 1700008000, OLD ",'ended':'exit'", LEAK(100))
+				   EVENT("vanished", 1, 1700002000, OLD, LEAK(100))
+				   EVENT("a", 2, 1700009000, NEW, STABLE));
+
+	expect_text(run_program(WORDS("sh", "-c", "cat $2 | $0 diff $1 -", leakd_path(), before, after)).out,
+		    "FIXED  api: the leak is gone");
+}
+
+Test(fleet, the_reports_of_many_hosts_are_compared_as_a_fleet)
+{
+	const char *before = shipped(THREE, "jq -c '{schema: 1, findings: [.]}'");
+	const char *after = log_of("{'schema':1,'findings':[" NOW("x", NEW, LEAK(100)) "]}");
+
+	expect_text(leakd_run("diff", before, after).out, "3 of 3 leaking");
+}
+/* clang-format on */
+
+Test(fleet, a_line_of_the_log_keeps_blamed_sites_and_counts_the_rest)
+{
+	CLEARED(report) struct report report = report_of("{" LEAK(1) SITE(1, "keep") "}");
+	struct finding *finding = report.findings;
+	const char *path = scratch_file("log", "");
+	CLEARED(fleet) struct fleet fleet;
+
+	while (finding->site_count < 10) {
+		struct site *site = ARRAY_APPEND(finding->sites, finding->site_count);
+
+		cr_assert_eq(site_copy(finding->sites, site), 0);
+		site->role = finding->site_count <= 7 ? ROLE_LEAK : ROLE_BOUNDED;
+	}
+	cr_assert(freopen(path, "w", stderr));
+	announce(OCCASION_STATUS, finding, FORMAT_JSON);
+	fflush(stderr);
+	fleet = fleet_in(path);
+	cr_expect(fleet.report.findings->site_count == 7 &&
+		  fleet.report.findings->omitted_sites == 3);
 }
 
 Test(fleet, the_log_repeats_a_leak_and_tells_new_blame_and_the_end)
@@ -271,23 +505,42 @@ Test(fleet, a_profile_names_the_pod_under_labels_that_no_scraper_has)
 		0);
 }
 
-Test(fleet, an_image_is_read_from_the_runtimes_files)
+#define CONTAINER_ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define CONTAINERD "containerd/io.containerd.runtime.v2.task/k8s.io/" CONTAINER_ID "/config.json"
+#define DOCKER "var/lib/docker/containers/" CONTAINER_ID "/config.v2.json"
+
+/* From a container's cgroup, on a host that has only this file. */
+static void expect_image(const char *file, const char *settings, const char *image)
 {
-	static const char script[] =
-		"mkdir -p $0/run/containerd/io.containerd.runtime.v2.task/k8s.io/abc && cd "
-		"$0/run/*/*/*/abc &&"
-		" echo '{\"annotations\":{\"io.kubernetes.cri.image-name\":\"shop/api:1.4\"}}' "
-		">config.json";
-	const char *root = scratch_folder();
+	static const char script[] = "rm -rf $0 && install -D $1 $0/$2";
+	AUTO(free) char *root = text_format("%s/root", scratch_folder());
+	struct subject subject = { 0 };
 	int status;
 	pid_t child;
 
-	if (geteuid() != 0)
-		cr_skip_test("chroot needs root");
-	cr_assert_eq(run_program(WORDS("sh", "-c", script, root)).status, 0);
+	cr_assert_eq(run_program(WORDS("sh", "-c", script, root, log_of(settings), file)).status, 0);
 	child = fork();
 	if (child == 0)
-		_exit(chroot(root) < 0 || !text_equal(origin_image("abc"), "shop/api:1.4") ||
-		      origin_image("other"));
-	cr_assert(waitpid(child, &status, 0) == child && status == 0);
+		_exit(chroot(root) < 0 ||
+		      survey_name_cgroup("/system.slice/docker-" CONTAINER_ID ".scope", &subject) < 0 ||
+		      !text_equal(subject.image, image) || origin_image("other"));
+	cr_expect(waitpid(child, &status, 0) == child && status == 0, "%s: %s", file, settings);
+}
+
+Test(fleet, an_image_is_read_from_each_runtimes_files)
+{
+	const char *of_cri = "{'annotations':{'io.kubernetes.cri.image-name':'shop/api:1.4'}}";
+
+	if (geteuid() != 0)
+		cr_skip_test("chroot needs root");
+	expect_image("run/" CONTAINERD, of_cri, "shop/api:1.4");
+	expect_image("host/run/" CONTAINERD, of_cri, "shop/api:1.4");
+	expect_image("proc/1/root/run/k3s/" CONTAINERD, of_cri, "shop/api:1.4");
+	expect_image("run/containers/storage/overlay-containers/" CONTAINER_ID
+		     "/userdata/config.json",
+		     "{'annotations':{'io.kubernetes.cri-o.ImageName':'api:2'}}", "api:2");
+	expect_image(DOCKER, "{'Image':'sha256:ab','Config':{'Env':['A=b'],'Image':'api'}}", "api");
+	expect_image(DOCKER, "{'Config':{'Image':''}}", NULL);
+	expect_image(DOCKER, "{'Config':{'Image':7}}", NULL);
+	expect_image(DOCKER, "{'Config':{'Image':'ap", NULL);
 }

@@ -10,7 +10,7 @@
 #define VISIBLE_BYTES (512.0 * KIB) /* growth that the kernel's counters cannot hide */
 #define VISIBLE_DESCRIPTORS 64
 #define LONG_ENOUGH 0.8	    /* of the span that first showed the leak */
-#define REMAINING_RATE 0.25 /* of the leak's: more is no fix, whatever the verdict */
+#define LEAST_EXPECTED 0.5 /* leaks among the later subjects, had nothing changed */
 
 static bool leaks(const struct party *party)
 {
@@ -28,18 +28,25 @@ static const char *doubt_about_descriptors(const struct descriptors *leak,
 	return NULL;
 }
 
+static bool is_too_short(const struct finding *leak, const struct finding *after)
+{
+	return after->span_seconds < LONG_ENOUGH * leak->span_seconds &&
+	       !(leak->growth_bytes_per_second * after->span_seconds >= VISIBLE_BYTES);
+}
+
 static const char *doubt_about(const struct party *before, const struct finding *after)
 {
 	const struct finding *leak = before->members[0];
 
+	if (after->subject.ended == ENDING_OOM_KILL)
+		return "it is not called a leak now, but it was killed for lack of memory";
 	if (after->suppressed)
 		return "it still grows, and suppressions accept that";
 	if (after->growing)
 		return "it is not called a leak now, but it still grows; give it longer";
 	if (after->verdict == VERDICT_UNDECIDED)
 		return "the later evidence is too little for a verdict; give it longer";
-	if (after->span_seconds < LONG_ENOUGH * leak->span_seconds &&
-	    !(leak->growth_bytes_per_second * after->span_seconds >= VISIBLE_BYTES))
+	if (is_too_short(leak, after))
 		return "the later look was too short to have shown a leak this slow; give it "
 		       "longer";
 	if (leak->kind == KIND_DESCRIPTORS)
@@ -50,17 +57,46 @@ static const char *doubt_about(const struct party *before, const struct finding 
 	return NULL;
 }
 
-static const char *doubt_about_fix(const struct party *before, const struct party *after)
+/* Of many, one has always just started. It says nothing either way. */
+static bool is_too_young(const struct party *before, const struct finding *after)
+{
+	return !after->growing && !after->suppressed && after->subject.ended != ENDING_OOM_KILL &&
+	       (after->verdict == VERDICT_UNDECIDED || is_too_short(before->members[0], after));
+}
+
+/* Where only a few of a fleet leak, a canary may be steady by chance. */
+static double leaking_share(const struct party *party)
+{
+	size_t judged = 0;
+
+	for (size_t i = 0; i < party->member_count; i++)
+		judged += party->members[i]->verdict != VERDICT_UNDECIDED;
+	return (double)party->leaking / (double)judged;
+}
+
+static const char *doubt_about_fix(const struct party *before, const struct party *after,
+				   bool of_fleets)
 {
 	const char *doubt = NULL;
+	size_t young = 0;
 
 	if (!after)
-		return "the later report does not list it; 'leakd report' lists steady subjects "
-		       "only with --all";
+		return of_fleets ? "nothing is recorded of it on the later side; a steady process is "
+				   "logged once it has run for min-span"
+				 : "the later report does not list it; 'leakd report' lists steady "
+				   "subjects only with --all";
 	if (party_merely_ended(before, after))
 		return "it has ended, and nothing by its name has run since";
+	for (size_t i = 0; of_fleets && i < after->member_count; i++)
+		young += is_too_young(before, after->members[i]);
+	if (2 * young >= after->member_count)
+		young = 0;
 	for (size_t i = 0; !doubt && i < after->member_count; i++)
-		doubt = doubt_about(before, after->members[i]);
+		if (!young || !is_too_young(before, after->members[i]))
+			doubt = doubt_about(before, after->members[i]);
+	if (!doubt && of_fleets &&
+	    leaking_share(before) * (double)(after->member_count - young) < LEAST_EXPECTED)
+		return "so few leaked before that these may be steady by chance; run it on more";
 	return doubt;
 }
 
@@ -74,15 +110,15 @@ static enum result result_without_leak(const struct party *latest)
 	return latest->members[0]->verdict == VERDICT_UNDECIDED ? RESULT_UNJUDGED : RESULT_NO_LEAK;
 }
 
-static void judge(struct comparison *comparison, bool lost_evidence)
+static void judge(const struct diff *diff, struct comparison *comparison)
 {
 	const struct party *before = comparison->sides[BEFORE], *after = comparison->sides[AFTER];
 
 	if (!leaks(before)) {
 		comparison->result = result_without_leak(after ? after : before);
 	} else if (!leaks(after) || party_merely_ended(before, after)) {
-		comparison->doubt = doubt_about_fix(before, after);
-		if (!comparison->doubt && lost_evidence)
+		comparison->doubt = doubt_about_fix(before, after, diff->of_fleets);
+		if (!comparison->doubt && diff->of_fleets && diff->reports[AFTER].incomplete)
 			comparison->doubt = "some of the input is missing or cannot be read";
 		comparison->result = comparison->doubt ? RESULT_UNDECIDED : RESULT_FIXED;
 	} else if (after->bytes_per_second > SAME_RATE * before->bytes_per_second) {
@@ -101,6 +137,7 @@ static void comparison_clear(struct comparison *comparison)
 		free(comparison->sides[side]);
 	}
 	free(comparison->sites);
+	free(comparison->holders);
 }
 
 static int judge_all(struct diff *diff)
@@ -110,8 +147,9 @@ static int judge_all(struct diff *diff)
 		const struct party *before = comparison->sides[BEFORE],
 				   *after = comparison->sides[AFTER];
 
-		judge(comparison, diff->of_fleets && diff->reports[AFTER].incomplete);
-		if (comparison_match_sites(comparison) < 0)
+		judge(diff, comparison);
+		if (comparison_match_sites(comparison, diff->of_fleets) < 0 ||
+		    comparison_match_holders(comparison, diff->of_fleets) < 0)
 			return -ENOMEM;
 		/* A store still lists what was over before the earlier time. */
 		if (before && after && before->members[0]->subject.ended &&
@@ -173,13 +211,19 @@ int diff_make(const struct diff_side sides[2], bool pair_lone_subjects, struct d
 	int result = 0;
 
 	*diff = (struct diff){ .of_fleets = sides[BEFORE].is_fleet || sides[AFTER].is_fleet };
+	if (sides[BEFORE].is_fleet && sides[AFTER].is_fleet)
+		diff->pairing = sides[BEFORE].is_version && sides[AFTER].is_version
+					? BY_PROGRAM_ALONE
+					: BY_PROGRAM_AND_SERVICE;
 	table_init(&places, sizeof(size_t), UINT32_MAX);
 	for (int side = BEFORE; result == 0 && side <= AFTER; side++) {
 		result = take_side(diff, &places, side, &sides[side]);
 		/* One subject listed out of many looked at is not a report about that subject. */
 		pair_lone_subjects &=
 			diff->party_counts[side] == 1 &&
-			sides[side].report->subjects <= sides[side].report->finding_count;
+			sides[side].report->subjects <= sides[side].report->finding_count &&
+			/* Unrelated images have the same tags. */
+			!(sides[side].is_version && sides[side].report->findings[0].subject.image);
 	}
 	if (result == 0 && pair_lone_subjects && diff->comparison_count == 2)
 		diff->comparisons[0].sides[AFTER] =

@@ -21,20 +21,35 @@ enum result {
 struct party {
 	double last_seen;
 	const struct finding **members; /* worst first */
-	size_t member_count;
-	double bytes, bytes_per_second; /* of all of them, times `weight` */
-	double weight;			/* 1, or what makes a sum a mean */
+	size_t member_count, leaking;
+	/* Of all of them; in a fleet, the mean of those that leak, if any does. */
+	double bytes, bytes_per_second, descriptors_per_second;
 };
 
 enum fate { FATE_NEW, FATE_REMAINS, FATE_UNKNOWN, FATE_GONE };
+
+/* Of the members that have a site or holder: their sum, or in a fleet their mean. */
+struct tally {
+	double bytes, bytes_per_second, count_per_second;
+	size_t members;
+	const struct finding *last_counted;
+};
 
 /* A call path that is blamed on at least one side. Index 0 is before, and 1 after. */
 struct site_change {
 	uint64_t fingerprint;
 	enum fate fate;
 	const struct site *sites[2]; /* one that stands for each side, or NULL */
-	double bytes[2], bytes_per_second[2];
-	double count_per_second[2]; /* of descriptors */
+	struct tally tallies[2];
+};
+
+/* The same of a holder. */
+struct holder_change {
+	uint64_t hash;
+	enum fate fate;
+	const struct holder *holders[2];
+	bool is_blamed[2];
+	struct tally tallies[2];
 };
 
 struct comparison {
@@ -43,6 +58,8 @@ struct comparison {
 	const char *doubt; /* why it is undecided, or NULL */
 	struct site_change *sites;
 	size_t site_count;
+	struct holder_change *holders;
+	size_t holder_count;
 };
 
 struct diff {
@@ -50,6 +67,7 @@ struct diff {
 	struct report reports[2]; /* clean copies, which all the above point into */
 	size_t party_counts[2];
 	bool of_fleets;
+	enum pairing { BY_NAMES, BY_PROGRAM_AND_SERVICE, BY_PROGRAM_ALONE } pairing;
 	struct comparison *comparisons; /* worst first */
 	size_t comparison_count;
 };
@@ -59,6 +77,7 @@ struct diff_side {
 	const struct report *report;
 	/* Then the figures are for one subject, since a canary has fewer than what it replaces. */
 	bool is_fleet;
+	bool is_version; /* of a fleet: then a canary may run under another name, too */
 };
 
 /* With `pair_lone_subjects`, two reports of one subject each are compared whatever their names. */

@@ -1,5 +1,6 @@
 /* A comparison as text and as JSON. */
 #include "output/diff/parts.h"
+#include "output/heap/phrases.h"
 #include "output/json.h"
 #include "output/phrase.h"
 
@@ -39,6 +40,23 @@ static const struct site *blamed_site(const struct site_change *change)
 	return change->sites[change->fate <= FATE_REMAINS ? AFTER : BEFORE];
 }
 
+static const struct holder *blamed_holder(const struct holder_change *change)
+{
+	return change->holders[change->is_blamed[AFTER] ? AFTER : BEFORE];
+}
+
+/* Holders tell, if there are any: a site may fill another one now. */
+static bool has_other_cause(const struct comparison *comparison)
+{
+	unsigned fates = 0;
+
+	for (size_t i = 0; i < comparison->holder_count; i++)
+		fates |= 1U << comparison->holders[i].fate;
+	for (size_t i = 0; !comparison->holder_count && i < comparison->site_count; i++)
+		fates |= 1U << comparison->sites[i].fate;
+	return fates == (1U << FATE_NEW | 1U << FATE_GONE);
+}
+
 static struct phrase explain(const struct comparison *comparison)
 {
 	const struct party *before = comparison->sides[BEFORE], *after = comparison->sides[AFTER];
@@ -61,19 +79,28 @@ static struct phrase explain(const struct comparison *comparison)
 		phrase_add(&phrase, "it leaks; the earlier report cannot say whether it did then");
 	else if (comparison->result == RESULT_NEW_LEAK)
 		phrase_add(&phrase, "it leaks, and did not before");
+	if (has_other_cause(comparison))
+		phrase_add(&phrase, ", but from another cause");
 	return phrase;
 }
 
-static double descriptor_rate(const struct party *party)
+static void print_members(FILE *out, const struct party *party)
 {
-	double rate = 0;
+	size_t growing = 0, killed = 0;
 
-	for (size_t i = 0; i < party->member_count; i++)
-		rate += party->members[i]->descriptors.per_second;
-	return rate;
+	for (size_t i = 0; i < party->member_count; i++) {
+		growing += party->members[i]->growing;
+		killed += party->members[i]->subject.ended == ENDING_OOM_KILL;
+	}
+	fprintf(out, ", %s of %s leaking", format_count(party->leaking).text,
+		format_count(party->member_count).text);
+	if (growing)
+		fprintf(out, ", %s growing", format_count(growing).text);
+	if (killed)
+		fprintf(out, ", %s killed for lack of memory", format_count(killed).text);
 }
 
-static void print_party(FILE *out, int side, const struct party *party)
+static void print_party(FILE *out, int side, const struct party *party, bool of_fleets)
 {
 	const struct finding *worst = party ? party->members[0] : NULL;
 
@@ -83,12 +110,17 @@ static void print_party(FILE *out, int side, const struct party *party)
 		return;
 	}
 	fprintf(out, "%-11s %12s", phrase_verdict(worst),
-		worst->kind == KIND_DESCRIPTORS ? phrase_hourly(descriptor_rate(party), " fd").text
+		worst->kind == KIND_DESCRIPTORS ? phrase_hourly(party->descriptors_per_second, " fd").text
 						: phrase_growth(party->bytes_per_second).text);
 	if (worst->span_seconds > 0)
 		fprintf(out, " over %s", format_duration(worst->span_seconds).text);
 	if (party->bytes > 0)
 		fprintf(out, ", size %s", format_bytes(party->bytes).text);
+	if (of_fleets && party->member_count > 1) {
+		print_members(out, party);
+		fputc('\n', out);
+		return;
+	}
 	fprintf(out, ", %s", phrase_subject(&worst->subject).text);
 	if (party->member_count > 1)
 		fprintf(out, " and %zu more", party->member_count - 1);
@@ -105,8 +137,8 @@ static struct label site_rate(const struct site_change *change, int side)
 		return (struct label){ "-" };
 	return format_label("%s%s", change->sites[side]->estimated ? "~" : "",
 			    change->sites[side]->descriptor_type
-				    ? phrase_hourly(change->count_per_second[side], " fd").text
-				    : phrase_growth(change->bytes_per_second[side]).text);
+				    ? phrase_hourly(change->tallies[side].count_per_second, " fd").text
+				    : phrase_growth(change->tallies[side].bytes_per_second).text);
 }
 
 static void print_site(FILE *out, const struct site_change *change)
@@ -116,7 +148,33 @@ static void print_site(FILE *out, const struct site_change *change)
 		phrase_site_name(blamed_site(change)).text);
 }
 
-static void print_comparison(FILE *out, const struct comparison *comparison)
+static void print_holder(FILE *out, const struct holder_change *change)
+{
+	const struct holder *holder = blamed_holder(change);
+
+	fprintf(out, "      %-7s", fate_names[change->fate]);
+	for (int side = BEFORE; side <= AFTER; side++)
+		fprintf(out, " %12s",
+			change->holders[side]
+				? phrase_growth(change->tallies[side].bytes_per_second).text
+				: "-");
+	fprintf(out, "  %s, %s\n", phrase_fit(holder->name ?: holder->path ?: "(unnamed)", 160).text,
+		phrase_holder_kind(holder).text);
+}
+
+static void print_heading(FILE *out, const char *what, size_t count)
+{
+	if (count)
+		fprintf(out, "\n      %-7s %12s %12s\n", what, "before", "after");
+}
+
+static void print_left_out(FILE *out, size_t count)
+{
+	if (count > MOST_SITES)
+		fprintf(out, "      and %zu more, which --format json lists\n", count - MOST_SITES);
+}
+
+static void print_comparison(FILE *out, const struct comparison *comparison, bool of_fleets)
 {
 	const struct party *after = comparison->sides[AFTER];
 	struct phrase explanation = explain(comparison);
@@ -125,14 +183,15 @@ static void print_comparison(FILE *out, const struct comparison *comparison)
 		phrase_name(subject_of(latest_party(comparison))), explanation.text[0] ? ": " : "",
 		explanation.text);
 	for (int side = BEFORE; side <= AFTER; side++)
-		print_party(out, side, comparison->sides[side]);
-	if (comparison->site_count)
-		fprintf(out, "\n      %-7s %12s %12s\n", "site", "before", "after");
+		print_party(out, side, comparison->sides[side], of_fleets);
+	print_heading(out, "holder", comparison->holder_count);
+	for (size_t i = 0; i < MIN(comparison->holder_count, MOST_SITES); i++)
+		print_holder(out, &comparison->holders[i]);
+	print_left_out(out, comparison->holder_count);
+	print_heading(out, "site", comparison->site_count);
 	for (size_t i = 0; i < MIN(comparison->site_count, MOST_SITES); i++)
 		print_site(out, &comparison->sites[i]);
-	if (comparison->site_count > MOST_SITES)
-		fprintf(out, "      and %zu more, which --format json lists\n",
-			comparison->site_count - MOST_SITES);
+	print_left_out(out, comparison->site_count);
 	for (size_t i = 0; after && i < after->members[0]->blind_spots.count; i++)
 		fprintf(out, "%s      Blind spot: %s\n", i ? "" : "\n",
 			phrase_remarks(&after->members[0]->blind_spots.items[i], 1).text);
@@ -147,7 +206,7 @@ static void print_text(const struct diff *diff, FILE *out)
 	for (size_t i = 0; i < diff->comparison_count; i++) {
 		counts[diff->comparisons[i].result]++;
 		if (diff->comparisons[i].result <= RESULT_FIXED || diff->comparison_count == 1)
-			print_comparison(out, &diff->comparisons[i]);
+			print_comparison(out, &diff->comparisons[i], diff->of_fleets);
 	}
 	for (int side = BEFORE; side <= AFTER; side++) {
 		const struct report *report = &diff->reports[side];
@@ -160,7 +219,7 @@ static void print_text(const struct diff *diff, FILE *out)
 			losses.text[0] ? "; " : "", losses.text);
 	}
 	if (diff->of_fleets)
-		fputs("Rates and sizes are the mean for one process.\n", out);
+		fputs("Rates and sizes are the mean for one process, of those that leak if any does.\n", out);
 	for (size_t i = 0; i < COUNT(results); i++)
 		if (counts[i])
 			phrase_add(&summary, "%s%zu %s", summary.text[0] ? ", " : "", counts[i],
@@ -179,8 +238,8 @@ static json_t *party_to_json(const struct party *party)
 	if (!party)
 		return NULL;
 	return json_pack(
-		"{so sI ss sb so ss so so* so*}", "subject", subject_to_json(subject_of(party)),
-		"subjects", (json_int_t)party->member_count, "verdict",
+		"{so sI sI ss sb so ss so so* so*}", "subject", subject_to_json(subject_of(party)),
+		"subjects", (json_int_t)party->member_count, "leaking", (json_int_t)party->leaking, "verdict",
 		verdict_name(party->members[0]->verdict), "growing", party->members[0]->growing,
 		"age_seconds", number_to_json(party->members[0]->age_seconds), "kind",
 		kind_name(party->members[0]->kind), "bytes", number_to_json(party->bytes),
@@ -195,8 +254,35 @@ static json_t *site_side_to_json(const struct site_change *change, int side)
 	return json_pack(
 		"{ss ss sb so so}", "fingerprint", site_fingerprint_label(change->sites[side]).text,
 		"role", role_name(change->sites[side]->role), "estimated",
-		change->sites[side]->estimated, "bytes", number_to_json(change->bytes[side]),
-		"bytes_per_second", number_to_json(change->bytes_per_second[side]));
+		change->sites[side]->estimated, "bytes", number_to_json(change->tallies[side].bytes),
+		"bytes_per_second", number_to_json(change->tallies[side].bytes_per_second));
+}
+
+static json_t *holder_side_to_json(const struct holder_change *change, int side)
+{
+	if (!change->holders[side])
+		return NULL;
+	return json_pack("{so so}", "bytes", number_to_json(change->tallies[side].bytes),
+			 "bytes_per_second", number_to_json(change->tallies[side].bytes_per_second));
+}
+
+static json_t *holders_to_json(const struct comparison *comparison)
+{
+	AUTO(json_decref) json_t *holders = json_array();
+
+	for (size_t i = 0; i < comparison->holder_count; i++) {
+		const struct holder_change *change = &comparison->holders[i];
+		const struct holder *holder = blamed_holder(change);
+
+		if (json_array_append_new(
+			    holders,
+			    json_pack("{ss ss* ss* ss* so* so*}", "fate", fate_names[change->fate],
+				      "path", holder->path, "type", holder->type, "place",
+				      holder->place, "before", holder_side_to_json(change, BEFORE),
+				      "after", holder_side_to_json(change, AFTER))) < 0)
+			return NULL;
+	}
+	return TAKE(holders);
 }
 
 static json_t *comparison_to_json(const struct comparison *comparison)
@@ -214,11 +300,11 @@ static json_t *comparison_to_json(const struct comparison *comparison)
 					     json_object_get(site, "frames"))) < 0)
 			return NULL;
 	}
-	return json_pack("{ss ss ss* so* so* sO}", "name",
+	return json_pack("{ss ss ss* so* so* sO so}", "name",
 			 phrase_name(subject_of(latest_party(comparison))), "result",
 			 results[comparison->result].name, "doubt", comparison->doubt, "before",
 			 party_to_json(comparison->sides[BEFORE]), "after",
-			 party_to_json(comparison->sides[AFTER]), "sites", sites);
+			 party_to_json(comparison->sides[AFTER]), "sites", sites, "holders", holders_to_json(comparison));
 }
 
 static json_t *source_to_json(const struct diff *diff, int side)

@@ -1,4 +1,5 @@
 /* What became of each call path. */
+#include "model/identity.h"
 #include "output/diff/parts.h"
 #include "output/phrase.h"
 
@@ -20,17 +21,17 @@ static bool allocates_alike(const struct site *left, const struct site *right)
 /* Paths with one fingerprint differ if debug information on both says so. */
 static bool named_apart(const struct site_change *change, const struct site *site)
 {
-	uint64_t known = site_name_hash(change->sites[BEFORE] ?: change->sites[AFTER]);
-	uint64_t named = site_name_hash(site);
+	uint64_t known = site_own_name_hash(change->sites[BEFORE] ?: change->sites[AFTER]);
+	uint64_t named = site_own_name_hash(site);
 
-	return !site->uncut_fingerprint && known != named && known != change->fingerprint &&
+	return known != named && known != change->fingerprint &&
 	       named != change->fingerprint;
 }
 
-static int add_site(struct comparison *comparison, int side, const struct site *site, bool may_open)
+static int add_site(struct comparison *comparison, int side, const struct finding *member, const struct site *site)
 {
+	bool may_open = site->role == ROLE_LEAK;
 	uint64_t fingerprint = site_fingerprint(site);
-	double weight = comparison->sides[side]->weight;
 	struct site_change *change = NULL;
 
 	for (size_t i = 0; !change && i < comparison->site_count; i++)
@@ -44,12 +45,10 @@ static int add_site(struct comparison *comparison, int side, const struct site *
 	if (!change)
 		return -ENOMEM;
 	change->fingerprint = fingerprint;
-	if (!change->sites[side])
-		change->sites[side] = site;
-	change->count_per_second[side] += site->count_per_second * weight;
-	change->bytes[side] += (double)site->bytes * weight;
-	if (isfinite(site->bytes_per_second))
-		change->bytes_per_second[side] += site->bytes_per_second * weight;
+	change->sites[side] = change->sites[side] ?: site;
+	if (may_open || change->sites[side]->role != ROLE_LEAK)
+		tally_add(&change->tallies[side], member, (double)site->bytes, site->bytes_per_second,
+			  site->count_per_second);
 	return 0;
 }
 
@@ -62,8 +61,7 @@ static int add_sites(struct comparison *comparison, int side, bool blamed)
 	for (size_t i = 0; party && i < party->member_count; i++)
 		for (size_t j = 0; result == 0 && j < party->members[i]->site_count; j++)
 			if ((party->members[i]->sites[j].role == ROLE_LEAK) == blamed)
-				result = add_site(comparison, side, &party->members[i]->sites[j],
-						  blamed);
+				result = add_site(comparison, side, party->members[i], &party->members[i]->sites[j]);
 	return result;
 }
 
@@ -84,24 +82,24 @@ static void merge_moved(struct comparison *comparison)
 			continue;
 		}
 		earlier->sites[AFTER] = change.sites[AFTER];
-		earlier->bytes[AFTER] = change.bytes[AFTER];
-		earlier->count_per_second[AFTER] = change.count_per_second[AFTER];
-		earlier->bytes_per_second[AFTER] = change.bytes_per_second[AFTER];
+		earlier->tallies[AFTER] = change.tallies[AFTER];
 	}
 	comparison->site_count = kept;
 }
 
-/* Whether the party's blame is known to be complete: a site missing from it does not leak. */
-static bool names_its_leaks(const struct party *party)
+/* Holders may be what explains it, and a log may have had no room for every site. */
+static bool names_its_sites(const struct finding *member)
 {
-	for (size_t i = 0; party && i < party->member_count; i++) {
-		const struct finding *member = party->members[i];
+	double rate = 0;
 
-		if (member->verdict == VERDICT_UNDECIDED || member->suppressed_sites ||
-		    (member->verdict == VERDICT_LEAK && !(member->explained >= 0.8)))
-			return false;
-	}
-	return party != NULL;
+	for (size_t i = 0; i < member->site_count; i++)
+		if (member->sites[i].role == ROLE_LEAK)
+			rate += member->sites[i].bytes_per_second;
+	if (member->site_count == 0 ||
+	    (member->omitted_sites && member->sites[member->site_count - 1].role == ROLE_LEAK))
+		return false;
+	return member->heap.leads ? rate >= WHOLLY_EXPLAINED * member->growth_bytes_per_second
+				  : member->explained >= WHOLLY_EXPLAINED;
 }
 
 static bool is_blamed(const struct site *site)
@@ -109,7 +107,7 @@ static bool is_blamed(const struct site *site)
 	return site && site->role == ROLE_LEAK;
 }
 
-static enum fate fate_of(const struct comparison *comparison, const struct site_change *change)
+static enum fate fate_of(const struct comparison *comparison, const struct site_change *change, bool is_known)
 {
 	const struct site *after = change->sites[AFTER];
 	const struct frame *frame =
@@ -124,17 +122,23 @@ static enum fate fate_of(const struct comparison *comparison, const struct site_
 	if (after)
 		return after->role == ROLE_BOUNDED ? FATE_GONE : FATE_UNKNOWN;
 	/* A path with no names cannot be found again in another build. */
-	return frame && frame->function && names_its_leaks(comparison->sides[AFTER]) ? FATE_GONE
-										     : FATE_UNKNOWN;
+	return frame && frame->function && is_known ? FATE_GONE : FATE_UNKNOWN;
 }
 
-int comparison_match_sites(struct comparison *comparison)
+int comparison_match_sites(struct comparison *comparison, bool of_fleets)
 {
+	bool is_known = party_names_its_leaks(comparison->sides[AFTER], of_fleets, names_its_sites);
+
 	if (add_sites(comparison, BEFORE, true) < 0 || add_sites(comparison, AFTER, true) < 0 ||
 	    add_sites(comparison, BEFORE, false) < 0 || add_sites(comparison, AFTER, false) < 0)
 		return -ENOMEM;
 	merge_moved(comparison);
-	for (size_t i = 0; i < comparison->site_count; i++)
-		comparison->sites[i].fate = fate_of(comparison, &comparison->sites[i]);
+	for (size_t i = 0; i < comparison->site_count; i++) {
+		struct site_change *change = &comparison->sites[i];
+
+		for (int side = BEFORE; of_fleets && side <= AFTER; side++)
+			tally_take_mean(&change->tallies[side]);
+		change->fate = fate_of(comparison, change, is_known);
+	}
 	return 0;
 }

@@ -52,8 +52,6 @@ static int put_paths(struct finding *finding)
 
 	if (!left)
 		return -ENOMEM;
-	while (finding->site_count > 0)
-		site_clear(&finding->sites[--finding->site_count]);
 	left[0] = (struct remainder){ (double)heap->live_bytes, heap->live_bytes_per_second };
 	for (size_t i = 0; i < heap->branch_count; i++) {
 		const struct branch *branch = &heap->tree[i];
@@ -69,6 +67,25 @@ static int put_paths(struct finding *finding)
 	return result;
 }
 
+/* A log has no room for the tree. */
+static int put_holders(struct finding *finding)
+{
+	for (size_t i = 0; i < finding->holder_count; i++) {
+		const struct holder *holder = &finding->holders[i];
+		struct site *site = ARRAY_APPEND(finding->sites, finding->site_count);
+		bool leaks = finding->verdict == VERDICT_LEAK && holder->bytes_per_second > 0;
+
+		if (!site)
+			return -ENOMEM;
+		*site = (struct site){ SOURCE_CENSUS, leaks ? ROLE_LEAK : ROLE_BOUNDED,
+				       .bytes = holder->bytes, .count = holder->count,
+				       .bytes_per_second = leaks ? holder->bytes_per_second : 0 };
+		if (add_frame(site, holder->path ?: "(unnamed)", holder->place) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 int report_put_paths_for_sites(struct report *report)
 {
 	for (size_t index = 0; index < report->finding_count; index++) {
@@ -77,8 +94,12 @@ int report_put_paths_for_sites(struct report *report)
 
 		for (size_t i = 0; i < finding->site_count; i++)
 			blames_site |= finding->sites[i].role == ROLE_LEAK;
-		if (finding_is_of_heap(finding) && finding->heap.branch_count > 0 && !blames_site &&
-		    put_paths(finding) < 0)
+		if (!finding_is_of_heap(finding) || blames_site ||
+		    finding->heap.branch_count + finding->holder_count == 0)
+			continue;
+		while (finding->site_count > 0)
+			site_clear(&finding->sites[--finding->site_count]);
+		if ((finding->heap.branch_count ? put_paths : put_holders)(finding) < 0)
 			return -ENOMEM;
 	}
 	return 0;
