@@ -6,7 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-#define LOGGED_SITES 5
+#define LOGGED_SITES 5 /* and holders and types; more sites only if they are blamed */
+#define MOST_BLAMED 16
+#define FEWEST_FRAMES 16 /* before such sites are dropped to make room */
 #define MOST_FRAMES 64
 #define LONGEST_LINE 16000 /* container runtimes split lines at 16 KiB */
 #define LOGGED_PATH 200
@@ -39,28 +41,43 @@ static void cut_stacks(json_t *sites, size_t frames)
 			json_object_set_new(site, "truncated", json_true());
 }
 
+static void cut_list(json_t *list, size_t kept)
+{
+	while (json_array_remove(list, kept) == 0)
+		continue;
+}
+
 /* Shippers cut long lines, and more people can read a log than the store. */
 static void log_json(const char *event, const struct finding *finding)
 {
 	AUTO(json_decref) json_t *json = json_of_finding(finding);
-	json_t *sites = json_object_get(json, "sites");
-	json_t *heap = json_object_get(json, "heap");
+	json_t *sites = json_object_get(json, "sites"), *heap = json_object_get(json, "heap");
+	size_t kept = LOGGED_SITES, frames = MOST_FRAMES;
 	AUTO(free) char *line = NULL;
 
-	while (json_array_remove(sites, LOGGED_SITES) == 0)
-		continue;
-	while (json_array_remove(json_object_get(json, "holders"), LOGGED_SITES) == 0 ||
-	       json_array_remove(json_object_get(heap, "types"), LOGGED_SITES) == 0)
-		continue;
+	while (kept < MIN(finding->site_count, MOST_BLAMED) &&
+	       finding->sites[kept].role == ROLE_LEAK)
+		kept++;
+	cut_list(json_object_get(json, "holders"), LOGGED_SITES);
+	cut_list(json_object_get(heap, "types"), LOGGED_SITES);
 	json_object_del(heap, "tree");
 	json_object_del(json, "history");
 	json_object_set_new(json, "event", json_string(event));
-	for (size_t frames = MOST_FRAMES; json && frames > 0; frames /= 2) {
+	while (json && frames > 0) {
+		cut_list(sites, kept);
 		cut_stacks(sites, frames);
+		if (finding->site_count > kept)
+			json_object_set_new(json, "omitted_sites",
+					    number_to_json((double)(finding->omitted_sites +
+								    finding->site_count - kept)));
 		free(line);
 		line = json_dumps(json, JSON_FLAGS);
 		if (!line || strlen(line) <= LONGEST_LINE)
 			break;
+		if (frames <= FEWEST_FRAMES && kept > LOGGED_SITES)
+			kept--;
+		else
+			frames /= 2;
 	}
 	if (line)
 		fprintf(stderr, "%s\n", line);

@@ -59,6 +59,19 @@ static int restore_open(struct records *records, struct store **store, struct er
 	return result;
 }
 
+/* Or the JSON log would leave it running, beside whatever replaced it. */
+static void announce_unseen_end(const struct settings *settings, struct finding finding)
+{
+	if (settings->log_format != FORMAT_JSON ||
+	    (finding.verdict != VERDICT_LEAK && !finding.growing))
+		return;
+	finding.subject.ended = ENDING_EXIT;
+	finding.subject.ended_at = finding.time;
+	if (!settings->show_command_lines)
+		finding.subject.command_line = NULL;
+	announce(OCCASION_ENDED, &finding, FORMAT_JSON);
+}
+
 /* A subject that the survey does not list may only be outside this run's scope. */
 static bool may_live(struct store_living *living, void *context)
 {
@@ -69,8 +82,11 @@ static bool may_live(struct store_living *living, void *context)
 
 	if ((record && record->survey != 0) || stored->type == SUBJECT_HOST)
 		return true;
-	return stored->type == SUBJECT_PROCESS && process_read(stored->pid, &counters) == 0 &&
-	       fabs(process_started_at(&counters) - stored->started_at) < SAME_START_SECONDS;
+	if (stored->type == SUBJECT_PROCESS && process_read(stored->pid, &counters) == 0 &&
+	    fabs(process_started_at(&counters) - stored->started_at) < SAME_START_SECONDS)
+		return true;
+	announce_unseen_end(records->settings, living->finding);
+	return false;
 }
 
 static bool is_usable(const struct keeper *keeper)

@@ -381,6 +381,7 @@ static void finish(struct manager *manager)
 	if (survey_clock() - manager->records.surveyed_at >
 	    MIN(manager->settings.interval / 10, 0.1))
 		survey(manager);
+	records_say_last_word(&manager->records);
 	keeper_finish(&manager->keeper);
 	manager->output_result = send_report(manager, true);
 }

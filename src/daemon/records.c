@@ -147,6 +147,19 @@ void record_review(struct records *records, struct record *record, unsigned chan
 		announce(OCCASION_STATUS, &finding, format);
 }
 
+void records_say_last_word(struct records *records)
+{
+	struct record *record;
+
+	for (size_t cursor = 0; records->settings->log_format == FORMAT_JSON &&
+				(record = table_next(&records->table, &cursor, NULL));) {
+		if (record->grew && record->status.gist && !record->last) {
+			record->status.told_at = record->status.due_at = -INFINITY;
+			record_review(records, record, 0);
+		}
+	}
+}
+
 /* That a release does not leak is evidence too: it is what shows a fix. */
 static bool steady_is_due(const struct records *records, const struct record *record)
 {

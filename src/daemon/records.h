@@ -68,5 +68,8 @@ struct dossier *record_dossier(struct record *record); /* made if need be; NULL 
 int record_finding(const struct records *records, struct record *record, struct finding *finding);
 /* Brings its verdict up to date. `changes` is a set of enum change. */
 void record_review(struct records *records, struct record *record, unsigned changes);
+/* The host may go with the daemon, so a JSON log gets the latest of whatever grew and still runs.
+ */
+void records_say_last_word(struct records *records);
 /* Takes the sites and holders of a finding that an earlier run stored. */
 void record_restore(struct record *record, struct finding *stored);

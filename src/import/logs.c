@@ -173,9 +173,10 @@ static void take_wrapper(struct reader *reader, json_t *json, struct wrapping wr
 	for (size_t i = 0; !json_is_string(message) && i < COUNT(messages); i++)
 		message = json_object_get(json, messages[i]);
 	/* Where the message is known, no other text is taken for the next piece of a record. */
-	json_object_foreach (json, key, member)
-		if (!json_is_string(message) || member == message || (json_is_object(member) && json_object_get(member, "verdict")))
-			take_value(reader, member, wrapping);
+	json_object_foreach(json, key, member) if (!json_is_string(message) || member == message ||
+						   (json_is_object(member) &&
+						    json_object_get(member, "verdict")))
+		take_value(reader, member, wrapping);
 }
 
 static void take_value(struct reader *reader, json_t *json, struct wrapping wrapping)
@@ -262,8 +263,8 @@ static bool take_quoted(struct reader *reader, const char *text, struct wrapping
 {
 	const char *quote = strstr(text, "\"{\\\"");
 	AUTO(json_decref)
-	json_t *json = quote ? json_loads(quote, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
-			     : NULL;
+	json_t *json =
+		quote ? json_loads(quote, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL) : NULL;
 
 	if (json)
 		take_value(reader, json, wrapping);
@@ -351,7 +352,8 @@ static void take_line(struct reader *reader, char *line)
 		return;
 	/* CRI's: TIME STREAM P|F TEXT */
 	if ((is_output || text_starts_with(rest, " stderr ")) && rest[8] && rest[9] == ' ') {
-		take_text(reader, rest + 10, (struct wrapping){ .depth = 1, .is_output = is_output });
+		take_text(reader, rest + 10,
+			  (struct wrapping){ .depth = 1, .is_output = is_output });
 		return;
 	}
 	if (strstr(line, "\"{\"\""))

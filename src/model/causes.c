@@ -162,8 +162,9 @@ static int learn_aliases(struct merger *merger, const struct finding *finding)
 
 		if (site->role == ROLE_LEAK)
 			result = offer_alias(merger, site_address_hash(site), alias)
-				 ?: offer_alias(merger, path_key(&finding->subject, site, false),
-						alias);
+					 ?: offer_alias(merger,
+							path_key(&finding->subject, site, false),
+							alias);
 	}
 	return result;
 }
@@ -276,9 +277,9 @@ static int count_site(struct merger *merger, const struct finding *finding, cons
 		table_find(&merger->links, link_key(merger, &finding->subject, site));
 
 	return count_cause(merger,
-			   (struct cause){ finding, link && !link->is_disputed ? link->holder : NULL,
-					   site, true,
-					   .descriptors_per_second = site->count_per_second },
+			   (struct cause){ finding,
+					   link && !link->is_disputed ? link->holder : NULL, site,
+					   true, .descriptors_per_second = site->count_per_second },
 			   rate);
 }
 
@@ -352,8 +353,8 @@ static void merger_clear(struct merger *merger)
 int causes_find(const struct report *report, const enum presence *presences, struct cause **causes,
 		size_t *count)
 {
-	int (*const passes[])(struct merger *, const struct finding *) = { learn_aliases, learn_link,
-									   count_leak };
+	int (*const passes[])(struct merger *, const struct finding *) = { learn_aliases,
+									   learn_link, count_leak };
 	CLEARED(merger) struct merger merger = { report, presences };
 	int result = 0;
 

@@ -23,8 +23,8 @@ enum breakdown { BY_PROGRAM, BY_SERVICE, BY_HOST, BY_VERSION, BREAKDOWNS };
 struct cause {
 	const struct finding *example; /* the most urgent; one that runs, if any does */
 	const struct holder *holder;   /* or NULL */
-	const struct site *site; /* as best named; with a holder, what fills it. Or NULL. */
-	bool leaks;		 /* otherwise it only grows, or was killed for lack of memory */
+	const struct site *site;       /* as best named; with a holder, what fills it. Or NULL. */
+	bool leaks; /* otherwise it only grows, or was killed for lack of memory */
 	size_t subjects[PRESENCES], killed;
 	double bytes_per_second[PRESENCES]; /* as last heard */
 	double descriptors_per_second;	    /* of those that run, if it is a cause of descriptors */

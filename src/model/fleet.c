@@ -58,8 +58,8 @@ static uint64_t subject_key(const struct subject *subject, uint64_t host, double
  * is over is known by its end. */
 static double life_of(const struct subject *subject)
 {
-	return round(fmax(subject->ended && !subject->pid ? subject->ended_at : subject->started_at,
-			  0));
+	return round(
+		fmax(subject->ended && !subject->pid ? subject->ended_at : subject->started_at, 0));
 }
 
 static bool is_later(const struct finding *finding, const struct finding *than)

@@ -94,7 +94,8 @@ static bool fits_image(const char *wanted, const char *image)
 		if (fits(wanted, rest))
 			return true;
 	return fits(wanted, image) || (tag && fits(wanted, tag + 1)) ||
-	       (digest && (begins_id(wanted, digest) || begins_id(wanted, strchr(digest, ':') + 1)));
+	       (digest &&
+		(begins_id(wanted, digest) || begins_id(wanted, strchr(digest, ':') + 1)));
 }
 
 bool subject_has_version(const struct subject *subject, const char *wanted)

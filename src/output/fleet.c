@@ -38,7 +38,8 @@ static struct phrase phrase_portions(const struct cause *cause, enum breakdown b
 		const char *name = portions->items[i].name;
 
 		phrase_add(&phrase, "%s%s", i ? ", " : "",
-			   by == BY_VERSION ? phrase_version(name).text : phrase_fit(name, 160).text);
+			   by == BY_VERSION ? phrase_version(name).text
+					    : phrase_fit(name, 160).text);
 		if (by == BY_VERSION || by == BY_SERVICE)
 			phrase_add(&phrase, " (%s)",
 				   format_count(portions->items[i].subjects).text);
@@ -172,7 +173,8 @@ static struct phrase phrase_outcome(const struct fleet *fleet)
 		   phrase_counted(fleet->report.finding_count, "subject").text,
 		   phrase_counted(fleet->host_count, "host").text);
 	if (past)
-		phrase_add(&phrase, "; %s not known to run now", phrase_counted(past, "cause").text);
+		phrase_add(&phrase, "; %s not known to run now",
+			   phrase_counted(past, "cause").text);
 	if (undecided)
 		phrase_add(&phrase, "; %s undecided", format_count(undecided).text);
 	phrase_add(&phrase, "%s",
@@ -238,8 +240,9 @@ static json_t *cause_to_json(const struct cause *cause)
 		(json_int_t)cause->killed, "silent_bytes_per_second",
 		number_to_json(cause->bytes_per_second[PRESENCE_SILENT]), "programs",
 		portions_to_json(&portions[BY_PROGRAM]), "services",
-		portions_to_json(&portions[BY_SERVICE]), "hosts", portions_to_json(&portions[BY_HOST]),
-		"versions", portions_to_json(&portions[BY_VERSION]), "site",
+		portions_to_json(&portions[BY_SERVICE]), "hosts",
+		portions_to_json(&portions[BY_HOST]), "versions",
+		portions_to_json(&portions[BY_VERSION]), "site",
 		cause->site ? json_of_site(cause->site) : NULL, "holder",
 		json_array_get(json_object_get(example, "holders"), 0));
 }

@@ -320,6 +320,26 @@ Test(service, keeps_command_lines_only_when_asked)
 	cr_assert(strstr(watch_stop(&daemon).out, "hunter2"));
 }
 
+Test(service, the_log_has_a_last_word_and_the_end_of_what_went_unwatched)
+{
+	struct child target = child_start_ready(WORDS(TENANT, "leaky", "shop", "--token=hunter2"));
+	struct child other = child_start_ready(WORDS(TENANT, "steady"));
+	struct child daemon =
+		SURVEY(target, "--log-format", "json", "--format", "json", "--show-command-lines");
+	CLEARED(report) struct report last = { 0 };
+	struct outcome outcome;
+
+	WAIT_FOR(stored_as(target.pid, VERDICT_LEAK));
+	outcome = watch_stop(&daemon);
+	last = last_report(outcome.out);
+	cr_assert(strstr(outcome.err, format_label("\"time\":%.15g", last.findings->time).text));
+	kill(target.pid, SIGKILL);
+	child_finish(&target);
+	daemon = SURVEY(other, "--log-format", "json");
+	WAIT_FOR(child_printed(daemon.err, "\"event\":\"ended\""));
+	cr_assert(!strstr(watch_stop(&daemon).err, "hunter2"));
+}
+
 Test(service, starts_whatever_the_list_of_barred_programs_holds)
 {
 	struct child target = child_start_ready(WORDS(TENANT, "steady")), daemon;

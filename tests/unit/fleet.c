@@ -156,8 +156,8 @@ Test(fleet, refuses_a_packed_file_that_some_records_show_through)
 Test(fleet, a_shippers_stamp_stands_in_for_a_time_that_it_took)
 {
 	CLEARED(fleet)
-	struct fleet fleet = fleet_in(shipped(
-		ONE, "jq -c '{timestamp: (.time | todate), jsonPayload: del(.time)}'"));
+	struct fleet fleet = fleet_in(
+		shipped(ONE, "jq -c '{timestamp: (.time | todate), jsonPayload: del(.time)}'"));
 
 	cr_expect_eq(fleet.report.time, 1700001000);
 }
@@ -166,7 +166,8 @@ Test(fleet, a_shippers_stamp_stands_in_for_a_time_that_it_took)
 static void expect_causes(const char *events, const char *expected)
 {
 	for (int reversed = 0; reversed < 2; reversed++) {
-		CLEARED(fleet) struct fleet fleet = fleet_in(shipped(events, reversed ? "tac" : "cat"));
+		CLEARED(fleet)
+		struct fleet fleet = fleet_in(shipped(events, reversed ? "tac" : "cat"));
 		struct phrase found = { "" };
 
 		for (size_t i = 0; i < fleet.cause_count; i++) {
@@ -174,9 +175,11 @@ static void expect_causes(const char *events, const char *expected)
 
 			phrase_add(&found, "%s%s%s%zu+%zu", i ? " " : "", cause->holder ? "h" : "",
 				   cause->site ? "s" : "", cause->subjects[PRESENCE_RUNNING],
-				   cause->subjects[PRESENCE_SILENT] + cause->subjects[PRESENCE_ENDED]);
+				   cause->subjects[PRESENCE_SILENT] +
+					   cause->subjects[PRESENCE_ENDED]);
 		}
-		cr_expect_str_eq(found.text, expected, "%s, not %s, of %s", found.text, expected, events);
+		cr_expect_str_eq(found.text, expected, "%s, not %s, of %s", found.text, expected,
+				 events);
 	}
 }
 
@@ -279,8 +282,9 @@ Test(fleet, names_the_service_and_the_first_to_reach_its_limit)
 
 Test(fleet, a_version_is_named_as_people_name_it)
 {
-	static const char *const wanted[] = { "1.4", "api:1.4", "shop/api:1.*", "sha256:abcdef0",
-					      "abcdef0", "2.0.1", "v2.0.1" };
+	static const char *const wanted[] = {
+		"1.4", "api:1.4", "shop/api:1.*", "sha256:abcdef0", "abcdef0", "2.0.1", "v2.0.1"
+	};
 	static const char *const others[] = { "1.5", "pi:1.4", "5000/shop/api", "abc", "2.0" };
 	const struct subject subject = { .image = "hub:5000/shop/api:1.4@sha256:abcdef0123",
 					 .version = "v2.0.1" };
@@ -518,11 +522,13 @@ static void expect_image(const char *file, const char *settings, const char *ima
 	int status;
 	pid_t child;
 
-	cr_assert_eq(run_program(WORDS("sh", "-c", script, root, log_of(settings), file)).status, 0);
+	cr_assert_eq(run_program(WORDS("sh", "-c", script, root, log_of(settings), file)).status,
+		     0);
 	child = fork();
 	if (child == 0)
 		_exit(chroot(root) < 0 ||
-		      survey_name_cgroup("/system.slice/docker-" CONTAINER_ID ".scope", &subject) < 0 ||
+		      survey_name_cgroup("/system.slice/docker-" CONTAINER_ID ".scope", &subject) <
+			      0 ||
 		      !text_equal(subject.image, image) || origin_image("other"));
 	cr_expect(waitpid(child, &status, 0) == child && status == 0, "%s: %s", file, settings);
 }

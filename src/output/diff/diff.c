@@ -9,7 +9,7 @@
 #define SAME_RATE 1.5		    /* a factor; estimates from bursts are a third off at times */
 #define VISIBLE_BYTES (512.0 * KIB) /* growth that the kernel's counters cannot hide */
 #define VISIBLE_DESCRIPTORS 64
-#define LONG_ENOUGH 0.8	    /* of the span that first showed the leak */
+#define LONG_ENOUGH 0.8	   /* of the span that first showed the leak */
 #define LEAST_EXPECTED 0.5 /* leaks among the later subjects, had nothing changed */
 
 static bool leaks(const struct party *party)
@@ -81,10 +81,11 @@ static const char *doubt_about_fix(const struct party *before, const struct part
 	size_t young = 0;
 
 	if (!after)
-		return of_fleets ? "nothing is recorded of it on the later side; a steady process is "
-				   "logged once it has run for min-span"
-				 : "the later report does not list it; 'leakd report' lists steady "
-				   "subjects only with --all";
+		return of_fleets
+			       ? "nothing is recorded of it on the later side; a steady process is "
+				 "logged once it has run for min-span"
+			       : "the later report does not list it; 'leakd report' lists steady "
+				 "subjects only with --all";
 	if (party_merely_ended(before, after))
 		return "it has ended, and nothing by its name has run since";
 	for (size_t i = 0; of_fleets && i < after->member_count; i++)

@@ -38,7 +38,11 @@ static double last_seen(const struct finding *finding)
 static struct party *find_party(struct diff *diff, struct table *places, int side,
 				const struct subject *subject)
 {
-	size_t *place = table_insert(places, diff->pairing == BY_NAMES ? hash_names(subject) : subject_program_hash(subject, diff->pairing == BY_PROGRAM_AND_SERVICE));
+	size_t *place = table_insert(
+		places,
+		diff->pairing == BY_NAMES
+			? hash_names(subject)
+			: subject_program_hash(subject, diff->pairing == BY_PROGRAM_AND_SERVICE));
 	struct party **party;
 
 	if (!place || (!*place && !ARRAY_APPEND(diff->comparisons, diff->comparison_count)))
@@ -168,8 +172,8 @@ int parties_make(struct diff *diff, struct table *places, int side)
 		struct party *party = find_party(diff, places, side, &finding->subject);
 
 		if (!party || ((diff->of_fleets ||
-		     last_seen(finding) >= party->last_seen - TOGETHER_SECONDS) &&
-		    join(party, finding) < 0))
+				last_seen(finding) >= party->last_seen - TOGETHER_SECONDS) &&
+			       join(party, finding) < 0))
 			return -ENOMEM;
 	}
 	for (size_t i = 0; diff->of_fleets && i < diff->comparison_count; i++) {

@@ -110,8 +110,9 @@ static void print_party(FILE *out, int side, const struct party *party, bool of_
 		return;
 	}
 	fprintf(out, "%-11s %12s", phrase_verdict(worst),
-		worst->kind == KIND_DESCRIPTORS ? phrase_hourly(party->descriptors_per_second, " fd").text
-						: phrase_growth(party->bytes_per_second).text);
+		worst->kind == KIND_DESCRIPTORS
+			? phrase_hourly(party->descriptors_per_second, " fd").text
+			: phrase_growth(party->bytes_per_second).text);
 	if (worst->span_seconds > 0)
 		fprintf(out, " over %s", format_duration(worst->span_seconds).text);
 	if (party->bytes > 0)
@@ -135,10 +136,11 @@ static struct label site_rate(const struct site_change *change, int side)
 {
 	if (!change->sites[side])
 		return (struct label){ "-" };
-	return format_label("%s%s", change->sites[side]->estimated ? "~" : "",
-			    change->sites[side]->descriptor_type
-				    ? phrase_hourly(change->tallies[side].count_per_second, " fd").text
-				    : phrase_growth(change->tallies[side].bytes_per_second).text);
+	return format_label(
+		"%s%s", change->sites[side]->estimated ? "~" : "",
+		change->sites[side]->descriptor_type
+			? phrase_hourly(change->tallies[side].count_per_second, " fd").text
+			: phrase_growth(change->tallies[side].bytes_per_second).text);
 }
 
 static void print_site(FILE *out, const struct site_change *change)
@@ -219,7 +221,9 @@ static void print_text(const struct diff *diff, FILE *out)
 			losses.text[0] ? "; " : "", losses.text);
 	}
 	if (diff->of_fleets)
-		fputs("Rates and sizes are the mean for one process, of those that leak if any does.\n", out);
+		fputs("Rates and sizes are the mean for one process, of those that leak if any "
+		      "does.\n",
+		      out);
 	for (size_t i = 0; i < COUNT(results); i++)
 		if (counts[i])
 			phrase_add(&summary, "%s%zu %s", summary.text[0] ? ", " : "", counts[i],
@@ -237,25 +241,27 @@ static json_t *party_to_json(const struct party *party)
 {
 	if (!party)
 		return NULL;
-	return json_pack(
-		"{so sI sI ss sb so ss so so* so*}", "subject", subject_to_json(subject_of(party)),
-		"subjects", (json_int_t)party->member_count, "leaking", (json_int_t)party->leaking, "verdict",
-		verdict_name(party->members[0]->verdict), "growing", party->members[0]->growing,
-		"age_seconds", number_to_json(party->members[0]->age_seconds), "kind",
-		kind_name(party->members[0]->kind), "bytes", number_to_json(party->bytes),
-		"growth_bytes_per_second", if_known(party->bytes_per_second), "span_seconds",
-		if_known(party->members[0]->span_seconds));
+	return json_pack("{so sI sI ss sb so ss so so* so*}", "subject",
+			 subject_to_json(subject_of(party)), "subjects",
+			 (json_int_t)party->member_count, "leaking", (json_int_t)party->leaking,
+			 "verdict", verdict_name(party->members[0]->verdict), "growing",
+			 party->members[0]->growing, "age_seconds",
+			 number_to_json(party->members[0]->age_seconds), "kind",
+			 kind_name(party->members[0]->kind), "bytes", number_to_json(party->bytes),
+			 "growth_bytes_per_second", if_known(party->bytes_per_second),
+			 "span_seconds", if_known(party->members[0]->span_seconds));
 }
 
 static json_t *site_side_to_json(const struct site_change *change, int side)
 {
 	if (!change->sites[side])
 		return NULL;
-	return json_pack(
-		"{ss ss sb so so}", "fingerprint", site_fingerprint_label(change->sites[side]).text,
-		"role", role_name(change->sites[side]->role), "estimated",
-		change->sites[side]->estimated, "bytes", number_to_json(change->tallies[side].bytes),
-		"bytes_per_second", number_to_json(change->tallies[side].bytes_per_second));
+	return json_pack("{ss ss sb so so}", "fingerprint",
+			 site_fingerprint_label(change->sites[side]).text, "role",
+			 role_name(change->sites[side]->role), "estimated",
+			 change->sites[side]->estimated, "bytes",
+			 number_to_json(change->tallies[side].bytes), "bytes_per_second",
+			 number_to_json(change->tallies[side].bytes_per_second));
 }
 
 static json_t *holder_side_to_json(const struct holder_change *change, int side)
@@ -263,7 +269,8 @@ static json_t *holder_side_to_json(const struct holder_change *change, int side)
 	if (!change->holders[side])
 		return NULL;
 	return json_pack("{so so}", "bytes", number_to_json(change->tallies[side].bytes),
-			 "bytes_per_second", number_to_json(change->tallies[side].bytes_per_second));
+			 "bytes_per_second",
+			 number_to_json(change->tallies[side].bytes_per_second));
 }
 
 static json_t *holders_to_json(const struct comparison *comparison)
@@ -304,7 +311,8 @@ static json_t *comparison_to_json(const struct comparison *comparison)
 			 phrase_name(subject_of(latest_party(comparison))), "result",
 			 results[comparison->result].name, "doubt", comparison->doubt, "before",
 			 party_to_json(comparison->sides[BEFORE]), "after",
-			 party_to_json(comparison->sides[AFTER]), "sites", sites, "holders", holders_to_json(comparison));
+			 party_to_json(comparison->sides[AFTER]), "sites", sites, "holders",
+			 holders_to_json(comparison));
 }
 
 static json_t *source_to_json(const struct diff *diff, int side)

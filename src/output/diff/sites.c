@@ -24,11 +24,11 @@ static bool named_apart(const struct site_change *change, const struct site *sit
 	uint64_t known = site_own_name_hash(change->sites[BEFORE] ?: change->sites[AFTER]);
 	uint64_t named = site_own_name_hash(site);
 
-	return known != named && known != change->fingerprint &&
-	       named != change->fingerprint;
+	return known != named && known != change->fingerprint && named != change->fingerprint;
 }
 
-static int add_site(struct comparison *comparison, int side, const struct finding *member, const struct site *site)
+static int add_site(struct comparison *comparison, int side, const struct finding *member,
+		    const struct site *site)
 {
 	bool may_open = site->role == ROLE_LEAK;
 	uint64_t fingerprint = site_fingerprint(site);
@@ -47,8 +47,8 @@ static int add_site(struct comparison *comparison, int side, const struct findin
 	change->fingerprint = fingerprint;
 	change->sites[side] = change->sites[side] ?: site;
 	if (may_open || change->sites[side]->role != ROLE_LEAK)
-		tally_add(&change->tallies[side], member, (double)site->bytes, site->bytes_per_second,
-			  site->count_per_second);
+		tally_add(&change->tallies[side], member, (double)site->bytes,
+			  site->bytes_per_second, site->count_per_second);
 	return 0;
 }
 
@@ -61,7 +61,8 @@ static int add_sites(struct comparison *comparison, int side, bool blamed)
 	for (size_t i = 0; party && i < party->member_count; i++)
 		for (size_t j = 0; result == 0 && j < party->members[i]->site_count; j++)
 			if ((party->members[i]->sites[j].role == ROLE_LEAK) == blamed)
-				result = add_site(comparison, side, party->members[i], &party->members[i]->sites[j]);
+				result = add_site(comparison, side, party->members[i],
+						  &party->members[i]->sites[j]);
 	return result;
 }
 
@@ -107,7 +108,8 @@ static bool is_blamed(const struct site *site)
 	return site && site->role == ROLE_LEAK;
 }
 
-static enum fate fate_of(const struct comparison *comparison, const struct site_change *change, bool is_known)
+static enum fate fate_of(const struct comparison *comparison, const struct site_change *change,
+			 bool is_known)
 {
 	const struct site *after = change->sites[AFTER];
 	const struct frame *frame =
