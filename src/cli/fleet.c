@@ -17,6 +17,8 @@ int fleet_load(char *const *paths, size_t count, struct fleet *fleet, struct err
 		result = logs_read(paths[i], fleet, error);
 	if (result < 0)
 		return result;
+	if (fleet->records > 0 && fleet->report.finding_count == 0 && fleet->hosts.count > 0)
+		REMARK(&fleet->report.notes, "nothing_fits_filters", true);
 	if (fleet->records > 0)
 		return fleet_finish(fleet) < 0 ? error_set(error, -ENOMEM, "out of memory") : 0;
 	damage = remarks_find(&fleet->report.notes, "input_damaged");

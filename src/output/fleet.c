@@ -1,6 +1,7 @@
 #include "output/fleet.h"
 #include "output/formats.h"
 #include "output/heap/phrases.h"
+#include "output/html.h"
 #include "output/json.h"
 
 #include <math.h>
@@ -106,38 +107,59 @@ static struct phrase phrase_soonest(const struct cause *cause)
 			 phrase_subject(subject).text, phrase_fit(subject->host, 160).text);
 }
 
-static void print_cause(const struct page *page, const struct cause *cause)
+static const char *heading_of(const struct cause *cause)
+{
+	return cause->leaks ? "LEAK" : cause->killed == subjects_of(cause) ? "KILLED" : "GROWING";
+}
+
+/* Its stack is told apart. `tell` may be given an empty text. */
+static void tell_facts(const struct page *page, const struct cause *cause,
+		       void (*tell)(const struct page *page, const char *name, const char *text))
 {
 	const struct remarks *blind_spots = &cause->example->blind_spots;
-	struct phrase hosts = { "" };
 
-	fprintf(page->out, "%s%s%s  %s%s%s\n", cause->leaks ? page->alarm : page->caution,
-		cause->leaks			      ? "LEAK"
-		: cause->killed == subjects_of(cause) ? "KILLED"
-						      : "GROWING",
-		page->plain, page->strong, phrase_cause(cause).text, page->plain);
-	text_paragraph(page, "      ", phrase_extent(cause).text);
-	phrase_add(&hosts, "%s: %s", format_count(cause->portions[BY_HOST].count).text,
-		   phrase_portions(cause, BY_HOST).text);
-	text_paragraph(page, "  First limit ", phrase_soonest(cause).text);
-	text_paragraph(page, "  Services    ", phrase_portions(cause, BY_SERVICE).text);
-	text_paragraph(page, "  Hosts       ", hosts.text);
-	text_paragraph(page, "  Versions    ", phrase_portions(cause, BY_VERSION).text);
+	tell(page, "First limit", phrase_soonest(cause).text);
+	tell(page, "Services", phrase_portions(cause, BY_SERVICE).text);
+	tell(page, "Hosts",
+	     phrase_of("%s: %s", format_count(cause->portions[BY_HOST].count).text,
+		       phrase_portions(cause, BY_HOST).text)
+		     .text);
+	tell(page, "Versions", phrase_portions(cause, BY_VERSION).text);
 	if (cause->holder) {
 		struct phrase origin = phrase_holder_origin(cause->holder);
 
 		if (cause->site)
 			origin = phrase_of("allocated in %s", phrase_site_name(cause->site).text);
-		text_paragraph(page, "  Path        ", phrase_holder_trail(cause->holder).text);
-		text_paragraph(page, "  Origin      ", origin.text);
+		tell(page, "Path", phrase_holder_trail(cause->holder).text);
+		tell(page, "Origin", origin.text);
 	} else if (cause->site) {
-		fprintf(page->out, "  Site        %s\n", site_fingerprint_label(cause->site).text);
-		text_paragraph(page, "  Held        ", phrase_site_owner(cause->site).text);
-		text_stack(page, cause->site, NULL, 0);
+		tell(page, "Site", site_fingerprint_label(cause->site).text);
+		tell(page, "Held", phrase_site_owner(cause->site).text);
 	} else {
-		text_paragraph(page, "  Blind spot  ",
-			       phrase_remarks(blind_spots->items, blind_spots->count).text);
+		tell(page, "Blind spot",
+		     phrase_remarks(blind_spots->items, blind_spots->count).text);
 	}
+}
+
+static void tell_in_text(const struct page *page, const char *name, const char *text)
+{
+	text_paragraph(page, format_label("  %-12s", name).text, text);
+}
+
+static void tell_in_html(const struct page *page, const char *name, const char *text)
+{
+	html_if_any(page->out, format_label("<dt>%s<dd>", name).text, text, "\n");
+}
+
+static void print_cause(const struct page *page, const struct cause *cause)
+{
+	fprintf(page->out, "%s%s%s  %s%s%s\n", cause->leaks ? page->alarm : page->caution,
+		heading_of(cause), page->plain, page->strong, phrase_cause(cause).text,
+		page->plain);
+	text_paragraph(page, "      ", phrase_extent(cause).text);
+	tell_facts(page, cause, tell_in_text);
+	if (cause->site && !cause->holder)
+		text_stack(page, cause->site, NULL, 0);
 	fputc('\n', page->out);
 }
 
@@ -260,15 +282,29 @@ static int print_json(const struct fleet *fleet, FILE *out)
 	return result < 0 ? -ENOMEM : json_write_line(json, out);
 }
 
-static int add_example(const struct cause *cause, struct report *report)
+static int print_html(const struct fleet *fleet, FILE *out)
 {
-	struct finding *finding = report_add_finding(report);
+	html_begin(out, phrase_outcome(fleet).text,
+		   &(struct report){ .notes = fleet->report.notes });
+	for (size_t i = 0; i < MIN(fleet->cause_count, MOST_CAUSES); i++) {
+		const struct cause *cause = &fleet->causes[i];
 
-	if (!finding || finding_copy(cause->example, finding) < 0)
-		return -ENOMEM;
-	return REMARK(&finding->notes, "stands_for_cause", phrase_cause(cause).text,
-		      phrase_extent(cause).text, phrase_portions(cause, BY_HOST).text,
-		      phrase_portions(cause, BY_VERSION).text);
+		fprintf(out, "<section>\n<h2><span class='verdict %s'>%s</span> ",
+			verdict_name(cause->leaks ? VERDICT_LEAK : VERDICT_UNDECIDED),
+			heading_of(cause));
+		html_between(out, "", phrase_cause(cause).text, "</h2>\n");
+		html_between(out, "<p class=headline>", phrase_extent(cause).text, "</p>\n<dl>\n");
+		tell_facts(&(struct page){ .out = out }, cause, tell_in_html);
+		fputs("</dl>\n", out);
+		if (cause->site)
+			html_stack(out, cause->site);
+		fputs("</section>\n", out);
+	}
+	if (fleet->cause_count > MOST_CAUSES)
+		fprintf(out, "<p>And %s, which --format json lists.</p>\n",
+			phrase_counted(fleet->cause_count - MOST_CAUSES, "lesser cause").text);
+	html_end(out);
+	return 0;
 }
 
 /* Without what would give each process a tower of its own in a flame graph. */
@@ -285,16 +321,13 @@ static int add_running(const struct finding *finding, enum format format, struct
 	return 0;
 }
 
-static int print_part(const struct fleet *fleet, enum format format, FILE *out)
+static int print_profile(const struct fleet *fleet, enum format format, FILE *out)
 {
 	CLEARED(report) struct report part = { .time = fleet->report.time, .incomplete = true };
 	int result = remarks_add_all(&part.notes, &fleet->report.notes)
 			     ?: REMARK(&part.notes, BARE_SENTENCE, phrase_outcome(fleet).text);
 
-	for (size_t i = 0; format == FORMAT_HTML && i < MIN(fleet->cause_count, MOST_CAUSES); i++)
-		result = result ?: add_example(&fleet->causes[i], &part);
-	for (size_t i = 0; format != FORMAT_HTML && !result && i < fleet->report.finding_count;
-	     i++) {
+	for (size_t i = 0; result == 0 && i < fleet->report.finding_count; i++) {
 		const struct finding *finding = &fleet->report.findings[i];
 
 		if (fleet_presence(fleet, finding) == PRESENCE_RUNNING)
@@ -305,8 +338,12 @@ static int print_part(const struct fleet *fleet, enum format format, FILE *out)
 
 int fleet_print(const struct fleet *fleet, enum format format, FILE *out)
 {
-	if (format != FORMAT_TEXT && format != FORMAT_JSON)
-		return print_part(fleet, format, out);
+	static int (*const printers[])(const struct fleet *fleet, FILE *out) = {
+		[FORMAT_TEXT] = print_text, [FORMAT_JSON] = print_json, [FORMAT_HTML] = print_html
+	};
+
+	if (format == FORMAT_PPROF || format == FORMAT_FOLDED)
+		return print_profile(fleet, format, out);
 	errno = 0;
-	return stream_finish(out, (format == FORMAT_TEXT ? print_text : print_json)(fleet, out));
+	return stream_finish(out, printers[format](fleet, out));
 }

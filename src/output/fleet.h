@@ -4,6 +4,6 @@
 #include "model/fleet.h"
 #include "output/report.h"
 
-/* JSON has every subject's finding too, and so can be merged again. Profiles have those that run,
- * and HTML one finding for each cause. */
+/* JSON has every subject's finding too, and so can be merged again. Profiles have those that run.
+ */
 int fleet_print(const struct fleet *fleet, enum format format, FILE *out);

@@ -14,7 +14,7 @@ static void print_verdict(FILE *out, const struct finding *finding)
 		phrase_verdict(finding));
 }
 
-static void print_stack(FILE *out, const struct site *site)
+void html_stack(FILE *out, const struct site *site)
 {
 	const struct frame *own = site_own_frame(site);
 
@@ -46,7 +46,7 @@ static void print_site(FILE *out, const struct finding *finding, size_t index)
 	html_between(out, "", phrase_site(finding, site).text, "</summary>\n");
 	html_if_any(out, "<p>", phrase_site_owner(site).text, "</p>\n");
 	html_if_any(out, "<p>", phrase_remarks(site->note.items, site->note.count).text, "</p>\n");
-	print_stack(out, site);
+	html_stack(out, site);
 	fprintf(out, "<p class=faint>%s; site <code>%s</code></p>\n", phrase_site_size(site).text,
 		site_fingerprint_label(site).text);
 	for (size_t i = 0; i < site->block_count; i++)
@@ -142,31 +142,40 @@ static void print_overview(FILE *out, const struct report *report, bool tabled)
 	fputs("</table></section>\n", out);
 }
 
-int html_write(const struct report *report, FILE *out)
+void html_begin(FILE *out, const char *title, const struct report *report)
 {
-	struct phrase summary = phrase_summary(report);
-	bool tabled = report_is_tabled(report);
-	int result = 0;
-
 	html_between(out,
 		     "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
 		     "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
 		     "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
 		     "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
 		     "<title>leakd: ",
-		     summary.text, "</title>\n");
+		     title, "</title>\n");
 	fprintf(out, "<style>\n%s</style>\n</head>\n<body>\n", html_style);
-	html_between(out, "<h1>", summary.text, "</h1>\n");
+	html_between(out, "<h1>", title, "</h1>\n");
 	fprintf(out, "<p class=faint>leakd " LEAKD_VERSION "%s%s</p>\n",
 		report->time > 0 ? ", " : "",
 		report->time > 0 ? phrase_time(report->time).text : "");
 	html_if_any(out, "<p class=caution>", phrase_losses(report).text, "</p>\n");
 	print_texts(out, "<p>", &report->notes, "</p>\n");
+}
+
+void html_end(FILE *out)
+{
+	fprintf(out, "<script>\n%s</script>\n</body>\n</html>\n", html_script);
+}
+
+int html_write(const struct report *report, FILE *out)
+{
+	bool tabled = report_is_tabled(report);
+	int result = 0;
+
+	html_begin(out, phrase_summary(report).text, report);
 	if (report->finding_count > 1)
 		print_overview(out, report, tabled);
 	for (size_t i = 0; result == 0 && i < report->finding_count; i++)
 		if (!tabled || !finding_is_quiet(&report->findings[i]))
 			result = print_finding(out, &report->findings[i], i + 1);
-	fprintf(out, "<script>\n%s</script>\n</body>\n</html>\n", html_script);
+	html_end(out);
 	return result;
 }

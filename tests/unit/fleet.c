@@ -269,6 +269,18 @@ Test(fleet, a_profile_has_holders_and_one_tower_for_a_program)
 	cr_expect_str_eq(leakd_run("report", "--format", "folded", path).out, "api;[leak];open 9\n");
 }
 
+Test(fleet, a_page_leads_with_the_whole_fleet)
+{
+	const char *path = log_of(NOW("a", OLD, LEAK(100) KEPT(100, "<b>", "a.js"))
+				  NOW("<b>", OLD, LEAK(100) KEPT(100, "<b>", "a.js")));
+	const char *out = leakd_run("report", "--format", "html", path).out;
+
+	expect_text(out, "<h1>1 cause of leaks, 703 KiB/h in all, among 2 subjects on 2 hosts.");
+	expect_text(out, "<dt>Versions<dd>shop/api:1.4 (2)");
+	expect_no_text(out, "<b>");
+	expect_text(leakd_run("report", "--name", "other", path).out, "No subject fits");
+}
+
 Test(fleet, names_the_service_and_the_first_to_reach_its_limit)
 {
 	const char *out = leakd_run("report", log_of(

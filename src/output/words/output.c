@@ -32,7 +32,6 @@ const struct wording output_words[] = {
 			      "them, and have it end them." },
 	{ "nothing_fits_filters", "{0:No subject that grew fits the filters; --all lists the "
 				  "others too.|No subject fits the filters.}" },
-	{ "stands_for_cause", "One example of {0}: {1}. Hosts: {2}. Versions: {3}." },
 	{ "store_is_stale",
 	  "The daemon last wrote to this store {0:duration} ago; is it still running?" },
 	{ 0 },
