@@ -1,6 +1,7 @@
 /* Python's frames, from Debian's interpreter or the one in LEAKD_TEST_PYTHON. */
 #include "lang/cpython/cpython.h"
 #include "runtimes.h"
+#include "stacks.h"
 
 #include <string.h>
 
@@ -46,24 +47,14 @@ static struct child start(const char *habit)
 	return child_start_ready(WORDS(python(), SERVICE, habit));
 }
 
-static unsigned line_of(const char *comment)
-{
-	AUTO(free) char *text = NULL;
-	unsigned line = 1;
-
-	cr_assert(file_read(&text, MIB, SERVICE) == 0 && strstr(text, comment));
-	for (const char *at = strstr(text, comment); at > text; at--)
-		line += *at == '\n';
-	return line;
-}
-
 static void expect_line(const struct site *site, const char *function, const char *comment)
 {
 	const struct frame *frame = frame_named(site, function);
 
 	cr_assert(frame && frame->file, "no frame for %s", function);
 	cr_expect(text_ends_with(frame->file, "python_service.py") && frame->own);
-	cr_expect_eq(frame->line, line_of(comment), "%s is at line %u", function, frame->line);
+	cr_expect_eq(frame->line, line_with(SERVICE, comment), "%s is at line %u", function,
+		     frame->line);
 }
 
 static bool blames_first_site(const struct finding *finding)

@@ -11,7 +11,7 @@
 /* What this test must undo. Criterion runs each test in a process of its own. */
 static struct {
 	pid_t owner;
-	pid_t groups[512];
+	struct child groups[512];
 	size_t group_count;
 	char folder[64];
 	void **kept;
@@ -30,7 +30,7 @@ __attribute__((destructor)) static void remove_leftovers(void)
 	if (leftovers.owner != getpid())
 		return;
 	for (size_t i = 0; i < leftovers.group_count; i++)
-		kill(-leftovers.groups[i], SIGKILL);
+		kill(-leftovers.groups[i].pid, SIGKILL);
 	if (leftovers.folder[0])
 		nftw(leftovers.folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
@@ -67,7 +67,7 @@ struct child child_start(const char *const *words)
 	}
 	cr_assert(leftovers.group_count < COUNT(leftovers.groups));
 	leftovers.owner = getpid();
-	leftovers.groups[leftovers.group_count++] = child.pid;
+	leftovers.groups[leftovers.group_count++] = child;
 	snprintf(child.pid_text.text, sizeof(child.pid_text.text), "%d", child.pid);
 	return child;
 }
@@ -86,6 +86,19 @@ bool child_printed(int file, const char *text)
 	AUTO(free) char *output = read_output(file);
 
 	return strstr(output, text) != NULL;
+}
+
+const char *children_logs(void)
+{
+	const char *logs = "";
+
+	for (size_t i = 0; i < leftovers.group_count; i++) {
+		AUTO(free) char *log = read_output(leftovers.groups[i].err);
+
+		if (log[0])
+			logs = keep(text_format("%s\n%s", logs, log));
+	}
+	return logs;
 }
 
 bool child_is_alive(const struct child *child)
@@ -116,7 +129,7 @@ struct outcome child_finish(struct child *child)
 	kill(-child->pid, SIGKILL);
 	waitpid(child->pid, NULL, 0);
 	for (size_t i = 0; i < leftovers.group_count; i++)
-		if (leftovers.groups[i] == child->pid)
+		if (leftovers.groups[i].pid == child->pid)
 			leftovers.groups[i] = leftovers.groups[--leftovers.group_count];
 	outcome = (struct outcome){ ending.si_status + (ending.si_code == CLD_EXITED ? 0 : 128),
 				    keep(read_output(child->out)), keep(read_output(child->err)) };

@@ -1,5 +1,6 @@
 #include "stacks.h"
 
+#include "output/phrase.h"
 #include "unwind/machine.h"
 
 #include <glob.h>
@@ -86,6 +87,33 @@ void parked_clear(struct parked *parked)
 	modules_free(parked->modules);
 	free((void *)parked->snapshot.bytes);
 	*parked = (struct parked){ 0 };
+}
+
+bool parked_has_blind_spot(const struct parked *parked, const char *words)
+{
+	CLEARED(remarks) struct remarks blind_spots = { 0 };
+
+	cr_assert_eq(image_add_blind_spots(parked->image, &blind_spots), 0);
+	for (size_t i = 0; i < blind_spots.count; i++)
+		if (strstr(phrase_remarks(&blind_spots.items[i], 1).text, words))
+			return true;
+	return false;
+}
+
+void parked_look_at_self(struct parked *parked)
+{
+	cr_assert_eq(modules_new(&parked->modules), 0);
+	cr_assert_eq(image_new(parked->modules, getpid(), &parked->image), 0);
+}
+
+const struct frame *parked_frame_at(struct parked *parked, const void *address)
+{
+	const struct site *site;
+
+	parked->locations[0] = image_locate(parked->image, (uintptr_t)address);
+	parked->unwound.count = 1;
+	site = parked_describe(parked);
+	return &site->frames[site->frame_count - 1];
 }
 
 static bool is_in(const struct frame *frame, const char *function)

@@ -20,6 +20,11 @@ const struct site *parked_describe(struct parked *parked);
 void parked_clear(struct parked *parked);
 /* All of the first three. */
 const struct site *parked_stack(struct parked *parked, const char *program, const char *habit);
+bool parked_has_blind_spot(const struct parked *parked, const char *words);
+
+/* For naming addresses in the test's own process. */
+void parked_look_at_self(struct parked *parked);
+const struct frame *parked_frame_at(struct parked *parked, const void *address);
 
 /* Fails the test unless the stack has these functions, innermost first, with or without others
  * between. Returns the frame of the first. */

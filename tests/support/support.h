@@ -14,7 +14,7 @@
 /* Polls until `condition` holds, and fails the test if it has not within WAIT_SECONDS. */
 #define WAIT_FOR(condition)                                                                        \
 	for (uint64_t deadline = clock_now() + WAIT_SECONDS * SECOND; !(condition); usleep(20000)) \
-	cr_assert(clock_now() < deadline, "timed out waiting for %s", #condition)
+	cr_assert(clock_now() < deadline, "timed out waiting for %s%s", #condition, children_logs())
 
 /* A child in its own process group. The group is killed when the test ends. */
 struct child {
@@ -34,10 +34,12 @@ bool child_printed(int file, const char *text);
 bool child_is_alive(const struct child *child);
 struct outcome child_finish(struct child *child); /* waits for it to end */
 struct outcome run_program(const char *const *words);
+const char *children_logs(void); /* the standard error of those not yet finished */
 
 /* Asked of the kernel and not of leakd, whose failure to find a feature must fail a test. */
 bool kernel_is_before(const char *release);
 bool kernel_has_tracefs(void);
+void kernel_refuse_openat2(void); /* from now on, as systemd's RestrictSUIDSGID does */
 
 const char *leakd_path(void); /* $LEAKD, or the one that was built */
 #define leakd_start(...) child_start(WORDS(leakd_path(), __VA_ARGS__))

@@ -1,21 +1,16 @@
 /* Names, lines and owners of frames, and files that do their best to get in the way. */
-#include "output/phrase.h"
 #include "stacks.h"
 
 #include "binary/names.h"
-#include "unwind/machine.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -52,33 +47,10 @@ static void expect_no_names(const struct site *site, const char *module)
 			cr_assert_null(site->frames[i].function, "%s", site->frames[i].function);
 }
 
-static bool has_blind_spot(const char *words)
-{
-	remarks_clear(&blind_spots);
-	cr_assert_eq(image_add_blind_spots(parked.image, &blind_spots), 0);
-	for (size_t i = 0; i < blind_spots.count; i++)
-		if (strstr(phrase_remarks(&blind_spots.items[i], 1).text, words))
-			return true;
-	return false;
-}
-
 static void end_target(void)
 {
 	kill(parked.child.pid, SIGKILL);
 	child_finish(&parked.child);
-}
-
-static void look_at_self(void)
-{
-	cr_assert_eq(modules_new(&parked.modules), 0);
-	cr_assert_eq(image_new(parked.modules, getpid(), &parked.image), 0);
-}
-
-static const struct frame *frame_at(const void *address)
-{
-	parked.locations[0] = image_locate(parked.image, (uintptr_t)address);
-	parked.unwound.count = 1;
-	return &parked_describe(&parked)->frames[parked.site.frame_count - 1];
 }
 
 Test(describe, lines_and_inlined_calls_wherever_they_are_kept)
@@ -174,7 +146,7 @@ Test(describe, without_map_files_a_path_must_name_the_same_file)
 	image_free(parked.image);
 	cr_assert_eq(image_new(parked.modules, parked.child.pid, &parked.image), 0);
 	cr_assert_null(image_executable(parked.image));
-	cr_assert(has_blind_spot("CAP_SYS_ADMIN"));
+	cr_assert(parked_has_blind_spot(&parked, "CAP_SYS_ADMIN"));
 }
 
 Test(describe, a_debug_file_inside_the_targets_root)
@@ -230,24 +202,9 @@ Test(describe, no_path_that_a_target_names_is_opened_on_the_host)
 	}
 }
 
-/* As systemd's RestrictSUIDSGID does. */
-static void refuse_openat2(void)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat2, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	const struct sock_fprog filter = { COUNT(code), code };
-
-	cr_assert_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-	cr_assert_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
-}
-
 Test(describe, a_debug_file_is_found_without_openat2)
 {
-	refuse_openat2();
+	kernel_refuse_openat2();
 	expect_lines(parked_stack(&parked, TARGET("paths-linked"), "inline"));
 }
 
@@ -267,7 +224,7 @@ Test(describe, a_file_truncated_while_held)
 	cr_assert_eq(*module_bytes(module, main_function.address, &size), 0);
 	cr_assert_eq(module_find_symbol(module, "main", &main_function), -ENOENT);
 	expect_no_names(parked_describe(&parked), "app");
-	cr_assert(has_blind_spot("app was overwritten"));
+	cr_assert(parked_has_blind_spot(&parked, "app was overwritten"));
 }
 
 Test(describe, debug_information_past_the_limit_leaves_names)
@@ -276,7 +233,7 @@ Test(describe, debug_information_past_the_limit_leaves_names)
 	modules_limit_debug_memory(parked.modules, 100);
 	parked_unwind(&parked);
 	cr_assert_eq(expect_frames(parked_describe(&parked), WORDS("go_inline"))->line, 0);
-	cr_assert(has_blind_spot("debug information of paths-linked"));
+	cr_assert(parked_has_blind_spot(&parked, "debug information of paths-linked"));
 }
 
 static void *map_as_code(const char *path, size_t size)
@@ -317,12 +274,12 @@ Test(describe, damaged_files_give_partial_answers)
 
 		damage(path, (size_t)status.st_size, seed);
 		code = map_as_code(path, (size_t)status.st_size);
-		look_at_self();
+		parked_look_at_self(&parked);
 		for (size_t offset = 0; offset < 8 * KIB; offset += 331) {
 			const struct snapshot snapshot = { (uintptr_t)code + offset };
 
 			image_unwind(parked.image, &snapshot, &parked.unwound);
-			named += frame_at(code + offset)->function != NULL;
+			named += parked_frame_at(&parked, code + offset)->function != NULL;
 		}
 		munmap(code, (size_t)status.st_size);
 		cr_assert_eq(image_refresh(parked.image) & ~IMAGE_CODE_REMOVED, 0);
@@ -341,7 +298,7 @@ Test(describe, symbols_of_a_file_with_no_section_headers)
 
 	cr_assert_eq(pwrite(fd, &(uint64_t){ 0 }, 8, offsetof(Elf64_Ehdr, e_shoff)), 8);
 	cr_assert_eq(pwrite(fd, &(uint32_t){ 0 }, 4, offsetof(Elf64_Ehdr, e_shnum)), 4);
-	look_at_self();
+	parked_look_at_self(&parked);
 	code = map_as_code(path, 8 * KIB);
 	cr_assert_eq(image_refresh(parked.image), IMAGE_CODE_ADDED);
 	module = image_mapping_at(parked.image, (uintptr_t)code)->module;
@@ -359,13 +316,14 @@ Test(describe, data_and_the_vdso_belong_to_modules)
 	const struct mapping *mapping;
 	struct module_symbol symbol;
 
-	look_at_self();
+	parked_look_at_self(&parked);
 	mapping = image_mapping_at(parked.image, (uintptr_t)&zeros[128 * KIB]);
 	cr_assert_eq(mapping->module, image_executable(parked.image));
 	cr_assert_eq(module_symbol_at(mapping->module, (uintptr_t)zeros - mapping->bias, &symbol),
 		     0);
 	cr_assert(strstr(symbol.name, "zeros") && !symbol.is_function);
-	cr_assert_str_eq(frame_at((void *)getauxval(AT_SYSINFO_EHDR))->module, "[vdso]");
+	cr_assert_str_eq(parked_frame_at(&parked, (void *)getauxval(AT_SYSINFO_EHDR))->module,
+			 "[vdso]");
 }
 
 Test(describe, prefers_public_names)
@@ -448,7 +406,7 @@ Test(describe, knows_whose_native_code_it_is)
 		{ "remember_token", .own = true },
 	};
 
-	look_at_self();
+	parked_look_at_self(&parked);
 	for (size_t i = 0; i < COUNT(frames); i++)
 		cr_assert_eq(frame_is_own(&frames[i], image_executable(parked.image)),
 			     frames[i].own, "%s", frames[i].function);
@@ -458,7 +416,7 @@ Test(describe, equal_frames_get_one_location)
 {
 	struct frame frame = { "handle", "python", "app.py", .line = 7, .own = true };
 
-	look_at_self();
+	parked_look_at_self(&parked);
 	for (size_t i = 0; i < 3; i++) {
 		frame.line += i / 2;
 		cr_assert_eq(modules_intern_frame(parked.modules, &frame, &parked.locations[i]), 0);
@@ -479,112 +437,9 @@ Test(describe, code_in_a_gap_between_segments_is_not_the_modules)
 	cr_assert_eq(
 		mmap(gap, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
 		gap);
-	look_at_self();
+	parked_look_at_self(&parked);
 	cr_assert_not_null(image_mapping_at(parked.image, (uintptr_t)function)->module);
 	cr_assert_null(image_mapping_at(parked.image, (uintptr_t)gap)->module);
-}
-
-/* Generated code, in this process. */
-static struct {
-	char *code, *path;
-} jit;
-
-static void start_jit(void)
-{
-	jit.code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	jit.path = text_format("/tmp/perf-%d.map", getpid());
-	unlink(jit.path);
-	look_at_self();
-}
-
-static void stop_jit(void)
-{
-	unlink(jit.path);
-	free(jit.path);
-	clear();
-}
-
-static void announce(const char *path, const char *mode, size_t offset, const char *rest)
-{
-	AUTO(fclose) FILE *file = fopen(path, mode);
-
-	cr_assert_gt(fprintf(file, "%p %s", jit.code + offset, rest), 0);
-}
-
-TestSuite(perf_map, .init = start_jit, .fini = stop_jit);
-
-Test(perf_map, later_lines_win_and_outlive_the_file)
-{
-	const struct frame *frame;
-
-	cr_assert_null(frame_at(jit.code)->function);
-	cr_assert(has_blind_spot("does not exist"));
-	announce(jit.path, "a", 0, "100 Builtin:Call\n");
-	cr_assert_str_eq(frame_at(jit.code + 0x20)->function, "Builtin:Call");
-	announce(jit.path, "a", 0x20, "10 JS:*get size /my app/main.js:12:3\n");
-	announce(jit.path, "a", 0x20, "10 half a li");
-	cr_assert_eq(unlink(jit.path), 0);
-	frame = frame_at(jit.code + 0x2f);
-	cr_assert_str_eq(frame->function, "get size");
-	cr_assert_str_eq(frame->file, "/my app/main.js");
-	cr_assert(frame->line == 12 && frame->own);
-	cr_assert_not(frame_at(jit.code + 0x30)->own);
-	cr_assert_null(frame_at(jit.code + 0x100)->function);
-	cr_assert_not(has_blind_spot("JIT"));
-}
-
-Test(perf_map, generated_code_is_walked_by_frame_pointers)
-{
-	uint64_t stack[] = { 12345, (uintptr_t)jit.code + 0x20 };
-	struct snapshot snapshot = { (uintptr_t)jit.code, .bytes = (uint8_t *)stack,
-				     sizeof(stack) };
-
-	snapshot.registers[machine_native()->sp] = snapshot.registers[machine_native()->fp] = GIB;
-	image_unwind(parked.image, &snapshot, &parked.unwound);
-	cr_assert(parked.unwound.count == 2 && !parked.unwound.complete);
-	cr_assert_eq(parked.unwound.rules[0].kind, UNWIND_FROM_FP);
-	cr_assert_eq(parked.unwound.rules[1].kind, UNWIND_IMPOSSIBLE);
-	cr_assert(has_blind_spot("keeps no frame pointer") && !has_blind_spot("JVM"));
-}
-
-Test(perf_map, is_read_without_openat2)
-{
-	refuse_openat2();
-	announce(jit.path, "w", 0, "10 named\n");
-	cr_assert_str_eq(frame_at(jit.code)->function ?: "", "named");
-	cr_assert_not(has_blind_spot("JIT"));
-}
-
-Test(perf_map, may_be_written_anew)
-{
-	announce(jit.path, "w", 0, "0x10 void Shop.first()\n");
-	cr_assert_str_eq(frame_at(jit.code)->function, "void Shop.first()");
-	announce(jit.path, "w", 0x10, "0x10 void Shop.secondAndLonger()\n");
-	cr_assert_null(frame_at(jit.code)->function);
-	cr_assert_str_eq(frame_at(jit.code + 0x10)->function, "void Shop.secondAndLonger()");
-}
-
-Test(perf_map, only_a_regular_file_of_this_process_will_do)
-{
-	const char *elsewhere = scratch_file("elsewhere", "");
-
-	cr_assert_eq(mkfifo(jit.path, 0600), 0);
-	cr_assert(!frame_at(jit.code)->function && has_blind_spot("is not a regular file"));
-	announce(elsewhere, "w", 0, "10 secret\n");
-	cr_assert(unlink(jit.path) == 0 && symlink(elsewhere, jit.path) == 0);
-	cr_assert(!frame_at(jit.code)->function && has_blind_spot("is not a regular file"));
-	cr_assert_eq(unlink(jit.path), 0);
-	announce(jit.path, "w", 0, "10 stale\n");
-	cr_assert_eq(utimensat(AT_FDCWD, jit.path, (struct timespec[]){ { 1 }, { 1 } }, 0), 0);
-	cr_assert(!frame_at(jit.code)->function && has_blind_spot("older than the process"));
-}
-
-Test(perf_map, an_endless_file_is_read_in_part)
-{
-	announce(jit.path, "w", 0, "10 early\n");
-	cr_assert_eq(truncate(jit.path, 1024 * GIB), 0);
-	cr_assert_str_eq(frame_at(jit.code)->function, "early");
-	cr_assert(has_blind_spot("too long"));
 }
 
 static struct site stack_of_copy(const char *script)
