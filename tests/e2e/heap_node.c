@@ -218,11 +218,7 @@ Test(node_heap, signals_need_no_walk)
 	double live = printed_live_bytes(&target);
 
 	cr_assert_eq(reader->methods->signals(reader, &signals), 0);
-#ifdef __x86_64__
 	cr_expect_float_eq((double)signals.pools[HEAP_POOL_OBJECTS].live_bytes, live, 0.1 * live);
-#else
-	cr_expect_eq(signals.pools[HEAP_POOL_OBJECTS].live_bytes, 0);
-#endif
 	cr_expect_gt((double)signals.pools[HEAP_POOL_OBJECTS].limit_bytes, live);
 	cr_expect_geq(signals.full_collections, 2);
 	cr_expect_geq(signals.collections, signals.full_collections);

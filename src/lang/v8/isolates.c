@@ -2,6 +2,10 @@
  * only if it points to the one that led to it. */
 #include "lang/v8/isolates.h"
 
+#include "unwind/machine.h"
+
+#include <elf.h>
+
 #define PAGE_YOUNG 0x18 /* FROM_PAGE and TO_PAGE */
 #define LONGEST_PAGE_HEADER                                                                        \
 	(192 * KIB) /* a page of code has a guard of the machine's page size                       \
@@ -126,11 +130,9 @@ struct heap_level v8_isolate_level(const struct v8_isolates *isolates, size_t in
 	uint64_t holder =
 		version->heap.limits ? read_word(isolates, heap + version->heap.limits) : heap;
 	uint64_t limit = read_word(isolates, holder + version->heap.limit);
-#ifdef __x86_64__
-	uint64_t live = read_word(isolates, holder + version->heap.live);
-#else /* it lies behind mutexes, whose size is another here */
-	uint64_t live = 0;
-#endif
+	uint16_t live_at = machine_native()->elf_machine == EM_AARCH64 ? version->heap.live.arm64
+								       : version->heap.live.x86_64;
+	uint64_t live = live_at ? read_word(isolates, holder + live_at) : 0;
 
 	if (limit == 0 || read_word(isolates, holder + version->heap.limit + 16) != 2 * limit)
 		return (struct heap_level){ 0 };

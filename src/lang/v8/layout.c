@@ -6,32 +6,32 @@
 
 static const struct v8_version versions[] = {
 	{ 10, 2, /* Node 18 */
-	  .page = { false, 16, 24, 32 }, .heap = { 80, 576, 616, 0, 224, 2584 },
+	  .page = { false, 16, 24, 32 }, .heap = { 80, 576, 616, 0, 224, { 2584, 2592 } },
 	  .thread = { 17608, 17720, 17752 }, .code = { 16, 24, 48, 40 }, .handle_space = 16,
 	  .feedback_slots = 48, .weak_cell_target = 16, .bytecode_positions = 32,
 	  .position_flags = 1, .inlined_functions = 2, .inlining_positions = 7 },
 	{ 11, 3, /* Node 20 */
-	  .page = { false, 16, 24, 32 }, .heap = { 80, 552, 576, 0, 224, 2544 },
+	  .page = { false, 16, 24, 32 }, .heap = { 80, 552, 576, 0, 224, { 2544 } },
 	  .thread = { 272, 384, 416 }, .code = { 16, 24, 48, 56 }, .handle_space = 8,
 	  .feedback_slots = 56, .weak_cell_target = 16, .bytecode_positions = 32,
 	  .position_flags = 1, .inlined_functions = 2, .inlining_positions = 7 },
 	{ 12, 4, /* Node 22 */
-	  .page = { true, 24, 32, 40 }, .heap = { 24, 408, 432, 0, 72, 2064 },
+	  .page = { true, 24, 32, 40 }, .heap = { 24, 408, 432, 0, 72, { 2064 } },
 	  .thread = { 368, 304, 424 }, .code = { 8, 16, 48, 0 }, .handle_space = 8,
 	  .feedback_slots = 56, .weak_cell_target = 16, .bytecode_positions = 24,
 	  .position_flags = 1, .inlined_functions = 2, .inlining_positions = 7 },
 	{ 13, 6, /* Node 24 */
-	  .page = { true, 64, 72, 56 }, .heap = { 24, 544, 568, 0, 80, 2128 },
+	  .page = { true, 64, 72, 56 }, .heap = { 24, 544, 568, 0, 80, { 2128 } },
 	  .thread = { 416, 352, 472 }, .code = { 8, 16, 52, 0 }, .handle_space = 8,
 	  .feedback_slots = 48, .weak_cell_target = 16, .bytecode_positions = 24,
 	  .position_flags = 1, .inlined_functions = 3, .inlining_positions = 8 },
 	{ 14, 1, /* Node 25 */
-	  .page = { true, 64, 72, 56 }, .heap = { 24, 544, 568, 0, 80, 2128 },
+	  .page = { true, 64, 72, 56 }, .heap = { 24, 544, 568, 0, 80, { 2128 } },
 	  .thread = { 424, 360, 480 }, .code = { 8, 16, 52, 0 }, .handle_space = 8,
 	  .feedback_slots = 48, .weak_cell_target = 16, .bytecode_positions = 24,
 	  .position_flags = 2, .inlined_functions = 3, .inlining_positions = 8 },
 	{ 14, 6, /* Node 26 */
-	  .page = { true, 64, 72, 56 }, .heap = { 8, 552, 576, 1992, 48, 72 },
+	  .page = { true, 64, 72, 56 }, .heap = { 8, 552, 576, 1992, 48, { 72 } },
 	  .thread = { 424, 360, 480 }, .code = { 8, 16, 52, 0 }, .handle_space = 8,
 	  .feedback_slots = 48, .weak_cell_target = 24, .bytecode_positions = 24,
 	  .position_flags = 2, .inlined_functions = 3, .inlining_positions = 8 },

@@ -72,7 +72,10 @@ struct v8_version {
 	struct {
 		uint16_t isolate, state, counts;
 		uint16_t limits; /* of a pointer to what holds the next two; 0 if the heap does */
-		uint16_t limit, live;
+		uint16_t limit;
+		struct {
+			uint16_t x86_64, arm64; /* 0 if it is not known */
+		} live; /* it lies behind mutexes, whose size depends on the processor */
 	} heap;
 	struct {
 		uint16_t isolate, exit_frame, entry;
