@@ -126,6 +126,10 @@ int judge(const struct evidence *evidence, struct finding *finding)
 	ruling.kind = cause.kind;
 	if (result == 0 && evidence->heap && (result = heap_judge(evidence, &heap)) == 0)
 		bearing = heap_weigh(&heap, evidence, native_rate(&cause, trend), &ruling);
+	if (evidence->may_pile &&
+	    (trend->verdict == VERDICT_STABLE || trend->verdict == VERDICT_PLATEAU))
+		*trend =
+			(struct trend){ VERDICT_UNDECIDED, trend->bytes_per_second, NAN, NAN, NAN };
 	if (result == 0)
 		result = ruling_write(&ruling, evidence, finding) ?: ruling_withdraw_blame(finding);
 	if (result == 0 && evidence->heap)

@@ -46,6 +46,15 @@ static int judge_measure(const struct trace_evidence *trace, enum measure measur
 	return result;
 }
 
+static bool is_undecided(const struct trace_evidence *trace, enum measure measure)
+{
+	CLEARED(finding) struct finding trial;
+
+	finding_init(&trial);
+	return judge_measure(trace, measure, (struct evidence){ 0 }, &trial) < 0 ||
+	       trial.verdict == VERDICT_UNDECIDED;
+}
+
 /* The rate at which a measure climbs, by its curve alone; 0 if it does not. */
 static double climb_of(const struct trace_evidence *trace, enum measure measure)
 {
@@ -77,6 +86,17 @@ static bool piles_up(const struct trace_evidence *trace)
 		       LARGE_SHARE * rate;
 }
 
+/* Where processes are costly to list, there are at first too few counts to show a climb. */
+static bool may_pile_up(const struct trace_evidence *trace)
+{
+	const struct size_record *number = record_of(trace, MEASURE_POPULATION);
+	size_t last = number->count - 1;
+
+	return number->count >= 2 &&
+	       number->samples[last].bytes - number->samples[last / 2].bytes >= LEAST_NEWCOMERS &&
+	       is_undecided(trace, MEASURE_FAMILY);
+}
+
 /* A cache of the kernel's that grows faster must not hide a leak. */
 static enum measure worst_measure(const struct trace_evidence *trace)
 {
@@ -103,6 +123,7 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 	const struct evidence evidence = {
 		.reclaimable = measure == MEASURE_RECLAIMABLE,
 		.piling = measure == MEASURE_FAMILY,
+		.may_pile = measure == MEASURE_SIZE && may_pile_up(trace),
 		.known_growth = rules->known_growth,
 		.limit = trace->limit,
 		.first_detail = detailed ? &trace->first_detail : NULL,
@@ -117,10 +138,10 @@ static int judge_trace(const struct trace_evidence *trace, const struct trace_ru
 	int result = judge_measure(trace, measure, evidence, finding);
 
 	finding_keep_top(finding, rules->top);
-	if (result < 0 || measure != MEASURE_FAMILY)
+	if (result < 0 || !(evidence.piling || evidence.may_pile))
 		return result;
-	return REMARK(&finding->notes, "family_piles_up", number->samples[0].bytes,
-		      number->samples[number->count - 1].bytes);
+	return REMARK(&finding->notes, evidence.piling ? "family_piles_up" : "family_may_pile_up",
+		      number->samples[0].bytes, number->samples[number->count - 1].bytes);
 }
 
 int judge_traces(const struct trace_report *traces, const struct trace_rules *rules,

@@ -51,6 +51,7 @@ struct evidence {
 	bool hides_restarts; /* the sizes come from a file, where a sudden fall may be a restart */
 	bool reclaimable;    /* the sizes are of a cache that the kernel shrinks when it must */
 	bool piling;	     /* the sizes are the sum of a family of processes whose number rises */
+	bool may_pile;	     /* its family gains processes, and their sum cannot be judged yet */
 	double known_growth; /* bytes a second at which a longer history has shown it to climb */
 	struct limit limit;  /* the nearest */
 

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define DISCOVERY_SECONDS 0.25
-#define DISCOVERY_SHARE 0.002 /* of a core */
+#define DISCOVERY_SHARE 0.1 /* of the budget */
 #define MOST_REFUSALS 4096
 #define MOST_REFUSAL_NOTES 8
 #define LOADER_HOLDS 2	       /* before and after the loader maps the libraries */
@@ -53,14 +53,28 @@ static void count_family(struct roll *roll, const struct process_counters *proce
 	roll->count_at = now + fmin((now - session->began_at) / 200, 10);
 }
 
+/* Only the listing is paid for by waiting. Were adopting too, each wait would bring more newcomers
+ * and so a longer wait. The cheaper of two listings counts, since a virtual machine's CPU clock
+ * also runs while its processor is taken away. */
+static void plan_discovery(struct roll *roll, double cpu)
+{
+	double budget = roll->bursts->session->options->budget ?: 1;
+	double cost = fmin(cpu, TAKE_AND_SET(roll->listing_cpu, cpu));
+
+	roll->discover_at =
+		session_clock() + fmax(DISCOVERY_SECONDS, cost / (DISCOVERY_SHARE * budget));
+}
+
 static int adopt_newcomers(struct roll *roll, bool founders)
 {
 	const struct trace_options *options = roll->bursts->session->options;
 	const struct process_counters *processes;
 	CLEARED(table) struct table present;
 	size_t count;
+	double cpu = session_cpu_seconds();
 	int result = survey_processes(roll->survey, &processes, &count);
 
+	plan_discovery(roll, session_cpu_seconds() - cpu);
 	table_init(&present, 0, PROCESS_SLOTS);
 	if (result < 0)
 		return result;
@@ -88,13 +102,8 @@ static int adopt_newcomers(struct roll *roll, bool founders)
 
 void scope_discover(struct roll *roll)
 {
-	double cpu = session_cpu_seconds();
-
-	if (isinf(roll->discover_at))
-		return;
-	adopt_newcomers(roll, false);
-	roll->discover_at = session_clock() + fmax(DISCOVERY_SECONDS,
-						   (session_cpu_seconds() - cpu) / DISCOVERY_SHARE);
+	if (!isinf(roll->discover_at))
+		adopt_newcomers(roll, false);
 }
 
 int scope_open(struct roll *roll, struct error *error)

@@ -16,6 +16,7 @@ struct roll {
 	uint64_t programs;   /* other than tools, that a launched command's descendants have run */
 	uint64_t passers_by; /* targets that ended too soon to be worth keeping */
 	double discover_at, count_at;
+	double listing_cpu; /* seconds that the last listing of the scope took */
 };
 
 /* `roll` starts with its bursts. */

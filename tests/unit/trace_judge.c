@@ -360,14 +360,14 @@ Test(exits, lost_blocks_whose_stack_was_cut_short_join_the_whole_one)
 }
 
 /* A flat parent, whose family gains `workers` of 8 MiB a second until `until`, and `leak` besides.
- */
-static struct finding judge_family(double workers, double until, double leak)
+ * They are counted every `interval` seconds. */
+static struct finding judge_family(double workers, double until, double leak, double interval)
 {
 	CLEARED(stage) struct stage stage;
 
 	stage_init(&stage);
 	stage_ramp(&stage, 30, 8 * MIB, 0);
-	for (size_t i = 0; i < stage.trace.sizes[0].count; i++) {
+	for (size_t i = 0; i < stage.trace.sizes[0].count; i += (size_t)(4 * interval)) {
 		double time = stage.trace.sizes[0].samples[i].time, age = (double)i / 4;
 		double count = 3 + floor(workers * fmin(age, until));
 
@@ -381,13 +381,26 @@ static struct finding judge_family(double workers, double until, double leak)
 
 Test(families, workers_that_pile_up_are_their_parent_s_leak)
 {
-	CLEARED(finding) struct finding piling = judge_family(1, 30, 0);
-	CLEARED(finding) struct finding filled = judge_family(1, 12, 0);
-	CLEARED(finding) struct finding leaking = judge_family(0, 0, GROWTH);
+	CLEARED(finding) struct finding piling = judge_family(1, 30, 0, 0.25);
+	CLEARED(finding) struct finding filled = judge_family(1, 12, 0, 0.25);
+	CLEARED(finding) struct finding leaking = judge_family(0, 0, GROWTH, 0.25);
 
 	cr_expect(piling.verdict == VERDICT_LEAK && piling.kind == KIND_PROCESSES);
 	expect_near(piling.growth_bytes_per_second, 8.0 * MIB, 0.1);
 	cr_expect(filled.verdict != VERDICT_LEAK && leaking.verdict != VERDICT_LEAK);
+}
+
+Test(families, a_parent_is_not_cleared_while_its_workers_are_counted_too_seldom)
+{
+	for (int interval = 1; interval < 30; interval++) {
+		CLEARED(finding) struct finding piling = judge_family(1, 30, 0, interval);
+		CLEARED(finding) struct finding steady = judge_family(0, 0, 0, interval);
+
+		cr_expect(piling.verdict == VERDICT_LEAK ||
+				  (interval > 4 && piling.verdict == VERDICT_UNDECIDED),
+			  "every %d s", interval);
+		cr_expect_eq(steady.verdict, VERDICT_STABLE, "every %d s", interval);
+	}
 }
 
 static struct finding judge_kernel(double counted, double cached)

@@ -44,6 +44,9 @@ const struct wording tracer_words[] = {
 	{ "family_piles_up",
 	  "The traced processes went from {0:count} to {1:count}, and this one has the most "
 	  "children. The size is their sum, which counts shared pages once for each." },
+	{ "family_may_pile_up",
+	  "The traced processes went from {0:count} to {1:count}, and this one has the most "
+	  "children. Trace for longer to learn whether they pile up." },
 	{ "blocks_sampled", "The table of blocks filled, so it now samples one for about every "
 			    "{0:bytes} allocated." },
 	{ "bursts_may_slow", "The process may run slower during bursts than between them, so "
