@@ -1,19 +1,11 @@
 /* `leakd trace` on the heap: its verdicts, its listings, and how it starts and ends. */
+#include "stacks.h"
 #include "target/memory.h"
 #include "traces.h"
 
 #include <signal.h>
 
 #define DEPOT TARGET("depot")
-
-static unsigned line_of(const char *path, const char *text)
-{
-	AUTO(free) char *source = NULL;
-
-	cr_assert_eq(file_read(&source, MIB, "%s", path), 0);
-	*strstr(source, text) = '\0';
-	return 1 + occurrences(source, "\n");
-}
 
 static bool has_role(const struct finding *finding, const char *function, enum role role)
 {
@@ -38,7 +30,7 @@ Test(verdicts, only_the_leaks_are_blamed_among_queues_and_caches)
 	cr_expect_eq(finding.kind, KIND_HEAP);
 	cr_assert_eq(blamed_count(&finding), 2);
 	cr_assert_eq(site, blamed(&finding, "lose_receipt"));
-	cr_expect_eq(site->frames[0].line, line_of("tests/targets/depot.c", "malloc(1200)"));
+	cr_expect_eq(site->frames[0].line, line_with("tests/targets/depot.c", "malloc(1200)"));
 	cr_expect(!site->estimated && !site->truncated);
 	expect_near(site->bytes_per_second, 120000, 0.1);
 	expect_near(blamed(&finding, "lose_stamp")->bytes_per_second, 1200, 0.1);
@@ -301,11 +293,11 @@ Test(ending, a_leak_is_remembered_across_an_exec)
 Test(ending, a_brief_descendant_that_grew_is_undecided_and_the_others_are_counted)
 {
 	struct outcome outcome = leakd_run("trace", "--format", "json", "--", "sh", "-c",
-					   "timeout 4 \"$0\" fragmenting; sleep 1; true", DEPOT);
+					   "\"$0\"; sleep 1; true", TARGET("passer"));
 	struct report report = last_report(outcome.out);
 
-	cr_assert(finding_named(&report, "fragmenting"));
-	cr_expect_eq(finding_named(&report, "fragmenting")->verdict, VERDICT_UNDECIDED);
+	cr_assert(finding_named(&report, "passer"));
+	cr_expect_eq(finding_named(&report, "passer")->verdict, VERDICT_UNDECIDED);
 	expect_text(outcome.out, "ended too soon to judge");
 }
 

@@ -1,4 +1,5 @@
 /* The daemon with real probes: finding the culprit, and keeping the operator in control. */
+#include "stacks.h"
 #include "survey/survey.h"
 #include "watching.h"
 
@@ -26,14 +27,6 @@ static bool is_gone(pid_t pid)
 	struct process_counters counters;
 
 	return process_read(pid, &counters) == -ESRCH;
-}
-
-static unsigned line_of_the_leak(void)
-{
-	struct outcome found =
-		run_program(WORDS("grep", "-n", "the leak", "tests/targets/tenant.c"));
-
-	return (unsigned)strtoul(found.out, NULL, 10);
 }
 
 static const struct frame *frame_of(const struct site *site, const char *function)
@@ -72,7 +65,7 @@ Test(watch, picks_one_of_ten_and_names_its_line)
 		cr_assert(finding->site_count > 0 && finding->sites[0].role == ROLE_LEAK, "%s",
 			  outcome.err);
 		frame = frame_of(&finding->sites[0], "issue_ticket");
-		cr_assert(frame && frame->line == line_of_the_leak());
+		cr_assert(frame && frame->line == line_with("tests/targets/tenant.c", "the leak"));
 		cr_assert_float_eq(finding->sites[0].bytes_per_second, 200000, 60000);
 	}
 }
@@ -215,15 +208,26 @@ Test(watch, an_investigation_is_bounded_in_memory)
 	cr_assert(!is_probed(target.pid) && stored_as(target.pid, VERDICT_LEAK));
 }
 
+static enum reachability stored_reachability(pid_t pid, const char *function)
+{
+	const struct site *site = site_with(stored_finding(pid), WORDS(function));
+
+	return site ? site->reachability : REACHABILITY_UNKNOWN;
+}
+
+/* A trace that began before the verdict does not scan; the one after it does. */
 Test(watch, scan_mode_says_that_the_blocks_are_lost)
 {
 	struct child target = start_leaky();
 	struct child daemon = watch_start(
 		WORDS("--tree", target.pid_text.text, "--mode", "scan", "--budget", "20"));
-	const struct site *site;
+	size_t traces = 0;
+	const char *log;
 
-	WAIT_FOR(child_printed(daemon.err, "detached from leaky"));
-	watch_stop(&daemon);
-	site = site_with(stored_finding(target.pid), WORDS("issue_ticket"));
-	cr_assert(site && site->reachability == REACHABILITY_LOST);
+	do {
+		traces++;
+		WAIT_FOR(times_printed(daemon.err, "detached from leaky") >= traces);
+	} while (traces < 2 && !stored_reachability(target.pid, "issue_ticket"));
+	log = watch_stop(&daemon).err;
+	cr_assert_eq(stored_reachability(target.pid, "issue_ticket"), REACHABILITY_LOST, "%s", log);
 }
