@@ -226,10 +226,16 @@ static enum presence presence_of(const struct merger *merger, const struct findi
 static void add_running(const struct merger *merger, struct cause *cause, const struct cause *seen)
 {
 	const struct finding *finding = seen->example;
-	double left = finding->seconds_to_limit - fmax(merger->report->time - finding->time, 0);
+	/* A finding's limit is the nearer of two, where descriptors grow beside memory. */
+	bool is_its_limit = seen->kind == KIND_DESCRIPTORS ||
+			    !text_equal(finding->limit_name, DESCRIPTOR_LIMIT_NAME);
+	double left = seen->kind == KIND_DESCRIPTORS && finding->descriptors.limit
+			      ? finding->descriptors.seconds_to_limit
+			      : finding->seconds_to_limit;
 
+	left -= fmax(merger->report->time - finding->time, 0);
 	cause->descriptors_per_second += fmax(seen->descriptors_per_second, 0);
-	if (isfinite(left) && !(cause->seconds_to_limit <= fmax(left, 0))) {
+	if (is_its_limit && isfinite(left) && !(cause->seconds_to_limit <= fmax(left, 0))) {
 		cause->seconds_to_limit = fmax(left, 0);
 		cause->soonest = finding;
 	}
@@ -243,13 +249,13 @@ static int count_cause(struct merger *merger, struct cause seen, double rate)
 	uint64_t key = seen.holder ? holder_key(subject, seen.holder)
 		       : seen.site ? site_key(merger, subject, seen.site)
 				   : hash_word(subject_program_hash(subject, true) ^
-					       hash_word(finding->kind * 2 + seen.leaks));
+					       hash_word(seen.kind * 2 + seen.leaks));
 	size_t *place = table_insert(&merger->places, key | 1), is_new;
 	struct cause *cause;
 
 	if (!place || (!*place && ARRAY_PUSH(merger->causes, merger->count,
 					     { finding, seen.holder, .leaks = seen.leaks,
-					       .seconds_to_limit = NAN }) < 0))
+					       .kind = seen.kind, .seconds_to_limit = NAN }) < 0))
 		return -ENOMEM;
 	*place = *place ?: merger->count;
 	cause = &merger->causes[*place - 1];
@@ -276,23 +282,47 @@ static int count_site(struct merger *merger, const struct finding *finding, cons
 	const struct link *link =
 		table_find(&merger->links, link_key(merger, &finding->subject, site));
 
-	return count_cause(merger,
-			   (struct cause){ finding,
-					   link && !link->is_disputed ? link->holder : NULL, site,
-					   true, .descriptors_per_second = site->count_per_second },
-			   rate);
+	return count_cause(
+		merger,
+		(struct cause){ finding, link && !link->is_disputed ? link->holder : NULL, site,
+				true, leaks_descriptors(site) ? KIND_DESCRIPTORS : finding->kind,
+				.descriptors_per_second = site->count_per_second },
+		rate);
 }
 
-static int count_unexplained(struct merger *merger, const struct finding *finding, double rate)
+static int count_unexplained(struct merger *merger, const struct finding *finding, enum kind kind,
+			     double rate)
 {
-	struct cause seen = { finding, .leaks = finding->verdict == VERDICT_LEAK };
+	struct cause seen = { finding, .leaks = finding->verdict == VERDICT_LEAK, .kind = kind };
 
-	if (finding->kind == KIND_DESCRIPTORS)
+	if (kind == KIND_DESCRIPTORS)
 		seen.descriptors_per_second = finding->descriptors.per_second;
 	return count_cause(merger, seen, fmax(rate, 0));
 }
 
-static int count_leak(struct merger *merger, const struct finding *finding)
+static int count_descriptors(struct merger *merger, const struct finding *finding)
+{
+	const struct descriptors *all = &finding->descriptors;
+	bool is_explained = false;
+	int result = 0;
+
+	for (size_t i = 0; !result && i < finding->site_count; i++) {
+		const struct site *site = &finding->sites[i];
+
+		is_explained |= leaks_descriptors(site);
+		if (leaks_descriptors(site))
+			result = count_site(merger, finding, site, fmax(site->bytes_per_second, 0));
+	}
+	if (result < 0 || is_explained || !(all->leaks || finding->kind == KIND_DESCRIPTORS))
+		return result;
+	return count_unexplained(merger, finding, KIND_DESCRIPTORS,
+				 finding->kind == KIND_DESCRIPTORS
+					 ? finding->growth_bytes_per_second
+					 : all->per_second * (double)all->estimated_kernel_bytes /
+						   MAX(all->count, 1));
+}
+
+static int count_memory(struct merger *merger, const struct finding *finding)
 {
 	struct blame blame = blame_of(finding);
 	/* A trace may be older than the measured growth, which its parts cannot exceed. */
@@ -300,25 +330,22 @@ static int count_leak(struct merger *merger, const struct finding *finding)
 	bool is_explained = blame.rate > 0 && blame.rate >= LEAST_EXPLAINED * blame.growth;
 	int result = 0;
 
+	if (finding->kind == KIND_DESCRIPTORS)
+		return 0;
 	for (size_t i = 0; !result && blame.by_holder && i < finding->holder_count; i++)
 		if (finding->holders[i].bytes_per_second > 0)
 			result = count_cause(merger,
 					     (struct cause){ finding, &finding->holders[i],
-							     i == 0 ? blame.filler : NULL, true },
+							     i == 0 ? blame.filler : NULL, true,
+							     finding->kind },
 					     finding->holders[i].bytes_per_second * scale);
-	for (size_t i = 0; !result && i < finding->site_count; i++) {
-		const struct site *site = &finding->sites[i];
-
-		if (leaks_descriptors(site)) {
-			is_explained |= finding->kind == KIND_DESCRIPTORS;
-			result = count_site(merger, finding, site, fmax(site->bytes_per_second, 0));
-		} else if (!blame.by_holder && memory_rate(site) > 0) {
-			result = count_site(merger, finding, site, memory_rate(site) * scale);
-		}
-	}
+	for (size_t i = 0; !result && !blame.by_holder && i < finding->site_count; i++)
+		if (memory_rate(&finding->sites[i]) > 0)
+			result = count_site(merger, finding, &finding->sites[i],
+					    memory_rate(&finding->sites[i]) * scale);
 	if (result < 0 || is_explained)
 		return result;
-	return count_unexplained(merger, finding, blame.growth - blame.rate);
+	return count_unexplained(merger, finding, finding->kind, blame.growth - blame.rate);
 }
 
 static int compare_portions(const void *left, const void *right)
@@ -354,7 +381,8 @@ int causes_find(const struct report *report, const enum presence *presences, str
 		size_t *count)
 {
 	int (*const passes[])(struct merger *, const struct finding *) = { learn_aliases,
-									   learn_link, count_leak };
+									   learn_link, count_memory,
+									   count_descriptors };
 	CLEARED(merger) struct merger merger = { report, presences };
 	int result = 0;
 
@@ -371,7 +399,7 @@ int causes_find(const struct report *report, const enum presence *presences, str
 
 		if (finding->verdict != VERDICT_LEAK &&
 		    (finding->growing || finding->subject.ended == ENDING_OOM_KILL))
-			result = count_unexplained(&merger, finding,
+			result = count_unexplained(&merger, finding, finding->kind,
 						   finding->growth_bytes_per_second);
 	}
 	for (size_t i = 0; result == 0 && i < merger.count * BREAKDOWNS; i++) {

@@ -25,6 +25,7 @@ struct cause {
 	const struct holder *holder;   /* or NULL */
 	const struct site *site;       /* as best named; with a holder, what fills it. Or NULL. */
 	bool leaks; /* otherwise it only grows, or was killed for lack of memory */
+	enum kind kind;
 	size_t subjects[PRESENCES], killed;
 	double bytes_per_second[PRESENCES]; /* as last heard */
 	double descriptors_per_second;	    /* of those that run, if it is a cause of descriptors */

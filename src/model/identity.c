@@ -8,16 +8,22 @@
 #define DIGITS "0123456789"
 #define SHORTEST_ID 7
 
+/* Of the 1.4.2 in api-1.4.2.jar, but not of the 2 in job2.py; otherwise 0. */
+static size_t version_length(const char *text)
+{
+	size_t digits = strspn(text, DIGITS), length = strspn(text, DIGITS ".");
+
+	if (!digits || text[digits] != '.' || !strspn(text + digits + 1, DIGITS))
+		return 0;
+	return length - (text[length - 1] == '.');
+}
+
 static uint64_t hash_unversioned(uint64_t hash, const char *text)
 {
 	for (text = text ?: ""; *text;) {
-		size_t digits = strspn(text, DIGITS), length = MAX(digits, 1);
+		size_t version = version_length(text), length = version ?: strspn(text, DIGITS) ?: 1;
 
-		/* The 1.4.2 of api-1.4.2.jar, but not the 2 of job2.py. */
-		if (digits && text[digits] == '.' && strspn(text + digits + 1, DIGITS))
-			length = strspn(text, DIGITS ".");
-		else
-			hash = hash_bytes(hash, text, length);
+		hash = version ? hash : hash_bytes(hash, text, length);
 		text += length;
 	}
 	return hash_word(hash + 1);
@@ -98,13 +104,24 @@ static bool fits_image(const char *wanted, const char *image)
 		(begins_id(wanted, digest) || begins_id(wanted, strchr(digest, ':') + 1)));
 }
 
+static bool fits_jar(const char *wanted, const char *name)
+{
+	if (!name || !text_ends_with(name, ".jar"))
+		return false;
+	for (; *name; name += strspn(name, DIGITS) ?: 1)
+		if (version_length(name))
+			return fits(wanted,
+				    format_label("%.*s", (int)version_length(name), name).text);
+	return false;
+}
+
 bool subject_has_version(const struct subject *subject, const char *wanted)
 {
 	const char *version = subject->version;
 
 	return (subject->image && fits_image(wanted, subject->image)) || fits(wanted, version) ||
 	       (version && version[0] == 'v' && fits(wanted, version + 1)) ||
-	       begins_id(wanted, version);
+	       begins_id(wanted, version) || fits_jar(wanted, subject->name);
 }
 
 /* A long path starts at whichever variable of a framework the walk met first. */

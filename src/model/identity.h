@@ -11,8 +11,8 @@ const char *subject_program(const struct subject *subject);
 /* Of its program's name and its image's, without their versions. Many services are called index.js,
  * so `by_service` lets the service stand in for an image that is not known. */
 uint64_t subject_program_hash(const struct subject *subject, bool by_service);
-/* `wanted` is an image or the end of its name, a tag, a version, the first digits of a build id or
- * digest, or a shell pattern. */
+/* `wanted` is an image or the end of its name, a tag, a version (a jar's too), the first digits of
+ * a build id or digest, or a shell pattern. */
 bool subject_has_version(const struct subject *subject, const char *wanted);
 
 uint64_t holder_hash(const struct holder *holder); /* of its variable or field, and their file */

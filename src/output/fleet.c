@@ -61,9 +61,8 @@ static struct phrase phrase_cause(const struct cause *cause)
 			   phrase_holder_kind(cause->holder).text);
 	else if (cause->site)
 		phrase_add(&phrase, ": %s", phrase_site_name(cause->site).text);
-	else if (cause->example->kind != KIND_UNKNOWN)
-		phrase_add(&phrase, ": %s, with no code to blame yet",
-			   kind_name(cause->example->kind));
+	else if (cause->kind != KIND_UNKNOWN)
+		phrase_add(&phrase, ": %s, with no code to blame yet", kind_name(cause->kind));
 	return phrase;
 }
 
@@ -253,7 +252,7 @@ static json_t *cause_to_json(const struct cause *cause)
 	return json_pack(
 		"{ss ss so so* sI sI sI sI so so so so so so* sO*}", "verdict",
 		verdict_name(cause->leaks ? VERDICT_LEAK : VERDICT_UNDECIDED), "kind",
-		kind_name(cause->example->kind), "bytes_per_second",
+		kind_name(cause->kind), "bytes_per_second",
 		number_to_json(cause->bytes_per_second[PRESENCE_RUNNING]), "seconds_to_limit",
 		isfinite(cause->seconds_to_limit) ? number_to_json(cause->seconds_to_limit) : NULL,
 		"running", (json_int_t)cause->subjects[PRESENCE_RUNNING], "silent",

@@ -241,6 +241,17 @@ Test(fleet, descriptors_are_a_cause_beside_a_heap)
 			  "'descriptor','bytes_per_second':9,'count_per_second':1}]"), "h1+0 s1+0");
 }
 
+Test(fleet, descriptors_with_no_site_have_their_own_entry_and_limit)
+{
+	const char *out = leakd_run("report", log_of(NOW("a", OLD, LEAK(100) HOLDER(100)
+		",'limit_name':'RLIMIT_NOFILE','seconds_to_limit':600,'descriptors':{'leaks':true,"
+		"'count':400,'limit':1000,'per_second':1,'seconds_to_limit':600}"))).out;
+	const char *entry = strstr(out, "LEAK  api: descriptors");
+
+	cr_assert(entry && strstr(out, "First limit") > entry, "%s", out);
+	expect_text(entry, "+3,600 descriptors/h");
+}
+
 Test(fleet, a_cgroup_lives_again_after_its_end)
 {
 #define FIRST_LIFE GROUP(1700008000, "", LEAK(100))                                                \
@@ -294,12 +305,16 @@ Test(fleet, names_the_service_and_the_first_to_reach_its_limit)
 
 Test(fleet, a_version_is_named_as_people_name_it)
 {
-	static const char *const wanted[] = {
-		"1.4", "api:1.4", "shop/api:1.*", "sha256:abcdef0", "abcdef0", "2.0.1", "v2.0.1"
+	static const char *const wanted[] = { "1.4",	      "api:1.4",
+					      "shop/api:1.*", "sha256:abcdef0",
+					      "abcdef0",      "2.0.1",
+					      "v2.0.1",	      "3.1.4" };
+	static const char *const others[] = {
+		"1.5", "pi:1.4", "5000/shop/api", "abc", "2.0", "3.1"
 	};
-	static const char *const others[] = { "1.5", "pi:1.4", "5000/shop/api", "abc", "2.0" };
 	const struct subject subject = { .image = "hub:5000/shop/api:1.4@sha256:abcdef0123",
-					 .version = "v2.0.1" };
+					 .version = "v2.0.1",
+					 .name = "log4j-3.1.4.jar" };
 
 	for (size_t i = 0; i < COUNT(wanted); i++)
 		cr_expect(subject_has_version(&subject, wanted[i]), "%s", wanted[i]);
@@ -379,6 +394,16 @@ Test(fleet, a_site_is_gone_only_if_the_later_sites_are_all_known)
 						 KEPT(100, "open", "a.py"))).out, "gone  ");
 	expect_no_text(versions_compared(ONE NOW("b", NEW, LEAK(100) ",'explained':1,'omitted_sites':2"
 						 SITE(100, "other"))).out, "gone  ");
+}
+
+Test(fleet, a_site_is_not_gone_because_its_names_are)
+{
+#define LATER(frames) NOW("z", NEW, LEAK(100) ",'explained':1,'sites':[" FRAMES(100, frames) "]")
+#define NAMED PATH("a", INLINED("keep", "0x10", "aa")) PATH("b", INLINED("audit", "0x20", "aa"))
+	expect_text(versions_compared(NAMED LATER(AT("0x10", "aa", ""))).out,
+		    "remains   +352 KiB/h   +352 KiB/h  keep");
+	expect_no_text(versions_compared(NAMED LATER(AT("0x80", "bb", ""))).out, "gone  ");
+	expect_no_text(versions_compared(NAMED LATER(AT("0x80", "bb", SERVE))).out, "gone  ");
 }
 
 Test(fleet, a_canary_shows_a_fix_only_on_evidence)

@@ -37,7 +37,7 @@ struct tally {
 
 /* A call path that is blamed on at least one side. Index 0 is before, and 1 after. */
 struct site_change {
-	uint64_t fingerprint;
+	uint64_t fingerprint, address;
 	enum fate fate;
 	const struct site *sites[2]; /* one that stands for each side, or NULL */
 	struct tally tallies[2];

@@ -37,7 +37,11 @@ static const struct party *latest_party(const struct comparison *comparison)
 
 static const struct site *blamed_site(const struct site_change *change)
 {
-	return change->sites[change->fate <= FATE_REMAINS ? AFTER : BEFORE];
+	const struct site *site = change->sites[change->fate <= FATE_REMAINS ? AFTER : BEFORE];
+	const struct frame *frame = site_best_frame(site);
+
+	/* A stripped copy of the same build has no names to show. */
+	return frame && frame->function ? site : change->sites[BEFORE] ?: site;
 }
 
 static const struct holder *blamed_holder(const struct holder_change *change)

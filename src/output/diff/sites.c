@@ -31,9 +31,12 @@ static int add_site(struct comparison *comparison, int side, const struct findin
 		    const struct site *site)
 {
 	bool may_open = site->role == ROLE_LEAK;
-	uint64_t fingerprint = site_fingerprint(site);
+	uint64_t fingerprint = site_fingerprint(site), address = site_address_hash(site);
 	struct site_change *change = NULL;
 
+	for (size_t i = 0; address && !change && i < comparison->site_count; i++)
+		if (comparison->sites[i].address == address)
+			change = &comparison->sites[i];
 	for (size_t i = 0; !change && i < comparison->site_count; i++)
 		if (comparison->sites[i].fingerprint == fingerprint &&
 		    !named_apart(&comparison->sites[i], site))
@@ -44,7 +47,8 @@ static int add_site(struct comparison *comparison, int side, const struct findin
 		change = ARRAY_APPEND(comparison->sites, comparison->site_count);
 	if (!change)
 		return -ENOMEM;
-	change->fingerprint = fingerprint;
+	change->fingerprint = change->fingerprint ?: fingerprint;
+	change->address = change->address ?: address;
 	change->sites[side] = change->sites[side] ?: site;
 	if (may_open || change->sites[side]->role != ROLE_LEAK)
 		tally_add(&change->tallies[side], member, (double)site->bytes,
@@ -88,14 +92,21 @@ static void merge_moved(struct comparison *comparison)
 	comparison->site_count = kept;
 }
 
-/* Holders may be what explains it, and a log may have had no room for every site. */
+/* Holders may be what explains it, a log may have had no room for every site, and a stripped one
+ * may be any of the earlier ones. */
 static bool names_its_sites(const struct finding *member)
 {
 	double rate = 0;
 
-	for (size_t i = 0; i < member->site_count; i++)
-		if (member->sites[i].role == ROLE_LEAK)
-			rate += member->sites[i].bytes_per_second;
+	for (size_t i = 0; i < member->site_count; i++) {
+		const struct frame *own = site_own_frame(&member->sites[i]);
+
+		if (member->sites[i].role != ROLE_LEAK)
+			continue;
+		if (own && !own->function)
+			return false;
+		rate += member->sites[i].bytes_per_second;
+	}
 	if (member->site_count == 0 ||
 	    (member->omitted_sites && member->sites[member->site_count - 1].role == ROLE_LEAK))
 		return false;
@@ -106,6 +117,18 @@ static bool names_its_sites(const struct finding *member)
 static bool is_blamed(const struct site *site)
 {
 	return site && site->role == ROLE_LEAK;
+}
+
+/* Calls that are inlined into one function are one site where there is no debug information. */
+static bool may_be_merged(const struct comparison *comparison, const struct site_change *change)
+{
+	for (size_t i = 0; i < comparison->site_count; i++) {
+		const struct site *after = comparison->sites[i].sites[AFTER];
+
+		if (is_blamed(after) && site_own_name_hash(after) == change->fingerprint)
+			return true;
+	}
+	return false;
 }
 
 static enum fate fate_of(const struct comparison *comparison, const struct site_change *change,
@@ -124,7 +147,9 @@ static enum fate fate_of(const struct comparison *comparison, const struct site_
 	if (after)
 		return after->role == ROLE_BOUNDED ? FATE_GONE : FATE_UNKNOWN;
 	/* A path with no names cannot be found again in another build. */
-	return frame && frame->function && is_known ? FATE_GONE : FATE_UNKNOWN;
+	return frame && frame->function && is_known && !may_be_merged(comparison, change)
+		       ? FATE_GONE
+		       : FATE_UNKNOWN;
 }
 
 int comparison_match_sites(struct comparison *comparison, bool of_fleets)
