@@ -78,7 +78,7 @@ TABLE(limit, FIELD(name, TEXT), FIELD(bytes, U64), FIELD(used, U64), FIELD(evict
 #define OWNER struct exit_sight
 TABLE(exit,
 	FIELD(scanned, BOOL), FIELD(whole, BOOL), FIELD(unsure, U64), FIELD(copies, U64),
-	FIELD(awaited, BOOL));
+	FIELD(strays, BOOL), FIELD(awaited, BOOL));
 #undef OWNER
 
 #define OWNER struct heap_sight

@@ -160,6 +160,7 @@ int exit_scan(struct bursts *bursts, struct target *target)
 				      (struct sample){ session_clock() + program->session->to_wall,
 						       (double)process_size(&target->counters) });
 	sight->copies = target->copies.count;
+	sight->strays = target->founder && probe_saw_escape(program->session->probe);
 	sight->whole = on && ledger_coverage(program->ledgers[SOURCE_MALLOC]).unbroken &&
 		       program->plan.blind_spots.count == 0 &&
 		       program->noted.blind_spots.count == 0;

@@ -269,6 +269,10 @@ static bool is_worth_keeping(const struct roll *roll, const struct target *targe
 {
 	double life = session_clock() - target->joined_at;
 
+	/* A test may fork to see an assertion fail. Whether that was due is for its parent to say. */
+	if (target->arrived && target->counters.forked && target->subject.crash_signal != 0 &&
+	    life < LEAST_LIFE_SECONDS)
+		return false;
 	/* A command must not pass on the strength of those of its programs that were scanned. */
 	if (roll->launched != 0 && !target->tool && target->program && target->arrived)
 		return true;
@@ -309,7 +313,9 @@ void scope_examine(struct roll *roll, struct target *target)
 {
 	pid_t pid = target->subject.pid;
 
-	if (target->program && !is_wrapper(roll, target) && holds_await_stop(pid)) {
+	/* A launcher, as java is, loads its runtime after its exit was probed. */
+	if (target->program && !runtime_is_managed(target->program->runtime) &&
+	    !is_wrapper(roll, target) && holds_await_stop(pid)) {
 		target->gone = true;
 		exit_scan(roll->bursts, target);
 		bursts_stop(roll->bursts, target);

@@ -72,6 +72,7 @@ Test(exits, a_runtime_s_own_blocks_are_not_lost_and_its_caches_hold_none)
 Test(exits, forks_are_scanned_and_so_is_what_timeout_runs)
 {
 	expect_clean(gate("--", QUIZ, "forking"));
+	expect_clean(gate("--", QUIZ, "forking,asserting"));
 	expect_lost_answers(gate("--", QUIZ, "forking,careless"));
 	expect_lost_answers(gate("--", "sh", "-c", "timeout 600 \"$0\" leaky; true", QUIZ));
 }
@@ -85,6 +86,7 @@ Test(exits, what_was_not_scanned_is_not_cleared)
 		gate("--budget", "100", "--", "sh", "-c", "\"$0\" forking,careless; true", QUIZ)
 			.status,
 		4);
+	cr_expect_eq(gate("--", QUIZ, "spawning").status, 4);
 	cr_expect_eq(gate("--", "sh", "-c", "/bin/true; true").status, 4);
 }
 

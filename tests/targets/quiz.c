@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
+#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -57,15 +57,28 @@ NAMED static void *lose_draft(void *unused)
 	return drafts[0] ? unused : NULL;
 }
 
-static void fork_and_wait(bool leaky)
+static void fork_and_wait(const char *how)
 {
 	if (fork() != 0) {
 		wait(NULL);
 		return;
 	}
-	if (leaky)
+	if (strstr(how, "asserting"))
+		abort();
+	if (strstr(how, "careless"))
 		lose_answers();
 	_exit(0);
+}
+
+static void spawn_apart(char *self)
+{
+	posix_spawnattr_t attributes;
+	pid_t child;
+
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+	posix_spawn(&child, self, NULL, &attributes, (char *[]){ self, "leaky", NULL }, environ);
+	wait(NULL);
 }
 
 static void await_signal(void)
@@ -102,7 +115,9 @@ int main(int argc, char **argv)
 	if (strstr(how, "drafting") && pthread_create(&thread, NULL, lose_draft, NULL) == 0)
 		pthread_join(thread, NULL);
 	if (strstr(how, "forking"))
-		fork_and_wait(strstr(how, "careless"));
+		fork_and_wait(how);
+	if (strstr(how, "spawning"))
+		spawn_apart(argv[0]);
 	if (strstr(how, "leaky"))
 		lose_answers();
 	for (int i = 0; strstr(how, "busy") && i < 100000; i++)

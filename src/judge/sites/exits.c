@@ -87,7 +87,7 @@ int exits_judge(struct hearing *hearing, struct finding *finding)
 			claim->site.doubt = DOUBT_NONE;
 		}
 	}
-	cause->clears = !cause->lost && is_sure && sight->copies == 0;
+	cause->clears = !cause->lost && is_sure && sight->copies == 0 && !sight->strays;
 	if (sight->copies > 0 && REMARK(&finding->blind_spots, "exit_forked", sight->copies) < 0)
 		return -ENOMEM;
 	if (!cause->lost && !cause->clears)

@@ -60,8 +60,8 @@ const struct wording tracer_words[] = {
 	  "allocator that is inlined or the program's own, or from older blocks that are only now "
 	  "being written to. --allocator names a program's own." },
 	{ "allocator_calls_unseen", "Some allocator calls went unseen: {0}." },
-	{ "exit_in_bursts", "It allocated too often for the budget to follow every block, so the "
-			    "scan at its exit cannot clear it. --exact follows them all." },
+	{ "exit_in_bursts", "Not every block of it is on record, so the scan at its exit cannot "
+			    "clear it. --exact follows them all, up to 390,000 at a time." },
 	{ "exit_forked", "It forked {0:#time}, and leakd did not follow. It does under "
 			 "--fail-on-leak or --exact, with no --budget." },
 	{ "exit_unsure", "At its exit, {0:#block} could not be shown to be held or lost: only "
