@@ -167,7 +167,11 @@ int read_task(struct bpf_iter__task *context)
 		read_pages(task->mm, &record);
 		bpf_core_read(&record.cgroup_token, sizeof(record.cgroup_token), &task->cgroups);
 		record.cgroup_token += cgroups->dfl_cgrp->self.serial_nr << 40;
-		record.next_descriptor = task->files->next_fd;
+		/* The next number stays low for good where a low one is closed and used again. The
+		 * table doubles as it fills, whatever the order. */
+		record.next_descriptor = task->files->fdt->max_fds / 2;
+		if (record.next_descriptor < task->files->next_fd)
+			record.next_descriptor = task->files->next_fd;
 		record.host_thread = task->pid;
 	}
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));

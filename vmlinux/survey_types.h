@@ -53,7 +53,12 @@ struct signal_struct {
 	struct mm_struct *oom_mm;
 } RELOCATED;
 
+struct fdtable {
+	unsigned int max_fds;
+} RELOCATED;
+
 struct files_struct {
+	struct fdtable *fdt;
 	unsigned int next_fd;
 } RELOCATED;
 

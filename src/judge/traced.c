@@ -203,6 +203,7 @@ static int merge(struct finding *traced, struct finding *finding)
 		SWAP(finding->runtime, traced->runtime);
 	if (result >= 0)
 		result = ruling_withdraw_blame(finding);
+	remarks_remove(&traced->notes, "memory_grows_too"); /* the survey has its own figure */
 	if (result >= 0)
 		result = remarks_add_all(&finding->notes, &traced->notes);
 	if (result >= 0)

@@ -37,10 +37,12 @@ static bool goes_through(const struct frame *frames, size_t count, const char *p
 static bool is_met(const struct trace_evidence *evidence, const char *patterns)
 {
 	for (size_t i = 0; i < evidence->site_count; i++)
-		if (goes_through(evidence->sites[i].frames, evidence->sites[i].frame_count, patterns))
+		if (goes_through(evidence->sites[i].frames, evidence->sites[i].frame_count,
+				 patterns))
 			return true;
 	for (size_t i = 0; i < evidence->opener_count; i++)
-		if (goes_through(evidence->openers[i].site.frames, evidence->openers[i].site.frame_count, patterns))
+		if (goes_through(evidence->openers[i].site.frames,
+				 evidence->openers[i].site.frame_count, patterns))
 			return true;
 	return false;
 }

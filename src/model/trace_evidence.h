@@ -163,7 +163,7 @@ struct exit_sight {
 	uint64_t unsure; /* blocks that are neither surely held nor surely lost */
 	uint64_t copies; /* children that it forked, which ran no other program and were not scanned
 			  */
-	bool strays; /* it is the command, and some of its programs could not be held */
+	bool strays;	 /* it is the command, and some of its programs could not be held */
 	bool awaited;	 /* it was held at its start, and so its exit was to be scanned */
 };
 

@@ -5,6 +5,7 @@
 #define OWN_SHARE 0.2	  /* of the budget, for counting: before Linux 6.2 that is a listing */
 #define LEAST_LOOK_GAP 3. /* seconds; a descriptor that outlives it has stayed */
 #define CLIMB_SECONDS 3
+#define NEAR_LIMIT_SHARE 0.75
 
 enum {
 	MOST_RECORDS = 3000, /* each is read again for a report */
@@ -39,7 +40,8 @@ static double time_watched(const struct openings *openings, double now)
 
 void openings_remove(struct openings *openings, int number)
 {
-	table_remove(&openings->by_number, number + 1ULL);
+	if (!openings->near_limit) /* if it lives on, each is checked for a report */
+		table_remove(&openings->by_number, number + 1ULL);
 }
 
 /* A full table thins out the numbers that it follows, so that it still spans the whole trace. */
@@ -116,6 +118,7 @@ void openings_tend(struct openings *openings, const struct session *session,
 {
 	double now = session_clock(), time = now + session->to_wall, cpu;
 	double share = OWN_SHARE * (session->options->budget ?: 1);
+	bool was_near;
 	int count;
 
 	if (now < openings->count_at)
@@ -123,6 +126,12 @@ void openings_tend(struct openings *openings, const struct session *session,
 	cpu = session_cpu_seconds();
 	count = descriptors_count(openings->pid);
 	if (count < 0)
+		return;
+	was_near = TAKE_AND_SET(openings->near_limit,
+				noted->last_look.limit > 0 &&
+					count >= NEAR_LIMIT_SHARE * noted->last_look.limit);
+	if (was_near &&
+	    !openings->near_limit) /* a fall counts only if it lives to be counted again */
 		return;
 	trace_evidence_sample(noted, MEASURE_DESCRIPTORS, 0, (struct sample){ time, count });
 	openings->count_at = now + (session_cpu_seconds() - cpu) / share;

@@ -14,6 +14,7 @@ struct openings {
 	int least, most;     /* of the counts so far */
 	double climbs_until; /* they keep reaching new heights, so their openers are the question */
 	bool rising;	     /* enough for the channel to be worth its cost */
+	bool near_limit;     /* it may be about to fail, and close them all on its way out */
 	double began,
 		watched; /* when the channel was first on, and for how long before `on_since` */
 	double on_since; /* 0 while it is off */

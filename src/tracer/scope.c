@@ -269,7 +269,8 @@ static bool is_worth_keeping(const struct roll *roll, const struct target *targe
 {
 	double life = session_clock() - target->joined_at;
 
-	/* A test may fork to see an assertion fail. Whether that was due is for its parent to say. */
+	/* A test may fork to see an assertion fail. Whether that was due is for its parent to say.
+	 */
 	if (target->arrived && target->counters.forked && target->subject.crash_signal != 0 &&
 	    life < LEAST_LIFE_SECONDS)
 		return false;

@@ -21,3 +21,12 @@ Test(descriptors, those_left_open_are_blamed_on_their_openers)
 	cr_expect_null(blamed(&finding, "ping_peer"));
 	cr_expect(finding.descriptors.limit > 0 && finding.descriptors.seconds_to_limit >= 0);
 }
+
+Test(descriptors, a_program_that_dies_of_them_keeps_its_opener)
+{
+	struct outcome outcome = leakd_run("trace", "--exact", "--format", "json", "--",
+					   TARGET("opener"), "exhausting");
+	CLEARED(report) struct report report = last_report(outcome.out);
+
+	cr_expect(site_with(report.findings, WORDS("forget_socket")), "%s", outcome.out);
+}

@@ -61,6 +61,14 @@ Test(survey, both_ways_agree_even_without_a_main_thread)
 	cr_assert_lt(fabs(subject.started_at - clock_wall_seconds()), 300);
 }
 
+Test(survey, many_descriptors_show_behind_a_free_low_number)
+{
+	struct child child = child_start_ready(WORDS(TARGET("opener"), "gapped"));
+	AUTO(survey_free) struct survey *survey = survey_of(SCOPE_TREE, child.pid, false);
+
+	WAIT_FOR(member_named(survey, "gapped").descriptor_hint >= 512);
+}
+
 Test(survey, a_small_process_is_not_lost_in_the_kernels_batches)
 {
 	struct child child = child_start_ready(WORDS(HOARD, "rest"));
