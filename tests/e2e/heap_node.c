@@ -48,7 +48,7 @@ static bool is_about_each(uint64_t count)
 static struct report take_census(const struct child *target, const char *type)
 {
 	struct report report = { 0 };
-	uint64_t deadline = clock_now() + WAIT_SECONDS * SECOND, count = 0;
+	uint64_t deadline = wait_deadline(), count = 0;
 
 	while (!is_about_each(count)) {
 		struct outcome heap =

@@ -45,6 +45,21 @@ static void *keep(void *memory)
 	return *slot = memory;
 }
 
+static unsigned slowness(void)
+{
+	return (unsigned)strtoul(getenv("LEAKD_TEST_SLOWNESS") ?: "1", NULL, 10);
+}
+
+uint64_t wait_deadline(void)
+{
+	return clock_now() + 120 * SECOND * slowness();
+}
+
+void wait_between_polls(unsigned milliseconds)
+{
+	usleep(1000 * milliseconds * slowness());
+}
+
 struct child child_start(const char *const *words)
 {
 	struct child child = { .out = memfd_create("out", MFD_CLOEXEC),

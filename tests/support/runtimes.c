@@ -40,7 +40,7 @@ struct finding trace_until(const struct child *target, bool (*enough)(const stru
 	uint64_t deadline = clock_now() + PATIENCE;
 	struct finding finding;
 
-	for (;; usleep(300000)) {
+	for (;; wait_between_polls(300)) {
 		AUTO(free) char *output = NULL;
 		const char *last;
 

@@ -9,11 +9,14 @@
 #define TARGET(name) BUILD_DIR "/tests/targets/" name
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-#define WAIT_SECONDS 120
+/* A slow machine gets longer to show a condition, and is asked less often: both of these are
+ * stretched by $LEAKD_TEST_SLOWNESS. */
+uint64_t wait_deadline(void); /* two minutes from now */
+void wait_between_polls(unsigned milliseconds);
 
-/* Polls until `condition` holds, and fails the test if it has not within WAIT_SECONDS. */
+/* Polls until `condition` holds, and fails the test if it has not by the deadline. */
 #define WAIT_FOR(condition)                                                                        \
-	for (uint64_t deadline = clock_now() + WAIT_SECONDS * SECOND; !(condition); usleep(20000)) \
+	for (uint64_t deadline = wait_deadline(); !(condition); wait_between_polls(20))            \
 	cr_assert(clock_now() < deadline, "timed out waiting for %s%s", #condition, children_logs())
 
 /* A child in its own process group. The group is killed when the test ends. */

@@ -51,11 +51,11 @@ static bool shows(const struct report *report, const struct sight *sight)
 
 struct report trace_await_sight(struct child *tracer, const struct sight *sight)
 {
-	uint64_t deadline = clock_now() + WAIT_SECONDS * SECOND;
+	uint64_t deadline = wait_deadline();
 	struct report report = { 0 };
 
 	do {
-		usleep(250000);
+		wait_between_polls(250);
 		read_latest(tracer, &report);
 		if (!child_is_alive(tracer)) {
 			struct outcome outcome = child_finish(tracer);

@@ -44,7 +44,7 @@ const struct finding *stored_finding(pid_t pid)
 	static struct report report;
 	struct outcome outcome;
 
-	usleep(200000); /* it is called in loops, beside other tests */
+	wait_between_polls(200); /* it is called in loops, beside other tests */
 	outcome = leakd_run("report", "--state-dir", state_folder(), "--all", "--format", "json");
 	cr_assert_eq(outcome.status, 0, "%s", outcome.err);
 	report_clear(&report);
