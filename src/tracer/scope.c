@@ -10,7 +10,8 @@
 #include <string.h>
 
 #define DISCOVERY_SECONDS 0.25
-#define DISCOVERY_SHARE 0.1 /* of the budget */
+#define LISTING_SHARE 0.1  /* of the budget */
+#define ADOPTION_SHARE 0.5 /* of the budget */
 #define MOST_REFUSALS 4096
 #define MOST_REFUSAL_NOTES 8
 #define LOADER_HOLDS 2	       /* before and after the loader maps the libraries */
@@ -53,16 +54,16 @@ static void count_family(struct roll *roll, const struct process_counters *proce
 	roll->count_at = now + fmin((now - session->began_at) / 200, 10);
 }
 
-/* Only the listing is paid for by waiting. Were adopting too, each wait would bring more newcomers
- * and so a longer wait. The cheaper of two listings counts, since a virtual machine's CPU clock
- * also runs while its processor is taken away. */
-static void plan_discovery(struct roll *roll, double cpu)
+/* Each wait brings newcomers, whose adoption lengthens the next wait. So that has a large share of
+ * its own, and only a flood of them makes the waits grow. The cheaper of two listings counts, since
+ * a virtual machine's CPU clock also runs while its processor is taken away. */
+static void plan_discovery(struct roll *roll, double listing_cpu, double adoption_cpu)
 {
 	double budget = roll->bursts->session->options->budget ?: 1;
-	double cost = fmin(cpu, TAKE_AND_SET(roll->listing_cpu, cpu));
+	double usual = fmin(listing_cpu, TAKE_AND_SET(roll->listing_cpu, listing_cpu));
+	double wait = fmax(usual / LISTING_SHARE, adoption_cpu / ADOPTION_SHARE) / budget;
 
-	roll->discover_at =
-		session_clock() + fmax(DISCOVERY_SECONDS, cost / (DISCOVERY_SHARE * budget));
+	roll->discover_at = session_clock() + fmax(DISCOVERY_SECONDS, wait);
 }
 
 static int adopt_newcomers(struct roll *roll, bool founders)
@@ -71,13 +72,15 @@ static int adopt_newcomers(struct roll *roll, bool founders)
 	const struct process_counters *processes;
 	CLEARED(table) struct table present;
 	size_t count;
-	double cpu = session_cpu_seconds();
+	double at_start = session_cpu_seconds();
 	int result = survey_processes(roll->survey, &processes, &count);
+	double listed = session_cpu_seconds();
 
-	plan_discovery(roll, session_cpu_seconds() - cpu);
 	table_init(&present, 0, PROCESS_SLOTS);
-	if (result < 0)
+	if (result < 0) {
+		plan_discovery(roll, listed - at_start, 0);
 		return result;
+	}
 	if (options->command || options->scope.type != SCOPE_HOST)
 		count_family(roll, processes, count);
 	FOR_EACH_TARGET (target, roll->bursts->targets)
@@ -97,6 +100,7 @@ static int adopt_newcomers(struct roll *roll, bool founders)
 		else
 			refuse(roll, next, result, &error);
 	}
+	plan_discovery(roll, listed - at_start, founders ? 0 : session_cpu_seconds() - listed);
 	return 0;
 }
 
