@@ -230,8 +230,12 @@ static int keep(struct roll *roll, struct target *target)
 	return add_evidence(roll, target, find_spawner(roll->bursts->targets), false);
 }
 
-void scope_keep_replaced(struct roll *roll, struct target *target)
+void scope_begin_program(struct roll *roll, struct target *target)
 {
+	if (target->held && !target->founder) { /* one that was discovered before its exec too */
+		target->arrived = true;
+		leashes_tie(&roll->leashes, roll->bursts->session->probe, target->subject.pid);
+	}
 	if (!target->program || session_clock() - target->program->began_at < TRACE_MIN_SPAN)
 		return;
 	target->gone = target->program->noted.replaced = true;

@@ -23,7 +23,8 @@ struct roll {
 int scope_open(struct roll *roll, struct error *error);
 void scope_clear(struct roll *roll);
 void scope_discover(struct roll *roll);
-void scope_keep_replaced(struct roll *roll, struct target *target); /* at an exec */
+/* Before a target is set up: keeps the evidence of the program that an exec has replaced. */
+void scope_begin_program(struct roll *roll, struct target *target);
 /* Takes in the launched command's descendants that are held at an exec, or lets them go on. */
 void scope_admit(struct roll *roll);
 /* Scans a target that is held at its exit, keeps its evidence and lets it go. */

@@ -159,7 +159,7 @@ static bool tend_targets(struct trace *trace)
 			has_set_up = true;
 			target->refusal.text[0] = '\0';
 			session_stay_alive(&trace->session, REPORT_PATIENCE);
-			scope_keep_replaced(&trace->roll, target);
+			scope_begin_program(&trace->roll, target);
 			tend_set_up(&trace->bursts, target, &target->refusal);
 			trace->roll.programs += target->program && target->program->from_start &&
 						!target->tool &&

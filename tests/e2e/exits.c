@@ -74,6 +74,9 @@ Test(exits, forks_are_scanned_and_so_is_what_timeout_runs)
 	expect_clean(gate("--", QUIZ, "forking"));
 	expect_clean(gate("--", QUIZ, "forking,asserting"));
 	expect_lost_answers(gate("--", QUIZ, "forking,careless"));
+	/* The subshell lives long enough, as a rule, to be found before its exec. */
+	expect_lost_answers(
+		gate("--", "sh", "-c", "(sleep 2; exec timeout 600 \"$0\" leaky); true", QUIZ));
 	expect_lost_answers(gate("--", "sh", "-c", "timeout 600 \"$0\" leaky; true", QUIZ));
 }
 
