@@ -392,24 +392,44 @@ static const char *remedy_for_packed(const char *start)
 	return NULL;
 }
 
+/* False at the end, or on a failure. `room` is that of the line's text, which may hold zeros. */
+static bool read_line(struct reader *reader, gzFile file, struct buffer *line, size_t *room)
+{
+	z_off_t start = gztell(file);
+
+	reader->line++;
+	for (line->length = 0; line->length == 0 || line->text[line->length - 1] != '\n';) {
+		if (line->length == *room) {
+			bool fits = *room < LOGS_LARGEST_RECORD;
+			char *grown =
+				fits ? realloc(line->text, (*room = 2 * *room ?: 16 * KIB) + 1)
+				     : NULL;
+
+			if (!grown) {
+				reader->failure = fits ? -ENOMEM : -EFBIG;
+				return false;
+			}
+			line->text = grown;
+		}
+		if (!gzgets(file, line->text + line->length, (int)(*room - line->length + 1)))
+			break;
+		line->length = (size_t)(gztell(file) - start);
+	}
+	reader->line -= line->length == 0;
+	return line->length > 0;
+}
+
 static int read_lines(struct reader *reader, gzFile file, struct error *error)
 {
-	AUTO(free) char *line = malloc(LOGS_LARGEST_RECORD + 1);
+	CLEARED(buffer) struct buffer line = { 0 };
 	const char *why;
+	size_t room = 0;
 	int status;
 
-	reader->failure = line ? 0 : -ENOMEM;
-	for (z_off_t at = 0; reader->failure == 0 && gzgets(file, line, LOGS_LARGEST_RECORD + 1);) {
-		size_t length = (size_t)(gztell(file) - at);
-
-		at += (z_off_t)length;
-		reader->line++;
-		if (reader->line == 1 && (why = remedy_for_packed(line)))
+	while (reader->failure == 0 && read_line(reader, file, &line, &room)) {
+		if (reader->line == 1 && (why = remedy_for_packed(line.text)))
 			return error_set(error, -EMEDIUMTYPE, "%s is %s", reader->name, why);
-		if (length == LOGS_LARGEST_RECORD)
-			reader->failure = -EFBIG;
-		else
-			take_lines(reader, line, length);
+		take_lines(reader, line.text, line.length);
 	}
 	end_document(reader);
 	why = gzerror(file, &status);

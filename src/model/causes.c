@@ -64,8 +64,8 @@ static uint64_t path_key(const struct subject *subject, const struct site *site,
 {
 	uint64_t hash = by_source ? site_own_name_hash(site) : site_fingerprint(site);
 
-	for (const struct frame *frame = site->frames; frame < site->frames + site->frame_count;
-	     frame++) {
+	for (size_t i = 0; i < site->frame_count; i++) {
+		const struct frame *frame = &site->frames[i];
 		const char *name = frame->debug_named && !by_source ? NULL : frame->function;
 
 		if (frame->own && (name || !frame->inlined) && !text_equal(name, "main") &&
@@ -145,10 +145,10 @@ static struct blame blame_of(const struct finding *finding)
 	    !(finding->holders[0].bytes_per_second >= NEARLY_ALL * holders))
 		return blame;
 	/* A path with no code of the program's is the collector's, whatever it collects. */
-	for (const struct site *site = finding->sites; site < finding->sites + finding->site_count;
-	     site++)
-		if (memory_rate(site) >= NEARLY_ALL * sites && naming_of(site) >= NAMING_SYMBOLS)
-			blame.filler = site;
+	for (size_t i = 0; i < finding->site_count; i++)
+		if (memory_rate(&finding->sites[i]) >= NEARLY_ALL * sites &&
+		    naming_of(&finding->sites[i]) >= NAMING_SYMBOLS)
+			blame.filler = &finding->sites[i];
 	return blame;
 }
 

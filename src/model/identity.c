@@ -144,8 +144,9 @@ uint64_t site_address_hash(const struct site *site)
 	if (!build || site->uncut_fingerprint)
 		return 0;
 	hash = hash_bytes(site->source, build, strlen(build));
-	for (const struct frame *frame = site->frames; frame < site->frames + site->frame_count;
-	     frame++) {
+	for (size_t i = 0; i < site->frame_count; i++) {
+		const struct frame *frame = &site->frames[i];
+
 		if (!frame->inlined && text_equal(frame->build_id, build))
 			hash = hash_word(hash ^ frame->offset);
 		else if (!frame->module && frame->function) /* a script's */

@@ -64,6 +64,7 @@ Test(fleet, reads_logs_as_shippers_save_them)
 	static const char *const shippers[] = {
 		"echo 'leakd: watching {'; echo '{\"subject\":\"mail\"}'; echo '{'; cat",
 		"gzip",
+		"printf %16380s; tr -d '\\n'",
 		"sed 's/^/Dec 31 05:00:00 a leakd[7]: /; s/$/\\r/'",
 		"iconv -t UTF-16",
 		"jq .",

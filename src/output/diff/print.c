@@ -157,6 +157,7 @@ static void print_site(FILE *out, const struct site_change *change)
 static void print_holder(FILE *out, const struct holder_change *change)
 {
 	const struct holder *holder = blamed_holder(change);
+	struct phrase name = phrase_fit(holder->name ?: holder->path ?: "(unnamed)", 160);
 
 	fprintf(out, "      %-7s", fate_names[change->fate]);
 	for (int side = BEFORE; side <= AFTER; side++)
@@ -164,8 +165,7 @@ static void print_holder(FILE *out, const struct holder_change *change)
 			change->holders[side]
 				? phrase_growth(change->tallies[side].bytes_per_second).text
 				: "-");
-	fprintf(out, "  %s, %s\n", phrase_fit(holder->name ?: holder->path ?: "(unnamed)", 160).text,
-		phrase_holder_kind(holder).text);
+	fprintf(out, "  %s, %s\n", name.text, phrase_holder_kind(holder).text);
 }
 
 static void print_heading(FILE *out, const char *what, size_t count)
