@@ -8,10 +8,17 @@
 
 #define DEPOT TARGET("depot")
 
+/* Until bursts have seen enough to tell how they slow the target, its rates are lower bounds. */
+static bool knows_the_slowdown(const struct finding *finding)
+{
+	return !remarks_find(&finding->notes, "bursts_may_slow");
+}
+
 Test(bursts, a_busy_leak_is_named_as_an_estimate)
 {
-	struct finding finding =
-		trace_program(WORDS(DEPOT, "busy"), "--budget=5", 20, "lose_receipt");
+	struct finding finding = trace_program_until(
+		WORDS(DEPOT, "busy"), "--budget=5",
+		&(struct sight){ NULL, 20, "lose_receipt", knows_the_slowdown });
 
 	cr_assert_eq(blamed_count(&finding), 1);
 	cr_expect(finding.sites[0].estimated);

@@ -90,10 +90,13 @@ static void busy_and_healthy(long beat)
 	weigh_parcels(1000);
 }
 
+/* An emulated trap costs a hundred times as much, so a burst there sees that many fewer calls. */
 static void busy(long beat)
 {
+	int parcels = getenv("LEAKD_GUEST") ? 10 : 500;
+
 	for (int i = 0; i < 4; i++) {
-		weigh_parcels(500);
+		weigh_parcels(parcels);
 		lose_receipt();
 	}
 	queue_parcel(beat);

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <signal.h>
 
-#define BALLAST_BYTES (96L << 20)
+#define BALLAST_BYTES ((getenv("LEAKD_GUEST") ? 8L : 96L) << 20) /* emulated, a scan is slow */
 
 static volatile sig_atomic_t wanted;
 static void *ballast;
