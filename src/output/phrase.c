@@ -92,6 +92,15 @@ struct label phrase_share(double share)
 	return format_label("%.*f%%", percent > 0 && percent < 9.95, percent);
 }
 
+uint64_t phrase_round(uint64_t estimate)
+{
+	uint64_t unit = 1;
+
+	while (estimate / unit >= 100)
+		unit *= 10;
+	return (estimate / unit + (2 * (estimate % unit) >= unit)) * unit;
+}
+
 struct label phrase_counted(uint64_t count, const char *noun)
 {
 	const char *plural = text_ends_with(noun, "s") ? "es" : "s";

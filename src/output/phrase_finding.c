@@ -343,11 +343,15 @@ struct phrase phrase_cost(const struct cost *cost)
 struct phrase phrase_totals(const struct finding *finding)
 {
 	struct phrase phrase = { "" };
+	uint64_t count = finding->outstanding_count;
+	bool estimated = false;
 
+	for (size_t i = 0; i < finding->site_count; i++)
+		estimated |= finding->sites[i].estimated;
 	if (finding->outstanding_bytes && finding->kind != KIND_DESCRIPTORS)
-		phrase_add(&phrase, "%s outstanding in %s",
+		phrase_add(&phrase, "%s%s outstanding in %s", estimated ? "about " : "",
 			   format_bytes((double)finding->outstanding_bytes).text,
-			   phrase_counted(finding->outstanding_count, "block").text);
+			   phrase_counted(estimated ? phrase_round(count) : count, "block").text);
 	if (finding->heap.leads) /* its holders have given their shares */
 		return finding->site_count ? phrase : (struct phrase){ "" };
 	if (finding->explained > 0 && finding->verdict == VERDICT_LEAK)
