@@ -97,9 +97,28 @@ void finding_sort_sites(struct finding *finding)
 		qsort(finding->sites, finding->site_count, sizeof(struct site), compare_sites);
 }
 
+#define SLIGHT_FACTOR 100 /* a site gives its place to one that holds this many times more */
+
+/* Thousands of hints of a block each must not hide the site that holds most of the memory. */
+static void rescue_heavy_sites(struct finding *finding, size_t top)
+{
+	struct site *sites = finding->sites;
+
+	for (size_t i = top, place = top - 1; i < finding->site_count && place > 0; i++) {
+		struct site slight = sites[place];
+
+		if (slight.role == ROLE_LEAK || sites[i].bytes / SLIGHT_FACTOR <= slight.bytes)
+			continue;
+		sites[place--] = TAKE_AND_SET(sites[i], slight);
+	}
+	qsort(sites, top, sizeof(*sites), compare_sites);
+}
+
 void finding_keep_top(struct finding *finding, size_t top)
 {
 	finding_sort_sites(finding);
+	if (top > 0 && finding->site_count > top)
+		rescue_heavy_sites(finding, top);
 	for (; top > 0 && finding->site_count > top; finding->omitted_sites++)
 		site_clear(&finding->sites[--finding->site_count]);
 }

@@ -75,16 +75,20 @@ void meter_start(struct meter *meter, struct pacer *pacer)
 }
 
 /* A target that was held back catches up as soon as the probes are out, so this comes first. */
-void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now)
+void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now,
+		     struct ledger *heap)
 {
 	uint64_t faults = read_faults(meter);
 	double in_burst = (double)faults - (double)meter->faults_at_start;
 
 	if (pacer->stops > 0 && in_burst >= 0 && !pacer->settled) {
-		meter->faults += (double)(faults - meter->faults_at_stop);
+		double all = (double)(faults - meter->faults_at_stop);
+		double scaled_up = in_burst * (now - meter->stopped_at) / (now - pacer->since);
+
+		meter->faults += all;
 		meter->faults_in_bursts += in_burst;
-		meter->faults_scaled_up +=
-			in_burst * (now - meter->stopped_at) / (now - pacer->since);
+		meter->faults_scaled_up += scaled_up;
+		ledger_note_pace(heap, pacer->since, all, scaled_up);
 	}
 	meter->faults_at_stop = faults;
 	meter->stopped_at = now;

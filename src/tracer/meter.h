@@ -2,6 +2,7 @@
  * bursts hold it back. Costs are seconds of CPU time. */
 #pragma once
 
+#include "tracer/ledger/ledger.h"
 #include "tracer/pacer/gauge.h"
 #include "tracer/pacer/pacer.h"
 #include "tracer/session.h"
@@ -29,9 +30,9 @@ void meter_init(struct meter *meter, const struct session *session,
 		const struct process_counters *process, volatile struct process_slot *slot);
 double meter_take_cost(struct meter *meter, const struct pacer *pacer); /* since the last call */
 void meter_start(struct meter *meter, struct pacer *pacer); /* just before the pacer starts */
-/* Before the pacer stops: the first while the probes are still in, and the second once they are
- * out. */
-void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now);
+/* Before the pacer stops: the first, which tells the heap's ledger too, while the probes are still in, and the second once they are out. */
+void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now,
+		     struct ledger *heap);
 void meter_stop(struct meter *meter, const struct pacer *pacer);
 void meter_note_fork(struct meter *meter, pid_t child);
 void meter_release_heirs(struct meter *meter); /* their traps are going */

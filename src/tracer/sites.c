@@ -2,7 +2,7 @@
 
 #define MIN_SPAN_IF_KNOWN 3 /* where a longer history has shown that the process grows */
 #define SHARED_FRAMES 3
-#define PROMINENT_SHARE 0.05 /* of what all sites gain, for one to stay out of its group */
+#define PROMINENT_SHARE 0.05 /* of what all sites gain or hold, for one to stand out */
 #define EXAMPLE_SHARE 0.15   /* of a group's bytes, for one of its paths to stand for it */
 #define MOST_KEPT 1000	     /* naming a stack takes time and memory */
 
@@ -244,19 +244,24 @@ static int name(const struct site_source *from, const struct trace_evidence *tra
 }
 
 /* Which suspects will be blamed is not known yet, and pages are listed only if too few are. So
- * twice as many suspects are named as a report lists, and the pages apart. */
+ * twice as many suspects are named as a report lists, and the pages apart. So is any site that holds much of the heap, however many slight hints rank above it. */
 static void choose_named(struct trace_evidence *trace, size_t top)
 {
 	size_t named[2] = { 0 };
+	double heap = 0;
 
+	for (size_t i = 0; i < trace->site_count; i++)
+		if (trace->sites[i].source == SOURCE_MALLOC && !trace->sites[i].merged)
+			heap += trace->sites[i].bytes;
 	if (trace->site_count > 0)
 		qsort(trace->sites, trace->site_count, sizeof(*trace->sites), compare_badness);
 	for (size_t i = 0; i < trace->site_count; i++) {
 		struct site_evidence *site = &trace->sites[i];
 		size_t *count = &named[site_is_beneath(site)];
 		size_t most = site_is_suspect(site) && !site_is_beneath(site) ? 2 * top : top;
+		bool is_heavy = site->source == SOURCE_MALLOC && site->bytes >= PROMINENT_SHARE * heap;
 
-		site->named = could_be_listed(site) && *count < MIN(most, MOST_KEPT);
+		site->named = could_be_listed(site) && (*count < MIN(most, MOST_KEPT) || is_heavy);
 		*count += site->named;
 	}
 }

@@ -75,27 +75,29 @@ def trace():
     yield f"named after {named:.0f} s; {describe(*blame)}" if blame else "not named"
 
 
-def flood_sites(rest):
-    """The sites of the small blocks, `rest` seconds after the last was allocated."""
+def flood_once(rest):
+    """How far off the count of small blocks is, `rest` seconds after the last; and if they are blamed."""
     with started(DEPOT, "flooding") as target:
-        with started(LEAKD, "trace", "-p", target.pid, "--format", "json", ready=False) as tracer:
+        with started(LEAKD, "trace", "-p", target.pid, "--format", "json", ready=False,
+                     quiet=False) as tracer:
+            next(line for line in tracer.stderr if "attached" in line)
+            before = status_bytes(target.pid, "RssAnon")
             target.stdout.readline()
+            truth = 1e7 * (1 - before / status_bytes(target.pid, "RssAnon"))
             time.sleep(rest)
             tracer.send_signal(signal.SIGINT)
-            sites = json.load(tracer.stdout)["findings"][0]["sites"]
-    return [site for site in sites
-            if site["frames"] and site["frames"][0].get("function") == "lose_stamp"]
+            sites = [site for site in json.load(tracer.stdout)["findings"][0]["sites"]
+                     if site["frames"] and site["frames"][0].get("function") == "lose_stamp"]
+    return (sum(site["count"] for site in sites) / truth - 1,
+            any(site["role"] == "leak" and site["count"] > truth / 2 for site in sites))
 
 
 def flood():
-    """10 million blocks of 12 bytes in 20 s, among 200,000 larger ones. RUNS=5 traces of each."""
+    """10 million blocks in 20 s, less those from before the trace. RUNS=5 traces of each kind."""
     for rest in (0, 8):
-        runs = [flood_sites(rest) for _ in range(int(os.environ.get("RUNS", "5")))]
-        millions = sorted(sum(site["count"] for site in sites) / 1e6 for sites in runs)
-        blamed = sum(bool(sites) and max(sites, key=lambda site: site["count"])["role"] == "leak"
-                     for sites in runs)
-        yield (f"{rest} s after the last: {', '.join(f'{count:.2f}' for count in millions)} "
-               f"million; blamed in {blamed} of {len(runs)}")
+        errors, blames = zip(*(flood_once(rest) for _ in range(int(os.environ.get("RUNS", "5")))))
+        yield (f"{rest} s after the last: {', '.join(f'{error:+.1%}' for error in sorted(errors))} "
+               f"off; blamed in {sum(blames)} of {len(blames)}")
 
 
 def back_off():

@@ -406,8 +406,8 @@ static bool find_changed(uint64_t address, uint64_t size, bool seen, struct look
 }
 
 /* For a minute, one in a hundred of a site's blocks is seen, and all keep changing. The process
- * grows as fast as the site allocates, and takes new pages from `new_memory` on. */
-static double rate_of_rewritten(uint64_t new_memory)
+ * grows as fast as the site allocates, and takes new pages from `new_memory` on, of which one is seen `lag` seconds after each block. The heap's ledger is `ahead` of the other by some seconds at the end. */
+static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead)
 {
 	CLEARED(stage) struct stage stage;
 	CLEARED(finding) struct finding finding;
@@ -423,9 +423,10 @@ static double rate_of_rewritten(uint64_t new_memory)
 		ledger_close(stage.ledgers[SOURCE_MALLOC], time + 0.01);
 		ledger_check(stage.ledgers[SOURCE_MALLOC], true, find_changed, &time);
 		allocate(&stage, SOURCE_FAULT,
-			 (struct allocation){ time, new_memory + 100 * i * PAGE, PAGE, .stack = 3,
+			 (struct allocation){ time + lag, new_memory + (uint64_t)(100 * (time + lag)) * PAGE, PAGE, .stack = 3,
 					      .marks = MARK_POOL });
 	}
+	ledger_advance(stage.ledgers[SOURCE_MALLOC], 59 + ahead);
 	stage_ramp(&stage, 59, 10 * MIB, PAGES_RATE);
 	finding = stage_judge(&stage);
 	return rate_of(&finding, ROLE_LEAK, "site2");
@@ -433,8 +434,99 @@ static double rate_of_rewritten(uint64_t new_memory)
 
 Test(blame, blocks_that_keep_changing_are_a_leak_if_they_keep_taking_new_pages)
 {
-	expect_near(rate_of_rewritten(GIB), PAGES_RATE, 0.1);
-	cr_expect_eq(rate_of_rewritten(2 * GIB), 0);
+	expect_near(rate_of_rewritten(GIB, 0, 0), PAGES_RATE, 0.1);
+	expect_near(rate_of_rewritten(GIB, 0.5, 0), PAGES_RATE, 0.1);
+	expect_near(rate_of_rewritten(GIB, 0, 1.5), PAGES_RATE, 0.1);
+	cr_expect_eq(rate_of_rewritten(2 * GIB, 0, 0), 0);
+	/* These pages were in use ten seconds before its blocks came to lie in them. */
+	cr_expect_eq(rate_of_rewritten(GIB + 1000 * PAGE, 0.5, 0), 0);
+}
+
+/* For a minute, a site takes 10,000 blocks of a page each second, and nothing is freed. A burst of
+ * 10 ms each second sees `early` of them in the first 20 s, and `late` after that. The process has
+ * then slowed to `late_work` of its pace. */
+static void run_slowed(struct stage *stage, int early, int late, double late_work)
+{
+	struct ledger *ledger;
+	double done = 0, at_burst_pace = 0;
+	uint64_t address = GIB;
+
+	stage_init(stage);
+	ledger = stage->ledgers[SOURCE_MALLOC];
+	for (int second = 0; second < 60; second++) {
+		int seen = second < 20 ? early : late;
+		double work = second < 20 ? 10000 : 10000 * late_work;
+
+		ledger_open(ledger, second, 0.01);
+		for (int i = 0; i < seen; i++)
+			allocate(stage, SOURCE_MALLOC,
+				 (struct allocation){ second, address += PAGE, PAGE - 8, .stack = 2 });
+		ledger_note_pace(ledger, second, work, 100.0 * seen);
+		ledger_close(ledger, second + 0.01);
+		stage_sample(stage, second, 10 * MIB + done * PAGE);
+		done += work;
+		at_burst_pace += 100.0 * seen;
+	}
+	stage->trace.heap.slowdown = done / at_burst_pace;
+}
+
+static struct finding judge_slowed(int early, int late, double late_work)
+{
+	CLEARED(stage) struct stage stage;
+
+	run_slowed(&stage, early, late, late_work);
+	return stage_judge(&stage);
+}
+
+Test(slowed, a_site_is_blamed_though_nothing_is_freed)
+{
+	CLEARED(finding) struct finding finding = judge_slowed(10, 10, 1);
+
+	expect_near(rate_of(&finding, ROLE_LEAK, "site2"), 10000.0 * PAGE, 0.05);
+}
+
+Test(slowed, a_host_that_gets_busier_does_not_slow_a_site)
+{
+	CLEARED(finding) struct finding busier = judge_slowed(40, 8, 1);
+	CLEARED(finding) struct finding slowing = judge_slowed(40, 4, 0.1);
+
+	expect_near(rate_of(&busier, ROLE_LEAK, "site2"), 10000.0 * PAGE, 0.05);
+	cr_expect_eq(blamed_count(&slowing), 0);
+}
+
+/* The pace that was noted at the start makes the rate too low, so it is fitted to the growth. */
+Test(slowed, a_count_is_not_corrected_twice)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	run_slowed(&stage, 13, 10, 1);
+	ledger_note_pace(stage.ledgers[SOURCE_MALLOC], 0, 100000, 0);
+	finding = stage_judge(&stage);
+	cr_assert_not_null(remarks_find(&finding.sites[0].note, "site_fitted"));
+	expect_near(finding.sites[0].count, 590000, 0.02);
+}
+
+Test(slowed, slight_hints_do_not_hide_a_heavy_site)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+	struct ledger *ledger;
+
+	run_slowed(&stage, 40, 0, 0);
+	ledger = stage.ledgers[SOURCE_MALLOC];
+	stage.options.filter.top = 5;
+	for (uint64_t i = 0; i < 8; i++) {
+		location_t location = (location_t)ORIGIN_UNKNOWN << LOCATION_ADDRESS_BITS | i;
+
+		allocate(&stage, SOURCE_MALLOC,
+			 (struct allocation){ 30, 1 + i, 24, .stack = stacks_intern(stage.session.stacks, &location, 1, true) });
+	}
+	ledger_advance(ledger, 100);
+	finding = stage_judge(&stage);
+	cr_assert_eq(finding.site_count, 5);
+	cr_expect_eq(finding.sites[0].role, ROLE_HINT);
+	expect_near(finding.sites[4].count, 200000, 0.05);
 }
 
 Test(record, an_event_that_no_ledger_takes_is_ignored)

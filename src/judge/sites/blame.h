@@ -34,6 +34,9 @@ struct hearing {
 	struct claim *claims;
 	size_t count;
 	struct cause cause;
+	/* What would bring the heap's estimated bytes to the measured gain, where a slowdown has
+	 * scaled them; otherwise 0. */
+	double bytes_fit;
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -2,12 +2,22 @@
 
 #include "judge/thresholds.h"
 
-static void scale(struct site_evidence *site, double factor)
+static bool is_slowed(const struct site_evidence *site)
 {
+	return site->source == SOURCE_MALLOC && !site->resized && site->estimated;
+}
+
+/* Bytes that were fitted to the gain follow a rate only towards it, or they would be corrected twice. */
+static void scale(const struct hearing *hearing, struct site_evidence *site, double factor)
+{
+	double fit = hearing->bytes_fit, bytes_factor = site->resized ? 1 : factor;
+
+	if (fit > 0 && is_slowed(site))
+		bytes_factor = fmin(fmax(factor, fmin(1, fit)), fmax(1, fit));
 	site->rate *= factor;
 	site->count_rate *= factor;
-	site->bytes *= site->resized ? 1 : factor;
-	site->count *= site->resized ? 1 : factor;
+	site->bytes *= bytes_factor;
+	site->count *= bytes_factor;
 }
 
 /* The part of the growth that is likely to be this site's, whether or not it is blamed. */
@@ -22,11 +32,13 @@ static double likely_rate(const struct site_evidence *site)
 
 /* A slowdown is itself an estimate: it may bring rates up to the measured growth, and bytes up to
  * the measured gain, but never past them. */
-void estimates_scale(struct hearing *hearing, double gain)
+void estimates_scale(struct hearing *hearing, struct trace_evidence *trace, double gain)
 {
-	double slowdown = fmax(1, hearing->trace->heap.slowdown), rate = 0, bytes = 0;
-	double factor, bytes_factor;
+	double slowdown = trace->heap.slowdown, rate = 0, factor, bytes_factor;
+	double bytes = blame_footprint(trace->unlisted.bytes, trace->unlisted.count);
 
+	if (!(slowdown > 1))
+		return;
 	FOR_EACH_CLAIM (claim, hearing) {
 		const struct site_evidence *site = &claim->site;
 
@@ -34,13 +46,12 @@ void estimates_scale(struct hearing *hearing, double gain)
 		if (site->source == SOURCE_MALLOC && !site->merged)
 			bytes += blame_footprint(site->bytes, site->count);
 	}
-	bytes += hearing->trace->unlisted.bytes;
 	factor = rate > 0 ? fmin(slowdown, fmax(1, hearing->growth.rate / rate)) : 1;
 	bytes_factor = fmin(slowdown, fmax(1, gain / fmax(bytes, 1)));
 	FOR_EACH_CLAIM (claim, hearing) {
 		struct site_evidence *site = &claim->site;
 
-		if (site->source != SOURCE_MALLOC || site->resized || !site->estimated)
+		if (!is_slowed(site))
 			continue;
 		site->rate *= factor;
 		site->count_rate *= factor;
@@ -48,6 +59,16 @@ void estimates_scale(struct hearing *hearing, double gain)
 		site->bytes *= bytes_factor;
 		site->count *= bytes_factor;
 	}
+	if (trace->heap.exact)
+		return;
+	hearing->bytes_fit = fmax(gain, 0) / fmax(bytes * bytes_factor, 1);
+	trace->unlisted.rate *= factor;
+	trace->unlisted.bytes *= bytes_factor;
+	trace->unlisted.count *= bytes_factor;
+	/* Sites are held against these, which the same bursts measured. */
+	trace->heap.net_rate *= factor;
+	trace->heap.net_rate_error *= factor;
+	trace->heap.most_count_change *= factor;
 }
 
 /* Go's samples are of its live heap, which may grow while the process does not. */
@@ -81,7 +102,7 @@ static void move(struct hearing *hearing, struct claim *claim, double factor)
 		hearing->cause.rate += (factor - 1) * blame_footprint_rate(&claim->site);
 	if (fabs(factor - 1) > NOTABLE_FIT && claim->role == ROLE_LEAK && !claim->reason)
 		claim->reason = REASON_FITTED;
-	scale(&claim->site, factor);
+	scale(hearing, &claim->site, factor);
 }
 
 static void reconcile(struct hearing *hearing)

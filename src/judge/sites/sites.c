@@ -170,7 +170,7 @@ static bool confirms(const struct hearing *hearing, const struct finding *findin
 int sites_judge(const struct evidence *evidence, const struct growth *growth,
 		struct finding *finding, struct cause *cause)
 {
-	const struct trace_evidence *trace = evidence->trace;
+	struct trace_evidence corrected = *evidence->trace, *trace = &corrected; /* a shallow copy */
 	AUTO(free) struct claim *claims = calloc(trace->site_count + 1, sizeof(*claims));
 	struct hearing hearing = { trace, *growth, claims, trace->site_count };
 	size_t singles = 0, groups = trace->site_count;
@@ -181,7 +181,7 @@ int sites_judge(const struct evidence *evidence, const struct growth *growth,
 		claims[trace->sites[i].merged ? --groups : singles++].site = trace->sites[i];
 	if (evidence->piling) /* the growth is not this process's own */
 		hearing.growth = (struct growth){ .error = growth->error };
-	estimates_scale(&hearing,
+	estimates_scale(&hearing, trace,
 			series_gain_since(evidence->sizes, trace->time - evidence->to_wall -
 								   trace->cost.traced_seconds));
 	hearing.count = singles;

@@ -150,6 +150,7 @@ static void judge_floors(const struct ledger *ledger, const struct history *hist
 
 struct cohort {
 	double rate, error; /* bytes a second */
+	double drag;
 	int watched, steps; /* epochs that had a burst, and that have survivors */
 };
 
@@ -161,7 +162,7 @@ static struct cohort cohort_of(const struct ledger *ledger, const float *born, d
 	double span = ledger->now - ledger->first_open, bytes = 0, exposure = 0, squares = 0;
 	int first = ledger_epoch(ledger, ledger->first_open + from * span);
 	int end = to < 1 ? ledger_epoch(ledger, ledger->first_open + to * span) : EPOCHS;
-	struct cohort cohort = { 0 };
+	struct cohort cohort = { .drag = ledger_drag(ledger, first, end) };
 
 	for (int epoch = first; epoch < end; epoch++) {
 		bytes += born[epoch];
@@ -178,6 +179,20 @@ static struct cohort cohort_of(const struct ledger *ledger, const float *born, d
 		cohort.watched > 1
 			? 2.1 * sqrt(squares * cohort.watched / (cohort.watched - 1)) / exposure
 			: cohort.rate;
+	return cohort;
+}
+
+/* Bursts hold a target back more when its host is busier, which must not look like a site that
+ * slows. The judge allows for the overall slowdown. */
+static struct cohort even_cohort_of(const struct ledger *ledger, const float *born, double from,
+				    double to, double slowdown)
+{
+	struct cohort cohort = cohort_of(ledger, born, from, to);
+
+	if (slowdown > 1) {
+		cohort.rate *= cohort.drag;
+		cohort.error *= cohort.drag;
+	}
 	return cohort;
 }
 
@@ -217,15 +232,16 @@ static bool is_frequent(const struct history *history, const struct cohort *coho
 }
 
 static void judge_survivors(const struct ledger *ledger, const struct history *history,
-			    double coverage, struct site_evidence *site)
+			    double slowdown, struct site_evidence *site)
 {
 	const float *born;
+	double coverage = ledger_coverage(ledger).share / fmax(1, slowdown);
 	double survival = survival_of(ledger, history, coverage, &born, site), bytes = 0;
-	struct cohort early = cohort_of(ledger, born, 0.2, 0.5);
-	struct cohort middle = cohort_of(ledger, born, 0.5, 0.8);
-	struct cohort last = cohort_of(ledger, born, 0.8, 1);
-	struct cohort mature = cohort_of(ledger, born, 0.2, 0.8);
-	struct cohort whole = cohort_of(ledger, born, 0.2, 1);
+	struct cohort early = even_cohort_of(ledger, born, 0.2, 0.5, slowdown);
+	struct cohort middle = even_cohort_of(ledger, born, 0.5, 0.8, slowdown);
+	struct cohort last = even_cohort_of(ledger, born, 0.8, 1, slowdown);
+	struct cohort mature = even_cohort_of(ledger, born, 0.2, 0.8, slowdown);
+	struct cohort whole = even_cohort_of(ledger, born, 0.2, 1, slowdown);
 	double step = site->bytes / site->count;
 	/* The youngest have had little time to be freed, so they may lower the rate but not raise
 	 * it. */
@@ -350,7 +366,7 @@ void history_assess(const struct ledger *ledger, const struct history *history,
 		if (ledger->sample_bytes > 0)
 			site->rate_error = 2 * site->rate / sqrt(history->site.blocks);
 	} else {
-		judge_survivors(ledger, history, coverage.share / fmax(1, rules->slowdown), site);
+		judge_survivors(ledger, history, rules->slowdown, site);
 		if (coverage.exact && site->course == COURSE_GROWING)
 			measure_survivors(ledger, history, site);
 		judge_resizes(ledger, history, site);

@@ -409,6 +409,7 @@ bool ledger_next(const struct ledger *ledger, size_t *cursor, struct outstanding
 	block->size = record->size;
 	block->stack = record->stack;
 	block->latest = record->burst == ledger->burst;
+	block->born = ledger->origin + record->born;
 	block->age = fmax(0, ledger->now - record->born);
 	block->weight = record->weight * ledger_sampling_weight(ledger, record->size);
 	return true;

@@ -62,6 +62,7 @@ struct ledger {
 	 * size. */
 	double net_bytes[EPOCHS], told_bytes[EPOCHS];
 	double net_blocks[EPOCHS]; /* weighted: allocated less freed */
+	double done[EPOCHS], at_burst_pace[EPOCHS]; /* as ledger_note_pace() is told */
 	bool sizes_are_told;
 	uint64_t recycled[RECYCLED_ADDRESSES];
 	uint64_t last_released;
@@ -88,6 +89,8 @@ static inline bool is_candidate(const struct ledger *ledger, const struct block_
 }
 
 double ledger_sampling_weight(const struct ledger *ledger, uint64_t size);
+/* How many times more bursts held the target back in these epochs than they did overall. */
+double ledger_drag(const struct ledger *ledger, int first, int end);
 float site_floor(const struct site_record *site, int epoch);
 
 /* All that is known of one site, or of several added together. */

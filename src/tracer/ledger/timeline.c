@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define MOST_DRAG 3.0 /* more is likelier to be chance, from a few faults */
+
 float site_floor(const struct site_record *site, int epoch)
 {
 	return epoch <= site->epoch ? site->floors[epoch] : (float)site->bytes;
@@ -37,6 +39,8 @@ static void widen(struct ledger *ledger)
 	add_pairs(ledger->net_bytes);
 	add_pairs(ledger->told_bytes);
 	add_pairs(ledger->net_blocks);
+	add_pairs(ledger->done);
+	add_pairs(ledger->at_burst_pace);
 	ledger->width *= 2;
 }
 
@@ -88,6 +92,35 @@ void ledger_note_loss(struct ledger *ledger, double time)
 		return;
 	ledger->burst++;
 	ledger->unbroken_since = ledger->now;
+}
+
+void ledger_note_pace(struct ledger *ledger, double time, double done, double at_burst_pace)
+{
+	int epoch;
+
+	ledger_advance(ledger, time);
+	epoch = ledger_epoch(ledger, time - ledger->origin);
+	ledger->done[epoch] += done;
+	ledger->at_burst_pace[epoch] += at_burst_pace;
+}
+
+/* NAN if it was not measured. */
+static double slowdown_in(const struct ledger *ledger, int first, int end)
+{
+	double done = 0, at_burst_pace = 0;
+
+	for (int epoch = first; epoch < end; epoch++) {
+		done += ledger->done[epoch];
+		at_burst_pace += ledger->at_burst_pace[epoch];
+	}
+	return at_burst_pace > 0 ? done / at_burst_pace : NAN;
+}
+
+double ledger_drag(const struct ledger *ledger, int first, int end)
+{
+	double drag = slowdown_in(ledger, first, end) / slowdown_in(ledger, 0, EPOCHS);
+
+	return isnan(drag) ? 1 : fmin(fmax(drag, 1 / MOST_DRAG), MOST_DRAG);
 }
 
 struct coverage ledger_coverage(const struct ledger *ledger)
