@@ -146,7 +146,7 @@ static int open_vdso(struct modules *modules, struct module **module)
 
 /* map_files needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. A path does without, but may have come
  * to name another file. */
-static int find_file(pid_t thread, const struct mapping *mapping, int root, const char *path)
+static int find_handle(pid_t thread, const struct mapping *mapping, int root, const char *path)
 {
 	int result = file_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
 			       mapping->start, mapping->end);
@@ -161,45 +161,67 @@ static int find_file(pid_t thread, const struct mapping *mapping, int root, cons
 	return TAKE_FD(handle);
 }
 
-int mapping_open(pid_t thread, const struct mapping *mapping)
-{
-	AUTO(free) char *path = root_inner_path(thread, mapping->path);
-	AUTO(close) int root = root_open(thread);
-	AUTO(close) int handle = path ? find_file(thread, mapping, root, path) : -ENOMEM;
+/* A mapping's file, as its process sees it. */
+struct mapped_file {
+	char *path;
+	int root;
+	int handle; /* or a negative errno */
+};
 
-	return handle < 0 ? handle : root_open_handle(handle);
+static void mapped_file_clear(struct mapped_file *file)
+{
+	AUTO(close) int root = file->root, handle = file->handle;
+
+	free(file->path);
 }
 
-int modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping,
-		 struct module **module)
+static struct mapped_file find_file(pid_t thread, const struct mapping *mapping)
 {
-	AUTO(free) char *path = root_inner_path(thread, mapping->path);
-	AUTO(close) int root = root_open(thread), handle = -1;
+	struct mapped_file file = { root_inner_path(thread, mapping->path), root_open(thread) };
+
+	file.handle = file.path ? find_handle(thread, mapping, file.root, file.path) : -ENOMEM;
+	return file;
+}
+
+int mapping_open(pid_t thread, const struct mapping *mapping)
+{
+	CLEARED(mapped_file) struct mapped_file file = find_file(thread, mapping);
+
+	return file.handle < 0 ? file.handle : root_open_handle(file.handle);
+}
+
+static int open_file(struct modules *modules, pid_t thread, const struct mapping *mapping,
+		     struct module **module)
+{
+	CLEARED(mapped_file) struct mapped_file file = find_file(thread, mapping);
 	struct object *object;
 	struct stat status;
 	uint64_t key;
 	int result;
 
-	if (mapping->inode == 0)
-		return open_vdso(modules, module);
-	handle = path ? find_file(thread, mapping, root, path) : -ENOMEM;
-	if (handle < 0)
-		return handle;
-	if (fstat(handle, &status) < 0)
+	if (file.handle < 0)
+		return file.handle;
+	if (fstat(file.handle, &status) < 0)
 		return -errno;
 	/* A file that is held open keeps its inode number. */
 	key = hash_bytes(hash_word(status.st_dev), &status.st_ino, sizeof(status.st_ino));
 	if (find_module(modules, key, module))
 		return 0;
-	result = root_open_handle(handle);
+	result = root_open_handle(file.handle);
 	if (result >= 0)
 		result = object_open(result, &object);
-	result = result ?: add_module(modules, key, object, path, module);
+	result = result ?: add_module(modules, key, object, file.path, module);
 	if (result < 0)
 		return result;
-	debug_find(&(*module)->debug, object, root, path);
+	debug_find(&(*module)->debug, object, file.root, file.path);
 	object_release_pages(object);
 	return 0;
+}
+
+int modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping,
+		 struct module **module)
+{
+	return mapping->inode == 0 ? open_vdso(modules, module) : open_file(modules, thread, mapping, module);
 }
 
 location_t module_location(const struct module *module, uint64_t address)
