@@ -22,7 +22,7 @@ struct runtime {
 	struct process process;
 	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
-	uint64_t files_hash;	  /* of the mappings that are read from their files where need be */
+	uint64_t files_hash;	  /* the image's, when the files that it may read were last opened */
 	struct image *scan_image; /* refreshing the caller's would hide changes of code from it */
 };
 
@@ -41,12 +41,9 @@ static void follow_files(struct runtime *runtime)
 	const struct process *process = &runtime->process;
 	size_t count;
 	const struct mapping *mappings = image_mappings(process->image, &count);
-	uint64_t hash = 0;
+	uint64_t hash = image_files_hash(process->image);
 
-	for (size_t i = 0; runtime->count > 0 && i < count; i++)
-		if (mappings[i].inode != 0 && is_read(runtime, &mappings[i]))
-			hash = hash_word(hash_word(hash + mappings[i].start) + mappings[i].end);
-	if (hash == TAKE_AND_SET(runtime->files_hash, hash))
+	if (runtime->count == 0 || hash == TAKE_AND_SET(runtime->files_hash, hash))
 		return;
 	memory_drop_files(process->memory);
 	for (size_t i = 0; i < count; i++) {

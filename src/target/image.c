@@ -19,7 +19,7 @@ struct image {
 	pid_t pid;
 	struct maps maps;
 	struct module *executable;
-	uint64_t next_refresh;
+	uint64_t next_refresh, files_hash;
 	struct remarks unreadable;
 	struct perf_map *perf_map; /* made on the first sign of a JIT compiler */
 	uint64_t perf_map_origin;
@@ -160,6 +160,16 @@ static bool has_other_code(const struct maps *these, const struct maps *those)
 	return false;
 }
 
+static uint64_t hash_files(const struct maps *maps)
+{
+	uint64_t hash = 0;
+
+	for (const struct mapping *one = maps->items; one < maps->items + maps->count; one++)
+		if (one->inode != 0)
+			hash = hash_word(hash_word(hash_word(hash + one->start) + one->end) + one->inode) + (uintptr_t)one->module;
+	return hash;
+}
+
 static struct module *find_executable(const struct image *image, pid_t thread)
 {
 	AUTO(close) int handle = file_open(O_PATH, "/proc/%d/exe", thread);
@@ -250,6 +260,7 @@ int image_refresh(struct image *image)
 		 (has_other_code(&image->maps, &maps) ? IMAGE_CODE_REMOVED : 0);
 	maps_clear(&image->maps);
 	image->maps = maps;
+	image->files_hash = hash_files(&maps);
 	if (result != 0)
 		image->executable = find_executable(image, thread);
 	if (image->perf_map)
@@ -290,6 +301,11 @@ const struct mapping *image_mappings(const struct image *image, size_t *count)
 {
 	*count = image->maps.count;
 	return image->maps.items;
+}
+
+uint64_t image_files_hash(const struct image *image)
+{
+	return image->files_hash;
 }
 
 const struct mapping *image_mapping_at(const struct image *image, uint64_t address)

@@ -19,6 +19,7 @@ DEFINE_CLEANUP(struct image *, image_free)
 int image_refresh(struct image *image);
 /* Sorted by address; they last until the next refresh. */
 const struct mapping *image_mappings(const struct image *image, size_t *count);
+uint64_t image_files_hash(const struct image *image); /* changes when the mappings of files do */
 const struct mapping *image_mapping_at(const struct image *image, uint64_t address);
 struct module *image_executable(const struct image *image);
 /* Adds what could not be read, and what would help: unreadable files, limits, no perf map. */

@@ -4,8 +4,10 @@
 #include "lang/language.h"
 #include "runtimes.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static double uniform(uint64_t *seed)
 {
@@ -152,6 +154,24 @@ Test(runtime, changes_nothing_for_a_native_program)
 	cr_expect_arr_eq(woven, native, sizeof(woven));
 	runtime_sample(runtime, 0);
 	cr_expect(runtime_add_evidence(runtime, &evidence) == 0 && !evidence.runtime);
+}
+
+Test(runtime, an_image_tells_when_mappings_of_files_change_and_no_others)
+{
+	AUTO(modules_free) struct modules *modules = NULL;
+	AUTO(image_free) struct image *image = NULL;
+	AUTO(close) int fd = file_open(O_RDONLY, "/proc/self/exe");
+	uint64_t before;
+
+	cr_assert(modules_new(&modules) == 0 && image_new(modules, getpid(), &image) == 0);
+	cr_assert_geq(image_refresh(image), 0); /* opening the modules has mapped them here */
+	before = image_files_hash(image);
+	cr_assert_neq(mmap(NULL, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MAP_FAILED);
+	cr_assert_geq(image_refresh(image), 0);
+	cr_expect_eq(image_files_hash(image), before);
+	cr_assert_neq(mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0), MAP_FAILED);
+	cr_assert_geq(image_refresh(image), 0);
+	cr_expect_neq(image_files_hash(image), before);
 }
 
 /* Blocks of 1,000 B, allocated from `oldest` seconds ago. Lower case names are generated code. */
