@@ -122,6 +122,16 @@ Test(java_heap, compact_headers)
 		START("idle", "-XX:+UnlockExperimentalVMOptions", "-XX:+UseCompactObjectHeaders"));
 }
 
+Test(java_heap, native_code_holds_by_global_and_local_references)
+{
+	AUTO(free) char *option = text_format("-Djava.library.path=%s", TARGET(""));
+	struct child target = START("native", "-XX:+UseSerialGC", option);
+	CLEARED(finding) struct finding finding = heap_finding(&target);
+
+	expect_holder(&finding, "(JNI global references)", "JavaHeap$Global", ITEMS);
+	expect_holder(&finding, "thread bridge: (JNI local references)", "JavaHeap$Local", ITEMS);
+}
+
 /* As a shortage of memory does. The archive is a copy, since pages that others map would stay. */
 Test(java_heap, is_read_after_the_kernel_has_dropped_its_class_archive)
 {

@@ -7,7 +7,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.zip.Deflater;
 
 /** Holds a known number of objects in each way that Java can, and then is "idle", "busy" making
- * garbage, or "deflating" with no end to its Deflaters. */
+ * garbage, or "deflating" with no end to its Deflaters. With "native", JNI holds some too. */
 public class JavaHeap {
     static final int COUNT = 1000;
 
@@ -19,6 +19,8 @@ public class JavaHeap {
     static class Audit extends Item {}
     static class Job extends Item {}
     static class Weak extends Item {}
+    static class Global extends Item {}
+    static class Local extends Item {}
     static class Link extends Item { Link previous; }
     static class Worker { final ArrayDeque<Job> backlog = new ArrayDeque<>(); }
     static class Registry { final List<ByteBuffer> buffers = new LinkedList<>(); }
@@ -59,6 +61,29 @@ public class JavaHeap {
             deploy(JavaHeap.class.getProtectionDomain().getCodeSource().getLocation());
     }
 
+    static native void keepGlobally(Object object);
+    static native void keepLocally(Object[] box);
+
+    static void handToNativeCode(Object[] box) {
+        Local[] locals = new Local[COUNT];
+
+        System.loadLibrary("java_native");
+        for (int i = 0; i < COUNT; i++) {
+            keepGlobally(new Global());
+            locals[i] = new Local();
+        }
+        box[0] = locals;
+    }
+
+    static void fillNatively() throws Exception {
+        Object[] box = new Object[1];
+
+        handToNativeCode(box);
+        new Thread(() -> keepLocally(box), "bridge").start();
+        while (box[0] != null)
+            Thread.sleep(10);
+    }
+
     static void compressReply() {
         deflaters.add(new Deflater());
     }
@@ -73,6 +98,8 @@ public class JavaHeap {
 
         Thread.currentThread().setName("worker-17 for hunter2");
         fill(worker);
+        if (arguments[0].equals("native"))
+            fillNatively();
         System.gc();
         System.out.println("ready");
         for (int beat = 0; beat < 30_000; beat++) {

@@ -22,3 +22,9 @@ $(GO_HOLDERS): $(BUILD)/tests/targets/go_holders_%: $(wildcard tests/targets/go_
 
 $(BUILD)/tests/targets/%.class: tests/targets/%.java
 	javac --release 11 -d $(@D) $<
+
+$(BUILD)/tests/targets/JavaHeap.class: | $(BUILD)/tests/targets/libjava_native.so
+
+$(BUILD)/tests/targets/libjava_native.so: tests/targets/java_native/library.c
+	@mkdir -p $(@D)
+	$(CC) $(TARGET_CFLAGS) -shared -fPIC -o $@ $<
