@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define FINAL_GRACE 20.0 /* for an investigation's last report, before it is killed */
@@ -256,14 +257,17 @@ static void feed_watchdog(struct manager *manager)
 /* As a container's first process, the daemon is handed orphans as well. */
 static void reap(struct manager *manager)
 {
+	struct rusage usage;
 	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
 		struct investigation *running = manager->schedule.inquiry.running;
+		double cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+				     (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 
 		if (running && pid == investigation_pid(running))
 			investigation_reaped(running, status);
-		else if (!heaps_reaped(&manager->schedule.heaps, pid, status))
+		else if (!heaps_reaped(&manager->schedule.heaps, pid, status, cpu_seconds))
 			alarm_reaped(&manager->alarms, pid, status);
 	}
 }

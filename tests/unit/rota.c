@@ -16,6 +16,7 @@
 static struct heap {
 	struct place place;
 	double cost, cost_growth; /* of a census, and what each second adds to it */
+	double signals_cost;
 	double verdict_at;
 	unsigned samples, tries;
 	bool fails, is_partial;
@@ -30,6 +31,7 @@ static struct heap *add(enum concern concern, double cost)
 	struct heap *heap = &heaps[rota.count];
 
 	heap->cost = cost;
+	heap->signals_cost = SIGNALS_COST;
 	place_set_concern(&heap->place, concern, now);
 	places[rota.count++] = &heap->place;
 	return heap;
@@ -42,7 +44,7 @@ static void run(struct heap *heap, enum errand errand)
 	const struct errand_result result = {
 		errand,
 		place->has_reader ? 0 : SETUP_COST,
-		counts ? heap->cost + heap->cost_growth * (now - START) : SIGNALS_COST,
+		counts ? heap->cost + heap->cost_growth * (now - START) : heap->signals_cost,
 		.failed = counts && heap->fails,
 		.has_signals = true,
 		.walkable = true,
@@ -167,15 +169,50 @@ Test(rota, only_open_readers_are_asked_while_another_is_busy)
 	cr_expect_eq(rota_next(&rota, true, now, &place), ERRAND_NONE);
 }
 
-Test(rota, processes_that_come_and_go_cannot_outrun_their_debts)
+static void come_and_go(enum concern concern)
 {
 	for (int life = 0; life < 1000; life++) {
-		struct heap *heap = add(CONCERN_UNKNOWN, 3);
+		struct heap *heap = add(concern, 3);
 
 		pass(60);
-		rota_leave(&rota, &heap->place);
+		rota_leave(&rota, heap->place.debt);
 		*heap = (struct heap){ 0 };
 		rota.count = 0;
 	}
+}
+
+Test(rota, processes_that_come_and_go_cannot_outrun_their_debts)
+{
+	come_and_go(CONCERN_UNKNOWN);
 	cr_expect_leq(spent, BUDGET * (now - START) + 6);
+}
+
+Test(rota, nor_can_those_that_keep_dying_at_their_limit)
+{
+	come_and_go(CONCERN_NEAR);
+	cr_expect_leq(spent, BUDGET * (now - START) + 8, "%.2f%%", 100 * spent / (now - START));
+}
+
+Test(rota, costly_signals_keep_to_the_budget_and_leave_room_for_censuses)
+{
+	for (int i = 0; i < 24; i++)
+		add(CONCERN_RISING, 0.1)->signals_cost = 0.01;
+	pass(6 * HOUR);
+	cr_expect_leq(spent, BUDGET * 6 * HOUR + 2 + 24 * 0.1, "%.2f%%", 100 * spent / (6 * HOUR));
+	for (int i = 0; i < 24; i++)
+		cr_expect_geq(heaps[i].place.censuses, 24, "%u", heaps[i].place.censuses);
+}
+
+/* What is ahead of the budget is the newcomers' credit, and each heap's last census or two. */
+Test(rota, sixteen_that_rise_borrow_a_fixed_sum_and_then_keep_to_the_budget)
+{
+	double early;
+
+	for (int i = 0; i < 16; i++)
+		add(CONCERN_RISING, 0.04 + 0.025 * i);
+	pass(1.3 * MIN_SPAN);
+	early = spent;
+	cr_expect_leq(early, BUDGET * 1.3 * MIN_SPAN + 2 + 2 * 16 * 0.23);
+	pass(6 * HOUR);
+	cr_expect_leq(spent - early, 1.01 * BUDGET * 6 * HOUR);
 }

@@ -9,6 +9,17 @@
  * this share of the budget pays for. */
 #define RENEWAL_SHARE 0.02
 
+void member_close_reader(struct member *member)
+{
+	pid_t pid = member->link ? link_pid(member->link) : 0;
+	double *charged = pid ? table_insert(&member->heaps->closed, (uint64_t)pid) : NULL;
+
+	if (charged)
+		*charged = link_charged_seconds(member->link);
+	link_free(TAKE(member->link));
+	member->place.has_reader = false;
+}
+
 static bool is_idle(const struct member *member)
 {
 	return member->link && link_errand(member->link) == ERRAND_NONE;

@@ -27,11 +27,6 @@ static inline struct member *member_at(const struct heaps *heaps, size_t index)
 	return (struct member *)heaps->rota.places[index];
 }
 
-static inline void member_close_reader(struct member *member)
-{
-	link_free(TAKE(member->link));
-	member->place.has_reader = false;
-}
-
+void member_close_reader(struct member *member);
 void errands_run(struct heaps *heaps); /* starts those that are due; each answer starts more */
 void errands_make_room(struct heaps *heaps); /* for a trace that has begun or grown */

@@ -23,7 +23,7 @@ static void dismiss(struct heaps *heaps, size_t index)
 	struct member *member = member_at(heaps, index);
 
 	member_close_reader(member);
-	rota_leave(&heaps->rota, &member->place);
+	rota_leave(&heaps->rota, member->place.debt);
 	table_remove(&heaps->members, member->entry.key);
 	heaps->rota.places[index] = heaps->rota.places[--heaps->rota.count];
 	free(member);
@@ -159,6 +159,7 @@ void heaps_review(struct heaps *heaps)
 	if (heaps->paid_at == 0) {
 		table_init(&heaps->members, sizeof(struct member *), (size_t)4 * MOST_MEMBERS);
 		table_init(&heaps->natives, 1, MOST_NATIVES);
+		table_init(&heaps->closed, sizeof(double), SIZE_MAX);
 	}
 	heaps->rota.budget = settings->budget;
 	heaps->rota.interval = settings->interval;
@@ -177,14 +178,30 @@ void heaps_stop(struct heaps *heaps)
 	free(TAKE(heaps->rota.places));
 	table_clear(&heaps->members);
 	table_clear(&heaps->natives);
+	table_clear(&heaps->closed);
 }
 
-bool heaps_reaped(struct heaps *heaps, pid_t pid, int status)
+/* A reader that was closed has yet to be charged for its exit, and for any errand that it was on. */
+bool heaps_reaped(struct heaps *heaps, pid_t pid, int status, double cpu_seconds)
 {
-	for (size_t i = 0; i < heaps->rota.count; i++)
-		if (member_at(heaps, i)->link &&
-		    link_reaped(member_at(heaps, i)->link, pid, status))
+	const double *charged = heaps->closed.count ? table_find(&heaps->closed, (uint64_t)pid) : NULL;
+
+	if (charged) {
+		double rest = fmax(0, cpu_seconds - *charged);
+
+		heaps->cpu_seconds += rest;
+		rota_leave(&heaps->rota, rest);
+		table_remove(&heaps->closed, (uint64_t)pid);
+		return true;
+	}
+	for (size_t i = 0; i < heaps->rota.count; i++) {
+		struct link *link = member_at(heaps, i)->link;
+
+		if (link && link_pid(link) == pid) {
+			link_reaped(link, status, cpu_seconds);
 			return true;
+		}
+	}
 	return false;
 }
 

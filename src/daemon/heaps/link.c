@@ -188,12 +188,20 @@ uint64_t link_memory(const struct link *link)
 	return link->memory;
 }
 
-bool link_reaped(struct link *link, pid_t pid, int status)
+pid_t link_pid(const struct link *link)
 {
-	if (pid != link->worker.pid)
-		return false;
+	return link->worker.pid;
+}
+
+double link_charged_seconds(const struct link *link)
+{
+	return link->charged_seconds;
+}
+
+void link_reaped(struct link *link, int status, double cpu_seconds)
+{
+	link->cpu_seconds = fmax(link->cpu_seconds, cpu_seconds);
 	link->worker.pid = 0;
 	link->status = status;
 	link->memory = 0;
-	return true;
 }

@@ -3,10 +3,12 @@
 #include <math.h>
 
 #define NEWCOMERS_CREDIT 200.0 /* seconds of the budget: a dozen ordinary services at once */
+#define URGENT_CREDIT 2.0 /* times that, for one that is near its limit */
 #define NEWCOMERS_SHARE 0.25   /* of the budget, while they have to wait */
-#define LARGEST_NEWCOMER 0.125 /* of that credit; the rest of its cost is its own debt */
+#define LARGEST_NEWCOMER 0.125 /* of their credit; the rest of its cost is its own debt */
 #define EARLY_CENSUSES 3       /* with one more at min_span, the fewest that can give a verdict */
 #define EARLY_WEIGHT 4.0
+#define MOST_SIGNALS_SHARE 0.4 /* of the budget, for all open readers together */
 #define RAREST_SPANS 6.0
 #define FIRST_RETRY_SPANS (1.0 / 32)
 
@@ -83,10 +85,22 @@ static double census_spacing(const struct rota *rota, const struct place *place,
 	return fmax(place->partial ? RAREST_SPANS * rota->min_span : spacing, rota->interval);
 }
 
-static double signals_spacing(const struct rota *rota, const struct place *place)
+/* What each heap's signals take their share of. Open readers give theirs whatever they owe, so their
+ * shares must not add up to the whole budget. */
+static double signals_budget(const struct rota *rota)
+{
+	double shares = 0;
+
+	for (size_t i = 0; i < rota->count; i++)
+		if (rota->places[i]->has_reader)
+			shares += paces[rota->places[i]->concern].signals_share;
+	return rota->budget / fmax(1, shares / MOST_SIGNALS_SHARE);
+}
+
+static double signals_spacing(const struct rota *rota, const struct place *place, double budget)
 {
 	return fmax(rota->interval, (place->signals_cost + setup_left(place)) /
-					    (paces[place->concern].signals_share * rota->budget));
+					    (paces[place->concern].signals_share * budget));
 }
 
 static double verdict_time(const struct rota *rota, const struct place *place)
@@ -111,12 +125,12 @@ static double census_due(const struct rota *rota, const struct place *place, dou
 	return due;
 }
 
-static double signals_due(const struct rota *rota, const struct place *place)
+static double signals_due(const struct rota *rota, const struct place *place, double budget)
 {
 	if (!place->seen)
 		return place->concern_since;
 	return place->has_signals
-		       ? place->sampled_at + signals_spacing(rota, place) - rota->interval / 2
+		       ? place->sampled_at + signals_spacing(rota, place, budget) - rota->interval / 2
 		       : INFINITY;
 }
 
@@ -136,15 +150,16 @@ static bool awaits_verdict(const struct rota *rota, const struct place *place, d
 
 static bool can_afford(const struct rota *rota, const struct place *place, enum errand errand)
 {
+	double credit = NEWCOMERS_CREDIT * (place->concern == CONCERN_NEAR ? URGENT_CREDIT : 1);
+
 	/* Its signals may have added a trifle since the debts were last paid. */
 	if (place->debt > place->signals_cost)
 		return false;
-	return !is_newcomer(place, errand) || place->concern == CONCERN_NEAR ||
-	       rota->newcomers_debt < NEWCOMERS_CREDIT * rota->budget;
+	return !is_newcomer(place, errand) || rota->newcomers_debt < credit * rota->budget;
 }
 
 static enum errand errand_of(const struct rota *rota, const struct place *place, bool busy,
-			     double now, double *due)
+			     double now, double for_signals, double *due)
 {
 	if (place->away)
 		return ERRAND_NONE;
@@ -153,7 +168,7 @@ static enum errand errand_of(const struct rota *rota, const struct place *place,
 	if (!busy && *due <= now &&
 	    (can_afford(rota, place, ERRAND_CENSUS) || awaits_verdict(rota, place, now)))
 		return ERRAND_CENSUS;
-	*due = signals_due(rota, place);
+	*due = signals_due(rota, place, for_signals);
 	if (*due <= now &&
 	    (place->has_reader || (!busy && can_afford(rota, place, ERRAND_SIGNALS))))
 		return ERRAND_SIGNALS;
@@ -171,11 +186,11 @@ static double rank_of(const struct rota *rota, const struct place *place, double
 enum errand rota_next(const struct rota *rota, bool busy, double now, struct place **place)
 {
 	enum errand chosen = ERRAND_NONE;
-	double best = INFINITY;
+	double best = INFINITY, for_signals = signals_budget(rota);
 
 	for (size_t i = 0; i < rota->count; i++) {
 		double due;
-		enum errand errand = errand_of(rota, rota->places[i], busy, now, &due);
+		enum errand errand = errand_of(rota, rota->places[i], busy, now, for_signals, &due);
 
 		if (errand == ERRAND_NONE || rank_of(rota, rota->places[i], due) >= best)
 			continue;
@@ -224,14 +239,14 @@ void rota_done(struct rota *rota, struct place *place, const struct errand_resul
 	place->partial = result->partial;
 }
 
-void rota_leave(struct rota *rota, const struct place *place)
+void rota_leave(struct rota *rota, double debt)
 {
-	rota->newcomers_debt += place->debt;
+	rota->newcomers_debt += debt;
 }
 
 double rota_trace_budget(const struct rota *rota, double now)
 {
-	double needed = 0;
+	double needed = 0, for_signals = signals_budget(rota);
 
 	for (size_t i = 0; i < rota->count; i++) {
 		const struct place *place = rota->places[i];
@@ -241,7 +256,7 @@ double rota_trace_budget(const struct rota *rota, double now)
 				  census_spacing(rota, place, now);
 		if (place->has_signals)
 			needed += (place->signals_cost + setup_left(place)) /
-				  signals_spacing(rota, place);
+				  signals_spacing(rota, place, for_signals);
 	}
 	return fmax(rota->budget - needed, rota->budget / 2);
 }

@@ -55,6 +55,6 @@ void rota_pay(struct rota *rota, double seconds);
 enum errand rota_next(const struct rota *rota, bool busy, double now, struct place **place);
 void rota_done(struct rota *rota, struct place *place, const struct errand_result *result,
 	       double now);
-void rota_leave(struct rota *rota, const struct place *place); /* its debt stays behind */
+void rota_leave(struct rota *rota, double debt); /* what a place or its reader owes stays behind */
 /* The share of a core that a trace may have: what heaps do not need, and at least half. */
 double rota_trace_budget(const struct rota *rota, double now);
