@@ -70,6 +70,7 @@ void record_restore(struct record *record, struct finding *stored)
 		"not_probed_without_room",
 		"investigation_failed",
 		"heap_look_failed",
+		"heap_not_read",
 		"no_census",
 		"heap_outgrown",
 	};
@@ -286,6 +287,8 @@ void records_summarise(const struct records *records, struct report *report)
 				   .incomplete = records->troubles.count > 0 };
 	surveyor_notes(records->surveyor, &report->notes);
 	records_may_probe(records, &report->notes);
+	if (records->unread_heaps > 0)
+		REMARK(&report->notes, "heaps_not_read", records->unread_heaps, MOST_QUIET_HEAPS);
 	remarks_add_all(&report->notes, &records->troubles);
 }
 

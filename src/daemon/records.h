@@ -11,6 +11,8 @@
 #include "output/phrase.h"
 #include "survey/surveyor.h"
 
+#define MOST_QUIET_HEAPS 256 /* the censuses of each are kept in memory */
+
 /* What is known of a subject that has been a suspect. */
 struct dossier {
 	struct turns turns;
@@ -48,6 +50,7 @@ struct records {
 	struct table table;	 /* of struct record */
 	uint64_t surveys, living, undecided, departures, oom_kills;
 	uint64_t lost_events, table_overflows; /* of all investigations */
+	uint64_t unread_heaps; /* processes that may have one, and have had no look */
 	unsigned steady_told;		       /* in this survey */
 	double surveyed_at;
 	struct error cannot_probe; /* the kernel's refusal; or empty */

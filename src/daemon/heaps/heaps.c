@@ -6,8 +6,8 @@
 
 #define LEAST_BYTES (6 * MIB)	   /* an interpreter that has only started is about this large */
 #define LEAST_AGE_SPANS (1.0 / 32) /* most processes have ended by then */
-#define MOST_MEMBERS 256
 #define MOST_STRANGERS 16 /* members that await their first look */
+#define LONGEST_WAIT_SPANS 0.5 /* for that look: it is missed before a size can be called stable */
 #define PATIENT_SPANS 1.2
 #define CENSUSES_BEFORE_PROBES 2
 
@@ -64,16 +64,56 @@ static enum concern concern_for(const struct monitor_entry *entry, const struct 
 									 : CONCERN_UNKNOWN;
 }
 
+/* Who is in the rota. */
+struct roll {
+	size_t strangers;
+	struct table programs;
+};
+
+static void roll_clear(struct roll *roll)
+{
+	table_clear(&roll->programs);
+}
+
+static void roll_add(struct roll *roll, const struct place *place, uint64_t program)
+{
+	roll->strangers += !place->seen && place->failures == 0;
+	table_insert(&roll->programs, program);
+}
+
+/* A full rota still takes the first process of a program, whose look may clear all the others. */
+static bool has_room(const struct heaps *heaps, const struct roll *roll, uint64_t program)
+{
+	return heaps->rota.count < (size_t)(table_find(&roll->programs, program) ? 1 : 2) * MOST_QUIET_HEAPS;
+}
+
+static bool may_be_managed(const struct heaps *heaps, const struct heap_brief *brief)
+{
+	return brief->age >= LEAST_AGE_SPANS * heaps->rota.min_span &&
+	       !table_find(&heaps->natives, brief->program);
+}
+
 /* A program may load a runtime in one process and not in another, or long after it starts, so a
  * suspect gets a look of its own. */
-static bool deserves_look(const struct heaps *heaps, const struct monitor_entry *entry,
-			  const struct heap_brief *brief, size_t strangers)
+static bool deserves_look(const struct heaps *heaps, const struct roll *roll,
+			  const struct monitor_entry *entry, const struct heap_brief *brief)
 {
 	if (entry->suspect)
-		return strangers < (size_t)2 * MOST_STRANGERS;
-	return heaps->rota.count < MOST_MEMBERS && strangers < MOST_STRANGERS &&
-	       brief->age >= LEAST_AGE_SPANS * heaps->rota.min_span &&
-	       !table_find(&heaps->natives, brief->program);
+		return roll->strangers < (size_t)2 * MOST_STRANGERS;
+	return has_room(heaps, roll, brief->program) && roll->strangers < MOST_STRANGERS &&
+	       may_be_managed(heaps, brief);
+}
+
+/* For want of room, or of the budget for so many first looks. `member` may be NULL. */
+static bool is_missed(const struct heaps *heaps, const struct roll *roll,
+		      const struct member *member, const struct heap_brief *brief)
+{
+	double waited = fmin(brief->age, heaps->inquiry->records->surveyed_at - heaps->began_at);
+
+	if (!may_be_managed(heaps, brief) || (member && (member->place.seen || member->place.failures > 0)))
+		return false;
+	return waited >= LONGEST_WAIT_SPANS * heaps->rota.min_span ||
+	       (!member && !has_room(heaps, roll, brief->program));
 }
 
 static void update(struct member *member, const struct monitor_entry *entry,
@@ -101,12 +141,15 @@ static bool stays(const struct heaps *heaps, const struct member *member)
 
 static void call_roll(struct heaps *heaps)
 {
-	const struct monitor *monitor = heaps->inquiry->records->monitor;
+	struct records *records = heaps->inquiry->records;
+	struct monitor *monitor = records->monitor;
+	CLEARED(roll) struct roll roll = { 0 };
 	const struct monitor_entry *entries;
-	size_t count, strangers = 0;
+	size_t count;
 
+	table_init(&roll.programs, 1, SIZE_MAX);
 	for (size_t i = 0; i < heaps->rota.count; i++)
-		strangers += !heaps->rota.places[i]->seen && heaps->rota.places[i]->failures == 0;
+		roll_add(&roll, heaps->rota.places[i], member_at(heaps, i)->program);
 	monitor_entries(monitor, &entries, &count);
 	for (const struct monitor_entry *entry = entries; entry < entries + count; entry++) {
 		struct member *member = member_of(heaps, entry->key);
@@ -116,12 +159,15 @@ static void call_roll(struct heaps *heaps)
 		    (!member && !entry->suspect && entry->bytes < LEAST_BYTES))
 			continue;
 		brief = monitor_heap_brief(monitor, entry->key);
-		if (!member && deserves_look(heaps, entry, &brief, strangers)) {
-			member = admit(heaps, entry->key, &brief);
-			strangers++;
-		}
+		if (!member && deserves_look(heaps, &roll, entry, &brief) &&
+		    (member = admit(heaps, entry->key, &brief)))
+			roll_add(&roll, &member->place, brief.program);
 		if (member)
 			update(member, entry, &brief);
+		if (!is_missed(heaps, &roll, member, &brief))
+			continue;
+		monitor_miss_heap(monitor, entry->key);
+		records->unread_heaps++;
 	}
 	for (size_t i = heaps->rota.count; i-- > 0;)
 		if (!stays(heaps, member_at(heaps, i)))
@@ -149,18 +195,22 @@ static void dismiss_all(struct heaps *heaps)
 
 void heaps_review(struct heaps *heaps)
 {
-	const struct records *records = heaps->inquiry->records;
+	struct records *records = heaps->inquiry->records;
 	const struct settings *settings = records->settings;
 
+	records->unread_heaps = 0;
 	if (heaps->stopped || settings->mode != MODE_SCAN || records->consent->paused) {
 		dismiss_all(heaps);
+		heaps->began_at = 0;
 		return;
 	}
 	if (heaps->paid_at == 0) {
-		table_init(&heaps->members, sizeof(struct member *), (size_t)4 * MOST_MEMBERS);
+		table_init(&heaps->members, sizeof(struct member *), (size_t)4 * MOST_QUIET_HEAPS);
 		table_init(&heaps->natives, 1, MOST_NATIVES);
 		table_init(&heaps->closed, sizeof(double), SIZE_MAX);
 	}
+	if (heaps->began_at == 0)
+		heaps->began_at = records->surveyed_at;
 	heaps->rota.budget = settings->budget;
 	heaps->rota.interval = settings->interval;
 	heaps->rota.min_span = settings->min_span;

@@ -212,6 +212,8 @@ int monitor_finding(const struct monitor *monitor, uint64_t key, struct finding 
 		describe_process(writer, watched);
 	if (watched->managed)
 		keep(writer, managed_describe(monitor, watched, finding));
+	if (watched->heap_is_unread)
+		keep(writer, REMARK(&finding->blind_spots, "heap_not_read"));
 	if (isfinite(ruling.seconds_to_limit) && !finding->heap.meets_limit &&
 	    is->limit_growth > FASTER_FACTOR * is->entry.bytes_per_second)
 		NOTE("limit_is_shared", is->limit_growth);

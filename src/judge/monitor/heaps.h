@@ -18,6 +18,9 @@ struct heap_look {
 };
 
 void monitor_hear_heap(struct monitor *monitor, uint64_t key, struct heap_look *look);
+/* It may have a managed heap that no look has been made at, so a level size does not clear it. This
+ * holds for the next round only. */
+void monitor_miss_heap(struct monitor *monitor, uint64_t key);
 
 /* For whoever decides when to look. */
 struct heap_brief {

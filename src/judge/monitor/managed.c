@@ -118,6 +118,14 @@ void monitor_hear_heap(struct monitor *monitor, uint64_t key, struct heap_look *
 		add_census(process, look->census, look->time);
 }
 
+void monitor_miss_heap(struct monitor *monitor, uint64_t key)
+{
+	struct watched *process = roster_find(monitor, key);
+
+	if (process)
+		process->heap_missed = true;
+}
+
 static struct evidence evidence_of(const struct monitor *monitor, const struct watched *process)
 {
 	struct evidence evidence = { &process->subject, monitor->min_span,
@@ -236,21 +244,31 @@ static void forget_stale(const struct monitor *monitor, const struct watched *pr
 			drop_census(managed, managed->record.census_count - 1);
 }
 
+static int judge_managed(const struct monitor *monitor, struct watched *process)
+{
+	double judged_at;
+	struct evidence evidence;
+
+	forget_stale(monitor, process);
+	judged_at = process->managed->judged_at;
+	if ((judged_at == 0 || monitor->now - judged_at >= monitor->min_span / JUDGEMENTS_PER_SPAN) &&
+	    judge_heap(monitor, process) < 0)
+		return -ENOMEM;
+	evidence = evidence_of(monitor, process);
+	weigh(&evidence, process);
+	return 0;
+}
+
 int managed_judge(struct monitor *monitor)
 {
 	FOR_EACH (process, monitor->processes) {
-		struct managed *managed = process->managed;
-		struct evidence evidence;
+		enum verdict *verdict = &process->is.entry.verdict;
 
-		if (!managed)
-			continue;
-		forget_stale(monitor, process);
-		if ((managed->judged_at == 0 || monitor->now - managed->judged_at >=
-							monitor->min_span / JUDGEMENTS_PER_SPAN) &&
-		    judge_heap(monitor, process) < 0)
+		if (process->managed && judge_managed(monitor, process) < 0)
 			return -ENOMEM;
-		evidence = evidence_of(monitor, process);
-		weigh(&evidence, process);
+		process->heap_is_unread = TAKE_AND_SET(process->heap_missed, false);
+		if (process->heap_is_unread && (*verdict == VERDICT_STABLE || *verdict == VERDICT_PLATEAU))
+			*verdict = VERDICT_UNDECIDED;
 	}
 	return 0;
 }

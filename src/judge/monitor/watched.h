@@ -82,6 +82,7 @@ struct watched {
 	/* Sets of question types: to ask in this round, in the next, and asked but not answered. */
 	uint8_t wants, defers, awaits;
 	enum departure departure;
+	bool heap_missed, heap_is_unread; /* as told since the last round, and before it */
 	/* Made anew each round. */
 	uint64_t round;
 	struct {
