@@ -262,8 +262,9 @@ static void reap(struct manager *manager)
 
 	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
 		struct investigation *running = manager->schedule.inquiry.running;
-		double cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-				     (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+		double cpu_seconds =
+			(double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+			(double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 
 		if (running && pid == investigation_pid(running))
 			investigation_reaped(running, status);

@@ -51,7 +51,7 @@ struct records {
 	uint64_t surveys, living, undecided, departures, oom_kills;
 	uint64_t lost_events, table_overflows; /* of all investigations */
 	uint64_t unread_heaps; /* processes that may have one, and have had no look */
-	unsigned steady_told;		       /* in this survey */
+	unsigned steady_told;  /* in this survey */
 	double surveyed_at;
 	struct error cannot_probe; /* the kernel's refusal; or empty */
 	struct remarks troubles;   /* why findings may be missing */

@@ -136,14 +136,31 @@ static void join_new(struct gathering *gathering, uint32_t node, struct group *w
 	join(gathering, node, wanted->parent, index);
 }
 
+/* Roots of one name can be of many types, as JNI's references are. If one type has most of the
+ * weight, this running vote ends with an example of it. */
+static void vote(struct gathering *gathering, uint32_t node, float weight)
+{
+	uint32_t type = gathering->graph->nodes[node].type;
+	struct group *group =
+		&gathering->groups->items[gathering->cells[node].member & ~MEMBER_IS_HEAD];
+
+	group->lead += type == group->example.to_type ? weight : -weight;
+	if (group->lead >= 0)
+		return;
+	group->lead = -group->lead;
+	group->example.to = graph_address(gathering->graph, node);
+	group->example.to_type = type;
+}
+
 /* The first group is the runtime's, and also takes the roots that find no room. */
 static void place_top(struct gathering *gathering, uint32_t node, enum step step, uint64_t key)
 {
 	uint32_t parent = step == STEP_ELEMENT ? 0 : NO_GROUP;
 	uint32_t known = find_step(gathering, step_key(parent, step, key));
+	float weight = gathering->cells[node].weight;
 
 	if (parent == 0)
-		gathering->groups->items[0].weight += gathering->cells[node].weight;
+		gathering->groups->items[0].weight += weight;
 	gathering->parents[node] = PLACED_TOP;
 	if (parent == 0 &&
 	    node_traits(gathering->graph, gathering->types, node) & (HEAP_RUNTIME | HEAP_INTERNAL))
@@ -154,6 +171,8 @@ static void place_top(struct gathering *gathering, uint32_t node, enum step step
 		join_new(gathering, node, &(struct group){ parent, .step = step, .key = key });
 	if (gathering->cells[node].member == NO_GROUP)
 		gathering->cells[node].member = 0;
+	else if (step == STEP_ROOT || step == STEP_STACK)
+		vote(gathering, node, weight);
 }
 
 static void place_roots(struct gathering *gathering, enum heap_root_kind kind, enum step step)

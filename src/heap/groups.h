@@ -17,6 +17,7 @@ struct group {
 	uint64_t count;		  /* of the objects that its step leads to */
 	uint64_t bytes;		  /* of its own members */
 	float weight;		  /* about the bytes in and below it */
+	float lead; /* at the top: by how much its example's type outweighs the others */
 };
 
 /* In `members`: the object is one that its group's step leads to, and not one behind those. */

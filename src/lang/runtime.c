@@ -22,7 +22,7 @@ struct runtime {
 	struct process process;
 	struct presence *present[COUNT(languages) + 1]; /* up to a NULL */
 	size_t count;
-	uint64_t files_hash;	  /* the image's, when the files that it may read were last opened */
+	uint64_t files_hash; /* the image's, when the files that it may read were last opened */
 	struct image *scan_image; /* refreshing the caller's would hide changes of code from it */
 };
 

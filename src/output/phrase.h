@@ -19,8 +19,8 @@ struct phrase phrase_fit(const char *text, size_t width);
 struct phrase phrase_pad(const char *text, size_t width); /* cuts, or fills with spaces */
 size_t phrase_width(const char *text);			  /* in a terminal's columns */
 
-struct label phrase_time(double seconds);		       /* 2026-03-01 14:05:09 UTC */
-struct label phrase_share(double share);		       /* 99%, 0.4% */
+struct label phrase_time(double seconds); /* 2026-03-01 14:05:09 UTC */
+struct label phrase_share(double share);  /* 99%, 0.4% */
 uint64_t phrase_round(uint64_t estimate); /* to two digits: more would claim too much */
 struct label phrase_counted(uint64_t count, const char *noun); /* 1 block, 2 blocks */
 struct label phrase_size(uint64_t bytes);		       /* 1.2 GiB, or - if unknown */

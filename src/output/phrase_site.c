@@ -94,7 +94,9 @@ struct phrase phrase_site_size(const struct site *site)
 
 	if (site->count)
 		phrase_add(&phrase, " in %s",
-			   phrase_counted(site->estimated ? phrase_round(site->count) : site->count, sources[site->source].noun).text);
+			   phrase_counted(site->estimated ? phrase_round(site->count) : site->count,
+					  sources[site->source].noun)
+				   .text);
 	if (site->oldest_seconds > 0)
 		phrase_add(&phrase, ", the oldest %s old",
 			   format_duration(site->oldest_seconds).text);

@@ -166,7 +166,9 @@ static uint64_t hash_files(const struct maps *maps)
 
 	for (const struct mapping *one = maps->items; one < maps->items + maps->count; one++)
 		if (one->inode != 0)
-			hash = hash_word(hash_word(hash_word(hash + one->start) + one->end) + one->inode) + (uintptr_t)one->module;
+			hash = hash_word(hash_word(hash_word(hash + one->start) + one->end) +
+					 one->inode) +
+			       (uintptr_t)one->module;
 	return hash;
 }
 

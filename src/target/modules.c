@@ -221,7 +221,8 @@ static int open_file(struct modules *modules, pid_t thread, const struct mapping
 int modules_open(struct modules *modules, pid_t thread, const struct mapping *mapping,
 		 struct module **module)
 {
-	return mapping->inode == 0 ? open_vdso(modules, module) : open_file(modules, thread, mapping, module);
+	return mapping->inode == 0 ? open_vdso(modules, module)
+				   : open_file(modules, thread, mapping, module);
 }
 
 location_t module_location(const struct module *module, uint64_t address)

@@ -172,7 +172,8 @@ void bursts_stop(struct bursts *bursts, struct target *target)
 
 	if (!target->pacer.on)
 		return;
-	meter_read_pace(&target->meter, &target->pacer, now, target->program->ledgers[SOURCE_MALLOC]);
+	meter_read_pace(&target->meter, &target->pacer, now,
+			target->program->ledgers[SOURCE_MALLOC]);
 	target->slot->burst = 0;
 	if (target->program->attachment)
 		attachment_stop(target->program->attachment);

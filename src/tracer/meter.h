@@ -30,7 +30,8 @@ void meter_init(struct meter *meter, const struct session *session,
 		const struct process_counters *process, volatile struct process_slot *slot);
 double meter_take_cost(struct meter *meter, const struct pacer *pacer); /* since the last call */
 void meter_start(struct meter *meter, struct pacer *pacer); /* just before the pacer starts */
-/* Before the pacer stops: the first, which tells the heap's ledger too, while the probes are still in, and the second once they are out. */
+/* Before the pacer stops: the first, which tells the heap's ledger too, while the probes are still
+ * in, and the second once they are out. */
 void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now,
 		     struct ledger *heap);
 void meter_stop(struct meter *meter, const struct pacer *pacer);

@@ -244,7 +244,8 @@ static int name(const struct site_source *from, const struct trace_evidence *tra
 }
 
 /* Which suspects will be blamed is not known yet, and pages are listed only if too few are. So
- * twice as many suspects are named as a report lists, and the pages apart. So is any site that holds much of the heap, however many slight hints rank above it. */
+ * twice as many suspects are named as a report lists, and the pages apart. So is any site that
+ * holds much of the heap, however many slight hints rank above it. */
 static void choose_named(struct trace_evidence *trace, size_t top)
 {
 	size_t named[2] = { 0 };
@@ -259,7 +260,8 @@ static void choose_named(struct trace_evidence *trace, size_t top)
 		struct site_evidence *site = &trace->sites[i];
 		size_t *count = &named[site_is_beneath(site)];
 		size_t most = site_is_suspect(site) && !site_is_beneath(site) ? 2 * top : top;
-		bool is_heavy = site->source == SOURCE_MALLOC && site->bytes >= PROMINENT_SHARE * heap;
+		bool is_heavy =
+			site->source == SOURCE_MALLOC && site->bytes >= PROMINENT_SHARE * heap;
 
 		site->named = could_be_listed(site) && (*count < MIN(most, MOST_KEPT) || is_heavy);
 		*count += site->named;

@@ -127,8 +127,15 @@ Test(java_heap, native_code_holds_by_global_and_local_references)
 	AUTO(free) char *option = text_format("-Djava.library.path=%s", TARGET(""));
 	struct child target = START("native", "-XX:+UseSerialGC", option);
 	CLEARED(finding) struct finding finding = heap_finding(&target);
+	const struct holder *global = finding.holders;
 
-	expect_holder(&finding, "(JNI global references)", "JavaHeap$Global", ITEMS);
+	/* The JVM has a few of its own, of other types. */
+	while (global < finding.holders + finding.holder_count &&
+	       !text_equal(global->path, "(JNI global references)"))
+		global++;
+	cr_assert_lt(global, finding.holders + finding.holder_count);
+	cr_expect_str_eq(global->contents, "JavaHeap$Global");
+	cr_expect(global->count >= ITEMS && global->bytes >= ITEMS * ITEM_BYTES);
 	expect_holder(&finding, "thread bridge: (JNI local references)", "JavaHeap$Local", ITEMS);
 }
 

@@ -8,7 +8,9 @@
 #define SERVICE_PROGRAM 7
 #define NATIVE_PROGRAM 9
 
-static const struct settings settings = { .mode = MODE_SCAN, .interval = INTERVAL, .min_span = MIN_SPAN, .investigation_memory = GIB };
+static const struct settings settings = {
+	.mode = MODE_SCAN, .interval = INTERVAL, .min_span = MIN_SPAN, .investigation_memory = GIB
+};
 static const struct consent consent;
 static struct records records = { &settings, &consent };
 static struct inquiry inquiry = { .records = &records };

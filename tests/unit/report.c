@@ -440,10 +440,14 @@ Test(words, a_root_is_worded_with_its_doubts)
 Test(words, an_estimated_count_has_two_digits)
 {
 	struct site site = { .bytes = 110 * MIB, .count = 9649755 };
-	struct finding finding = { .sites = &site, .site_count = 1, .outstanding_bytes = 200 * MIB, .outstanding_count = 9962108 };
+	struct finding finding = { .sites = &site,
+				   .site_count = 1,
+				   .outstanding_bytes = 200 * MIB,
+				   .outstanding_count = 9962108 };
 
 	cr_expect_str_eq(phrase_site_size(&site).text, "110 MiB in 9,649,755 blocks");
 	site.estimated = true;
 	cr_expect_str_eq(phrase_site_size(&site).text, "about 110 MiB in 9,600,000 blocks");
-	cr_expect_str_eq(phrase_totals(&finding).text, "about 200 MiB outstanding in 10,000,000 blocks");
+	cr_expect_str_eq(phrase_totals(&finding).text,
+			 "about 200 MiB outstanding in 10,000,000 blocks");
 }

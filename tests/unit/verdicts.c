@@ -406,7 +406,9 @@ static bool find_changed(uint64_t address, uint64_t size, bool seen, struct look
 }
 
 /* For a minute, one in a hundred of a site's blocks is seen, and all keep changing. The process
- * grows as fast as the site allocates, and takes new pages from `new_memory` on, of which one is seen `lag` seconds after each block. The heap's ledger is `ahead` of the other by some seconds at the end. */
+ * grows as fast as the site allocates, and takes new pages from `new_memory` on, of which one is
+ * seen `lag` seconds after each block. The heap's ledger is `ahead` of the other by some seconds at
+ * the end. */
 static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead)
 {
 	CLEARED(stage) struct stage stage;
@@ -423,8 +425,9 @@ static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead)
 		ledger_close(stage.ledgers[SOURCE_MALLOC], time + 0.01);
 		ledger_check(stage.ledgers[SOURCE_MALLOC], true, find_changed, &time);
 		allocate(&stage, SOURCE_FAULT,
-			 (struct allocation){ time + lag, new_memory + (uint64_t)(100 * (time + lag)) * PAGE, PAGE, .stack = 3,
-					      .marks = MARK_POOL });
+			 (struct allocation){ time + lag,
+					      new_memory + (uint64_t)(100 * (time + lag)) * PAGE,
+					      PAGE, .stack = 3, .marks = MARK_POOL });
 	}
 	ledger_advance(stage.ledgers[SOURCE_MALLOC], 59 + ahead);
 	stage_ramp(&stage, 59, 10 * MIB, PAGES_RATE);
@@ -460,7 +463,8 @@ static void run_slowed(struct stage *stage, int early, int late, double late_wor
 		ledger_open(ledger, second, 0.01);
 		for (int i = 0; i < seen; i++)
 			allocate(stage, SOURCE_MALLOC,
-				 (struct allocation){ second, address += PAGE, PAGE - 8, .stack = 2 });
+				 (struct allocation){ second, address += PAGE, PAGE - 8,
+						      .stack = 2 });
 		ledger_note_pace(ledger, second, work, 100.0 * seen);
 		ledger_close(ledger, second + 0.01);
 		stage_sample(stage, second, 10 * MIB + done * PAGE);
@@ -520,7 +524,9 @@ Test(slowed, slight_hints_do_not_hide_a_heavy_site)
 		location_t location = (location_t)ORIGIN_UNKNOWN << LOCATION_ADDRESS_BITS | i;
 
 		allocate(&stage, SOURCE_MALLOC,
-			 (struct allocation){ 30, 1 + i, 24, .stack = stacks_intern(stage.session.stacks, &location, 1, true) });
+			 (struct allocation){ 30, 1 + i, 24,
+					      .stack = stacks_intern(stage.session.stacks,
+								     &location, 1, true) });
 	}
 	ledger_advance(ledger, 100);
 	finding = stage_judge(&stage);

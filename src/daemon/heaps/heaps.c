@@ -6,8 +6,9 @@
 
 #define LEAST_BYTES (6 * MIB)	   /* an interpreter that has only started is about this large */
 #define LEAST_AGE_SPANS (1.0 / 32) /* most processes have ended by then */
-#define MOST_STRANGERS 16 /* members that await their first look */
-#define LONGEST_WAIT_SPANS 0.5 /* for that look: it is missed before a size can be called stable */
+#define MOST_STRANGERS 16	   /* members that await their first look */
+#define LONGEST_WAIT_SPANS 0.5 /* for that look: it is missed before a size can be called stable   \
+				*/
 #define PATIENT_SPANS 1.2
 #define CENSUSES_BEFORE_PROBES 2
 
@@ -84,7 +85,8 @@ static void roll_add(struct roll *roll, const struct place *place, uint64_t prog
 /* A full rota still takes the first process of a program, whose look may clear all the others. */
 static bool has_room(const struct heaps *heaps, const struct roll *roll, uint64_t program)
 {
-	return heaps->rota.count < (size_t)(table_find(&roll->programs, program) ? 1 : 2) * MOST_QUIET_HEAPS;
+	return heaps->rota.count <
+	       (size_t)(table_find(&roll->programs, program) ? 1 : 2) * MOST_QUIET_HEAPS;
 }
 
 static bool may_be_managed(const struct heaps *heaps, const struct heap_brief *brief)
@@ -110,7 +112,8 @@ static bool is_missed(const struct heaps *heaps, const struct roll *roll,
 {
 	double waited = fmin(brief->age, heaps->inquiry->records->surveyed_at - heaps->began_at);
 
-	if (!may_be_managed(heaps, brief) || (member && (member->place.seen || member->place.failures > 0)))
+	if (!may_be_managed(heaps, brief) ||
+	    (member && (member->place.seen || member->place.failures > 0)))
 		return false;
 	return waited >= LONGEST_WAIT_SPANS * heaps->rota.min_span ||
 	       (!member && !has_room(heaps, roll, brief->program));
@@ -231,10 +234,12 @@ void heaps_stop(struct heaps *heaps)
 	table_clear(&heaps->closed);
 }
 
-/* A reader that was closed has yet to be charged for its exit, and for any errand that it was on. */
+/* A reader that was closed has yet to be charged for its exit, and for any errand that it was on.
+ */
 bool heaps_reaped(struct heaps *heaps, pid_t pid, int status, double cpu_seconds)
 {
-	const double *charged = heaps->closed.count ? table_find(&heaps->closed, (uint64_t)pid) : NULL;
+	const double *charged =
+		heaps->closed.count ? table_find(&heaps->closed, (uint64_t)pid) : NULL;
 
 	if (charged) {
 		double rest = fmax(0, cpu_seconds - *charged);

@@ -12,7 +12,8 @@ struct heaps {
 	struct rota rota;
 	struct table members; /* by key */
 	struct table natives; /* programs that were found to have no managed heap */
-	struct table closed; /* readers that have yet to be reaped, to what they have been charged */
+	struct table
+		closed;	 /* readers that have yet to be reaped, to what they have been charged */
 	double began_at; /* reading; 0 while it does none */
 	double paid_at, paid_for_traces;
 	uint64_t censuses, failures;

@@ -20,8 +20,8 @@ void link_free(struct link *link); /* kills the child */
 DEFINE_CLEANUP(struct link *, link_free)
 /* `memory` is the most that the child may hold meanwhile. */
 void link_order(struct link *link, enum errand errand, uint64_t memory);
-enum errand link_errand(const struct link *link); /* that it has yet to answer */
-uint64_t link_memory(const struct link *link);	  /* what the child held when last measured */
-pid_t link_pid(const struct link *link); /* 0 once the child has been reaped */
+enum errand link_errand(const struct link *link);     /* that it has yet to answer */
+uint64_t link_memory(const struct link *link);	      /* what the child held when last measured */
+pid_t link_pid(const struct link *link);	      /* 0 once the child has been reaped */
 double link_charged_seconds(const struct link *link); /* the costs of all its answers */
 void link_reaped(struct link *link, int status, double cpu_seconds);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define NEWCOMERS_CREDIT 200.0 /* seconds of the budget: a dozen ordinary services at once */
-#define URGENT_CREDIT 2.0 /* times that, for one that is near its limit */
+#define URGENT_CREDIT 2.0      /* times that, for one that is near its limit */
 #define NEWCOMERS_SHARE 0.25   /* of the budget, while they have to wait */
 #define LARGEST_NEWCOMER 0.125 /* of their credit; the rest of its cost is its own debt */
 #define EARLY_CENSUSES 3       /* with one more at min_span, the fewest that can give a verdict */
@@ -85,8 +85,8 @@ static double census_spacing(const struct rota *rota, const struct place *place,
 	return fmax(place->partial ? RAREST_SPANS * rota->min_span : spacing, rota->interval);
 }
 
-/* What each heap's signals take their share of. Open readers give theirs whatever they owe, so their
- * shares must not add up to the whole budget. */
+/* What each heap's signals take their share of. Open readers give theirs whatever they owe, so
+ * their shares must not add up to the whole budget. */
 static double signals_budget(const struct rota *rota)
 {
 	double shares = 0;
@@ -129,9 +129,9 @@ static double signals_due(const struct rota *rota, const struct place *place, do
 {
 	if (!place->seen)
 		return place->concern_since;
-	return place->has_signals
-		       ? place->sampled_at + signals_spacing(rota, place, budget) - rota->interval / 2
-		       : INFINITY;
+	return place->has_signals ? place->sampled_at + signals_spacing(rota, place, budget) -
+					    rota->interval / 2
+				  : INFINITY;
 }
 
 static bool is_newcomer(const struct place *place, enum errand errand)

@@ -251,7 +251,8 @@ static int judge_managed(const struct monitor *monitor, struct watched *process)
 
 	forget_stale(monitor, process);
 	judged_at = process->managed->judged_at;
-	if ((judged_at == 0 || monitor->now - judged_at >= monitor->min_span / JUDGEMENTS_PER_SPAN) &&
+	if ((judged_at == 0 ||
+	     monitor->now - judged_at >= monitor->min_span / JUDGEMENTS_PER_SPAN) &&
 	    judge_heap(monitor, process) < 0)
 		return -ENOMEM;
 	evidence = evidence_of(monitor, process);
@@ -267,7 +268,8 @@ int managed_judge(struct monitor *monitor)
 		if (process->managed && judge_managed(monitor, process) < 0)
 			return -ENOMEM;
 		process->heap_is_unread = TAKE_AND_SET(process->heap_missed, false);
-		if (process->heap_is_unread && (*verdict == VERDICT_STABLE || *verdict == VERDICT_PLATEAU))
+		if (process->heap_is_unread &&
+		    (*verdict == VERDICT_STABLE || *verdict == VERDICT_PLATEAU))
 			*verdict = VERDICT_UNDECIDED;
 	}
 	return 0;

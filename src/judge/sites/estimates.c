@@ -7,7 +7,8 @@ static bool is_slowed(const struct site_evidence *site)
 	return site->source == SOURCE_MALLOC && !site->resized && site->estimated;
 }
 
-/* Bytes that were fitted to the gain follow a rate only towards it, or they would be corrected twice. */
+/* Bytes that were fitted to the gain follow a rate only towards it, or they would be corrected
+ * twice. */
 static void scale(const struct hearing *hearing, struct site_evidence *site, double factor)
 {
 	double fit = hearing->bytes_fit, bytes_factor = site->resized ? 1 : factor;

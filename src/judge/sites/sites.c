@@ -170,7 +170,8 @@ static bool confirms(const struct hearing *hearing, const struct finding *findin
 int sites_judge(const struct evidence *evidence, const struct growth *growth,
 		struct finding *finding, struct cause *cause)
 {
-	struct trace_evidence corrected = *evidence->trace, *trace = &corrected; /* a shallow copy */
+	struct trace_evidence corrected = *evidence->trace,
+			      *trace = &corrected; /* a shallow copy */
 	AUTO(free) struct claim *claims = calloc(trace->site_count + 1, sizeof(*claims));
 	struct hearing hearing = { trace, *growth, claims, trace->site_count };
 	size_t singles = 0, groups = trace->site_count;

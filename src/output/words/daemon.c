@@ -18,8 +18,12 @@ const struct wording daemon_words[] = {
 			   "{0:duration} ago; raise --investigation-memory." },
 	{ "census_is_old", "The heap's figures are from a census made {0:duration} earlier." },
 	{ "heap_look_failed", "Its heap could not be read: {0}." },
-	{ "heap_not_read", "If it has a managed heap, a leak there could hide behind a level size: the daemon has too many heaps to read this one. 'leakd trace -p' reads it." },
-	{ "heaps_not_read", "Not looked at for a managed heap, and so not called stable: {0:count} of the processes. The daemon reads {1:count} heaps that do not grow, as fast as --budget allows; --exclude makes room." },
+	{ "heap_not_read",
+	  "If it has a managed heap, a leak there could hide behind a level size: the daemon has "
+	  "too many heaps to read this one. 'leakd trace -p' reads it." },
+	{ "heaps_not_read", "Not looked at for a managed heap, and so not called stable: {0:count} "
+			    "of the processes. The daemon reads {1:count} heaps that do not grow, "
+			    "as fast as --budget allows; --exclude makes room." },
 	{ "traced_before_restart", "It was traced before leakd last started." },
 	{ "survey_failed", "The last survey failed: {0}." },
 	{ "store_failing", "Nothing is being saved: {0}." },

@@ -8,14 +8,14 @@
 
 #define SAME_MOMENT 1.0 /* seconds */
 #define LEAST_FRESH 4
-#define LEAST_SHARE 0.3	    /* of the faults that would be seen if all were fresh */
-#define LEAST_BETWEEN 0.5   /* of its blocks */
-#define FILLING_SHARE 0.25  /* of the time: a queue fills in that */
+#define LEAST_SHARE 0.3	   /* of the faults that would be seen if all were fresh */
+#define LEAST_BETWEEN 0.5  /* of its blocks */
+#define FILLING_SHARE 0.25 /* of the time: a queue fills in that */
 #define LONGEST_PAUSE 0.25 /* of the time, between two faults of one advance */
 
 struct suspect {
 	struct site_evidence *site;
-	unsigned late;		  /* its blocks from after the filling */
+	unsigned late;		   /* its blocks from after the filling */
 	unsigned faulted, between; /* of those */
 };
 
@@ -39,7 +39,8 @@ static int list_faults(const struct ledger *pages, struct faults *faults)
 	struct outstanding page;
 
 	for (size_t cursor = 0; ledger_next(pages, &cursor, &page);)
-		if (ARRAY_PUSH(faults->items, faults->count, ((struct fault){ page.address, page.born })) < 0)
+		if (ARRAY_PUSH(faults->items, faults->count,
+			       ((struct fault){ page.address, page.born })) < 0)
 			return -ENOMEM;
 	if (faults->count > 0)
 		qsort(faults->items, faults->count, sizeof(struct fault), compare_starts);
@@ -71,8 +72,8 @@ static void place_block(const struct faults *faults, const struct outstanding *b
 static bool is_fresh(const struct suspect *suspect, const struct ledger *pages)
 {
 	return suspect->between >= fmax(LEAST_FRESH, LEAST_BETWEEN * suspect->late) ||
-	       suspect->faulted >=
-		       fmax(LEAST_FRESH, LEAST_SHARE * ledger_coverage(pages).share * suspect->late);
+	       suspect->faulted >= fmax(LEAST_FRESH,
+					LEAST_SHARE * ledger_coverage(pages).share * suspect->late);
 }
 
 int fresh_mark(const struct ledger *heap, const struct ledger *pages, struct site_evidence *sites,
@@ -97,7 +98,8 @@ int fresh_mark(const struct ledger *heap, const struct ledger *pages, struct sit
 	if (list_faults(pages, &faults) < 0)
 		return -ENOMEM;
 	for (size_t cursor = 0; ledger_next(heap, &cursor, &block);)
-		if (block.age <= (1 - FILLING_SHARE) * span && (suspect = table_find(&suspects, block.stack)))
+		if (block.age <= (1 - FILLING_SHARE) * span &&
+		    (suspect = table_find(&suspects, block.stack)))
 			place_block(&faults, &block, span, suspect);
 	for (size_t cursor = 0; (suspect = table_next(&suspects, &cursor, NULL));) {
 		if (!is_fresh(suspect, pages))

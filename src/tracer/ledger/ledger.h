@@ -41,8 +41,8 @@ void ledger_open(struct ledger *ledger, double time, double length);
 void ledger_close(struct ledger *ledger, double time);
 /* Events were dropped: blocks from before now become candidates. */
 void ledger_note_loss(struct ledger *ledger, double time);
-/* How far a burst held the target back: the work, in any unit, that it has `done` in that burst and the
- * gap before it, and what it would have done at the pace of the burst alone. */
+/* How far a burst held the target back: the work, in any unit, that it has `done` in that burst and
+ * the gap before it, and what it would have done at the pace of the burst alone. */
 void ledger_note_pace(struct ledger *ledger, double time, double done, double at_burst_pace);
 /* Moves time on. Events do so too. */
 void ledger_advance(struct ledger *ledger, double time);
@@ -83,7 +83,8 @@ void ledger_check(struct ledger *ledger, bool all, ledger_checker checker, void 
 struct outstanding {
 	uint64_t address, size;
 	uint32_t stack;
-	double born, age; /* its age is as of this ledger's latest time, which another's may not be */
+	double born,
+		age;   /* its age is as of this ledger's latest time, which another's may not be */
 	double weight; /* how many blocks it stands for */
 	bool latest; /* there has been no gap in the record between its birth and the last event */
 };

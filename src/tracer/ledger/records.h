@@ -61,7 +61,7 @@ struct ledger {
 	/* Weighted: bytes allocated less bytes freed, and the frees in that which went by a told
 	 * size. */
 	double net_bytes[EPOCHS], told_bytes[EPOCHS];
-	double net_blocks[EPOCHS]; /* weighted: allocated less freed */
+	double net_blocks[EPOCHS];		    /* weighted: allocated less freed */
 	double done[EPOCHS], at_burst_pace[EPOCHS]; /* as ledger_note_pace() is told */
 	bool sizes_are_told;
 	uint64_t recycled[RECYCLED_ADDRESSES];
