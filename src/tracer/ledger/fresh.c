@@ -55,7 +55,7 @@ static void place_block(const struct faults *faults, const struct outstanding *b
 	const struct fault *below, *above;
 
 	suspect->late++;
-	if (next == 0)
+	if (!faults->items || next == 0)
 		return;
 	below = &faults->items[next - 1];
 	above = next < faults->count ? below + 1 : below;
