@@ -6,6 +6,7 @@
 #define LEAST_SLOWING_DEMAND 0.08
 #define MANY_BURSTS 8
 #define CLEAR_SLOWDOWN 2
+#define MOST_BURSTS 0.75
 #define OWN_FAULTS 5 /* for each burst: more than putting the target's code back causes */
 #define SATURATED_DEMAND 0.6
 
@@ -88,6 +89,7 @@ void meter_read_pace(struct meter *meter, const struct pacer *pacer, double now,
 		meter->faults += all;
 		meter->faults_in_bursts += in_burst;
 		meter->faults_scaled_up += scaled_up;
+		meter->lagging_bursts += all > OWN_FAULTS && all > CLEAR_SLOWDOWN * scaled_up;
 		ledger_note_pace(heap, pacer->since, all, scaled_up);
 	}
 	meter->faults_at_stop = faults;
@@ -118,12 +120,14 @@ void meter_release_heirs(struct meter *meter)
 }
 
 /* Light probes cannot hold a target back, unless it gets as little of a processor as they take.
- * Then it faults in every burst, and yet far more between them. */
+ * Then it faults far more between bursts than in them, and not only in a few lumps that they missed. */
 static bool may_be_slowed(const struct meter *meter, const struct pacer *pacer)
 {
+	bool is_even = meter->faults_in_bursts >= OWN_FAULTS * (double)pacer->stops ||
+		       meter->lagging_bursts >= MOST_BURSTS * (double)pacer->stops;
+
 	return pacer->demand >= LEAST_SLOWING_DEMAND ||
-	       (pacer->stops >= MANY_BURSTS &&
-		meter->faults_in_bursts >= OWN_FAULTS * (double)pacer->stops &&
+	       (pacer->stops >= MANY_BURSTS && is_even &&
 		meter->faults > CLEAR_SLOWDOWN * meter->faults_scaled_up);
 }
 

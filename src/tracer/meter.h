@@ -22,6 +22,7 @@ struct meter {
 	/* Its page faults show its pace, inside bursts and overall. */
 	uint64_t faults_at_start, faults_at_stop;
 	double stopped_at;
+	unsigned lagging_bursts; /* in which it fell clearly below its pace since the last */
 	double faults, faults_in_bursts, faults_scaled_up;
 };
 

@@ -1,5 +1,6 @@
 /* Replays made-up programs through the ledgers and the judge, whole and in bursts. */
 #include "replays.h"
+#include "tracer/meter.h"
 #include "tracer/record.h"
 #include "traces.h"
 
@@ -533,6 +534,22 @@ Test(slowed, slight_hints_do_not_hide_a_heavy_site)
 	cr_assert_eq(finding.site_count, 5);
 	cr_expect_eq(finding.sites[0].role, ROLE_HINT);
 	expect_near(finding.sites[4].count, 200000, 0.05);
+}
+
+/* A starved process spends so little in its probes that they look light. */
+static double slowdown_of_starved(unsigned lagging_bursts)
+{
+	const struct meter meter = { .lagging_bursts = lagging_bursts, .faults = 7400, .faults_in_bursts = 45, .faults_scaled_up = 370 };
+	struct heap_sight sight = { 0 };
+
+	meter_describe(&meter, &(struct pacer){ .demand = 0.04, .stops = 40 }, &sight);
+	return sight.slowdown;
+}
+
+Test(slowed, so_is_a_starved_process_but_not_one_that_faults_in_lumps)
+{
+	expect_near(slowdown_of_starved(38), 20, 0.01);
+	cr_expect_eq(slowdown_of_starved(10), 0);
 }
 
 Test(record, an_event_that_no_ledger_takes_is_ignored)
