@@ -120,7 +120,8 @@ void meter_release_heirs(struct meter *meter)
 }
 
 /* Light probes cannot hold a target back, unless it gets as little of a processor as they take.
- * Then it faults far more between bursts than in them, and not only in a few lumps that they missed. */
+ * Then it faults far more between bursts than in them, and not only in a few lumps that they
+ * missed. */
 static bool may_be_slowed(const struct meter *meter, const struct pacer *pacer)
 {
 	bool is_even = meter->faults_in_bursts >= OWN_FAULTS * (double)pacer->stops ||

@@ -406,11 +406,11 @@ static bool find_changed(uint64_t address, uint64_t size, bool seen, struct look
 	return true;
 }
 
-/* For a minute, one in a hundred of a site's blocks is seen, and all keep changing. The process
- * grows as fast as the site allocates, and takes new pages from `new_memory` on, of which one is
- * seen `lag` seconds after each block. The heap's ledger is `ahead` of the other by some seconds at
- * the end. */
-static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead)
+/* For a minute, one of a site's blocks is seen in each second's `burst`, and all keep changing. The
+ * process grows as fast as the site allocates, and takes new pages from `new_memory` on, of which
+ * one is seen `lag` seconds after each block. The heap's ledger is `ahead` of the other by some
+ * seconds at the end. */
+static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead, double burst)
 {
 	CLEARED(stage) struct stage stage;
 	CLEARED(finding) struct finding finding;
@@ -420,10 +420,10 @@ static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead)
 	for (uint64_t i = 0; i < 60; i++) {
 		double time = (double)i;
 
-		ledger_open(stage.ledgers[SOURCE_MALLOC], time, 0.01);
+		ledger_open(stage.ledgers[SOURCE_MALLOC], time, burst);
 		allocate(&stage, SOURCE_MALLOC,
 			 (struct allocation){ time, GIB + 100 * i * PAGE, PAGE - 16, .stack = 2 });
-		ledger_close(stage.ledgers[SOURCE_MALLOC], time + 0.01);
+		ledger_close(stage.ledgers[SOURCE_MALLOC], time + burst);
 		ledger_check(stage.ledgers[SOURCE_MALLOC], true, find_changed, &time);
 		allocate(&stage, SOURCE_FAULT,
 			 (struct allocation){ time + lag,
@@ -431,19 +431,21 @@ static double rate_of_rewritten(uint64_t new_memory, double lag, double ahead)
 					      PAGE, .stack = 3, .marks = MARK_POOL });
 	}
 	ledger_advance(stage.ledgers[SOURCE_MALLOC], 59 + ahead);
-	stage_ramp(&stage, 59, 10 * MIB, PAGES_RATE);
+	stage_ramp(&stage, 59, 10 * MIB, PAGE / burst);
 	finding = stage_judge(&stage);
 	return rate_of(&finding, ROLE_LEAK, "site2");
 }
 
 Test(blame, blocks_that_keep_changing_are_a_leak_if_they_keep_taking_new_pages)
 {
-	expect_near(rate_of_rewritten(GIB, 0, 0), PAGES_RATE, 0.1);
-	expect_near(rate_of_rewritten(GIB, 0.5, 0), PAGES_RATE, 0.1);
-	expect_near(rate_of_rewritten(GIB, 0, 1.5), PAGES_RATE, 0.1);
-	cr_expect_eq(rate_of_rewritten(2 * GIB, 0, 0), 0);
+	expect_near(rate_of_rewritten(GIB, 0, 0, 0.01), PAGES_RATE, 0.1);
+	expect_near(rate_of_rewritten(GIB, 0.5, 0, 0.01), PAGES_RATE, 0.1);
+	expect_near(rate_of_rewritten(GIB, 0, 1.5, 0.01), PAGES_RATE, 0.1);
+	cr_expect_eq(rate_of_rewritten(2 * GIB, 0, 0, 0.01), 0);
+	/* That none of them was seen freed, where one was due, shows little. */
+	cr_expect_eq(rate_of_rewritten(2 * GIB, 0, 0, 0.02), 0);
 	/* These pages were in use ten seconds before its blocks came to lie in them. */
-	cr_expect_eq(rate_of_rewritten(GIB + 1000 * PAGE, 0.5, 0), 0);
+	cr_expect_eq(rate_of_rewritten(GIB + 1000 * PAGE, 0.5, 0, 0.01), 0);
 }
 
 /* For a minute, a site takes 10,000 blocks of a page each second, and nothing is freed. A burst of
@@ -499,6 +501,17 @@ Test(slowed, a_host_that_gets_busier_does_not_slow_a_site)
 	cr_expect_eq(blamed_count(&slowing), 0);
 }
 
+Test(slowed, nor_does_a_pace_that_was_misjudged)
+{
+	CLEARED(stage) struct stage stage;
+	CLEARED(finding) struct finding finding;
+
+	run_slowed(&stage, 10, 10, 1);
+	ledger_note_pace(stage.ledgers[SOURCE_MALLOC], 55, 0, 30000);
+	finding = stage_judge(&stage);
+	cr_expect_eq(blamed_count(&finding), 1);
+}
+
 /* The pace that was noted at the start makes the rate too low, so it is fitted to the growth. */
 Test(slowed, a_count_is_not_corrected_twice)
 {
@@ -539,7 +552,10 @@ Test(slowed, slight_hints_do_not_hide_a_heavy_site)
 /* A starved process spends so little in its probes that they look light. */
 static double slowdown_of_starved(unsigned lagging_bursts)
 {
-	const struct meter meter = { .lagging_bursts = lagging_bursts, .faults = 7400, .faults_in_bursts = 45, .faults_scaled_up = 370 };
+	const struct meter meter = { .lagging_bursts = lagging_bursts,
+				     .faults = 7400,
+				     .faults_in_bursts = 45,
+				     .faults_scaled_up = 370 };
 	struct heap_sight sight = { 0 };
 
 	meter_describe(&meter, &(struct pacer){ .demand = 0.04, .stops = 40 }, &sight);

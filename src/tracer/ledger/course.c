@@ -8,9 +8,10 @@
 
 #include <math.h>
 
-#define LEAST_STEPS 4	/* separate times that it must be seen to rise */
-#define LEAST_BYTES 512 /* and by this much in all */
-#define ROUNDING 0.03	/* the most by which a told size exceeds the one asked for: a page in 32 */
+#define LEAST_STEPS 4	  /* separate times that it must be seen to rise */
+#define LEAST_BYTES 512	  /* and by this much in all */
+#define LEAST_FREES_DUE 3 /* for none to be seen by chance only once in twenty times */
+#define ROUNDING 0.03 /* the most by which a told size exceeds the one asked for: a page in 32 */
 
 /* The median slope between points at least a third of the curve apart, which ignores spikes and
  * is not biased by a staircase's flat treads. */
@@ -189,11 +190,30 @@ static struct cohort even_cohort_of(const struct ledger *ledger, const float *bo
 {
 	struct cohort cohort = cohort_of(ledger, born, from, to);
 
-	if (slowdown > 1) {
-		cohort.rate *= cohort.drag;
-		cohort.error *= cohort.drag;
-	}
+	if (!(slowdown > 1))
+		cohort.drag = 1;
+	cohort.rate *= cohort.drag;
+	cohort.error *= cohort.drag;
 	return cohort;
+}
+
+/* The drag is an estimate too, so it may clear a site of slowing but not convict it. */
+static struct cohort as_seen(struct cohort even)
+{
+	return (struct cohort){ even.rate / even.drag, even.error / even.drag };
+}
+
+static bool has_slowed(struct cohort early, struct cohort last)
+{
+	return last.rate < 0.5 * early.rate &&
+	       early.rate - last.rate > hypot(early.error, last.error);
+}
+
+/* Many of its blocks have changed, and if they had been freed, bursts might well have missed it. */
+static bool may_be_reused(const struct history *history, double coverage)
+{
+	return history->changed > 0.2 * history->site.blocks &&
+	       history->changed * coverage < LEAST_FREES_DUE;
 }
 
 /* Chooses the blocks that count as alive, and returns the share of those that really are. A free
@@ -211,7 +231,7 @@ static double survival_of(const struct ledger *ledger, const struct history *his
 	if (unseen + record->found_deaths < 0.2 * alive) {
 		/* Hardly any are freed, so those that changed are in use: if there was the chance
 		 * to see otherwise. */
-		site->doubtful |= history->changed > 0.2 * alive && history->changed * coverage < 3;
+		site->doubtful |= may_be_reused(history, coverage);
 		return 1 - unseen / alive;
 	}
 	/* Many are freed, so those that changed were reused. Others may be reused and look the
@@ -271,14 +291,12 @@ static void judge_survivors(const struct ledger *ledger, const struct history *h
 	else if (mature.steps < LEAST_STEPS ||
 		 (best->error > 0.75 * best->rate && !is_frequent(history, &mature)))
 		conclude(site, COURSE_UNCLEAR, DOUBT_TOO_RARE);
-	else if (born == history->born && history->changed > 0.2 * history->site.blocks &&
-		 history->changed * coverage < 1)
-		conclude(site, COURSE_UNCLEAR, DOUBT_REWRITTEN);
 	else if (early.rate < 0.2 * middle.rate || middle.rate == 0 || last.rate == 0)
 		conclude(site, COURSE_UNCLEAR, DOUBT_UNEVEN);
-	else if (last.rate < 0.5 * early.rate &&
-		 early.rate - last.rate > hypot(early.error, last.error))
+	else if (has_slowed(early, last) && has_slowed(as_seen(early), as_seen(last)))
 		conclude(site, COURSE_UNCLEAR, DOUBT_SLOWING);
+	else if (born == history->born && may_be_reused(history, coverage))
+		conclude(site, COURSE_UNCLEAR, DOUBT_REWRITTEN);
 	else
 		conclude(site, COURSE_GROWING, DOUBT_NONE);
 }
