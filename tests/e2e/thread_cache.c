@@ -21,17 +21,30 @@ static const char *imitation(void)
 	return copy;
 }
 
-static void check(const char *const *words)
+/* A beat takes 166 traps, or 250 with every return. Those hit while the probes go in count too, so
+ * the ratio comes right only in time. */
+static bool has_saved_traps(const struct child *tracer)
 {
-	struct finding finding = trace_blocks(words, CACHED_KEEPERS);
+	AUTO(free) char *out = NULL;
+	CLEARED(report) struct report report = { 0 };
 	uint64_t beats = 0;
 
-	for (size_t i = 0; i < finding.site_count; i++)
-		if (site_passes_through(&finding.sites[i], "keep_1033", true))
-			beats += finding.sites[i].count;
-	/* A beat takes 166 traps, or 250 with every return. */
-	cr_expect_lt(finding.cost.hits, 200 * beats, "%llu traps in %llu beats",
-		     (unsigned long long)finding.cost.hits, (unsigned long long)beats);
+	cr_assert_eq(file_read(&out, GIB, "/proc/self/fd/%d", tracer->out), 0);
+	if (text_ends_with(out, "\n"))
+		report = last_report(out);
+	for (size_t i = 0; report.finding_count > 0 && i < report.findings->site_count; i++)
+		if (site_passes_through(&report.findings->sites[i], "keep_1033", true))
+			beats += report.findings->sites[i].count;
+	return beats > 0 && report.findings->cost.hits < 200 * beats;
+}
+
+static void check(const char *const *words)
+{
+	struct child target = child_start_ready(words), tracer = TRACE_START(target);
+	struct finding finding;
+
+	WAIT_FOR(has_saved_traps(&tracer) || usleep(200000));
+	finding = expect_blocks(&tracer, &target, CACHED_KEEPERS);
 	cr_expect_not(texts_mention(&finding.blind_spots, "events were dropped"));
 }
 
