@@ -56,6 +56,21 @@ static struct finding merged(enum verdict verdict, enum kind kind, double growth
 	return finding;
 }
 
+Test(evidence, the_growth_of_memory_is_noted_once)
+{
+	CLEARED(traced) struct traced evidence = { 0 };
+	CLEARED(finding) struct finding finding;
+	struct finding seen = traced(ROLE_LEAK, 1, 10);
+
+	REMARK(&seen.notes, "memory_grows_too", 2 * RATE);
+	offer(&evidence, seen, 1, true);
+	finding_init(&finding);
+	finding.verdict = VERDICT_LEAK;
+	REMARK(&finding.notes, "memory_grows_too", RATE);
+	cr_assert_eq(traced_merge(&evidence, &finding), 0);
+	cr_expect_eq(finding.notes.count, 1);
+}
+
 Test(evidence, better_is_never_replaced_by_worse)
 {
 	CLEARED(traced) struct traced evidence = { 0 };

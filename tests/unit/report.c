@@ -115,6 +115,38 @@ static void add_frame(struct site *site, char *function, bool own)
 				.own = own };
 }
 
+Test(text, a_common_caller_that_is_built_in_has_no_place)
+{
+	CLEARED(report) struct report report = report_of("{'verdict':'leak'}");
+	AUTO(free) char *text = NULL;
+
+	for (int i = 0; i < 10; i++) {
+		struct site *site =
+			ARRAY_APPEND(report.findings->sites, report.findings->site_count);
+
+		*site = (struct site){ .role = ROLE_LEAK, .bytes_per_second = 100 };
+		add_frame(site, text_format("parse_field_%d", i), false);
+		ARRAY_APPEND(site->frames, site->frame_count)->function = strdup("array_map");
+		for (int depth = 0; depth < 6; depth++)
+			add_frame(site, text_format("layer_%d", depth), true);
+	}
+	text = report_printed(&report, FORMAT_TEXT);
+	expect_text(text, "10 leaking sites are under array_map, reached by layer_0");
+}
+
+Test(text, only_a_jvm_is_told_of_its_option_for_frame_pointers)
+{
+	for (int is_jvm = 0; is_jvm < 2; is_jvm++) {
+		CLEARED(report) struct report report = report_of("{'verdict':'leak'}");
+		AUTO(free) char *text = NULL;
+
+		REMARK(&report.findings->blind_spots, "no_frame_pointers", is_jvm);
+		text = report_printed(&report, FORMAT_TEXT);
+		expect_text(text, "stacks stop in JIT code");
+		cr_expect_eq(occurrences(text, "PreserveFramePointer"), is_jvm, "%s", text);
+	}
+}
+
 Test(text, a_leak_scattered_over_a_library_is_short_and_names_the_call)
 {
 	CLEARED(report) struct report report = report_of("{'verdict':'leak'}");
