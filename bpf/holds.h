@@ -7,8 +7,11 @@
 #include "leashes.h"
 #include "state.h"
 
+#define SIGCHLD 17
 #define SIGCONT 18
 #define SIGSTOP 19
+#define SIG_IGN 1
+#define SA_NOCLDSTOP 1
 #define MOST_GENERATIONS 24
 
 bool holding;
@@ -19,10 +22,18 @@ bool follows_forks[PROCESS_SLOTS];
 __u64 exiting_threads[PROCESS_SLOTS]; /* the head of the kernel's list of them */
 __u64 thread_cursor, thread_registers[SAVED_REGISTERS];
 
-/* Forked tasks that are to be held, and have yet to run. */
+/* The command's descendants, orphans too, by what their threads share; and whether each is to be
+ * held as it first runs. Every fork on the host renews or removes its key, so none is stale. */
 struct {
-	MAP(LRU_HASH, __u64, __u8, 1024);
-} newborns SEC(".maps");
+	MAP(LRU_HASH, __u64, bool, 4096);
+} descendants SEC(".maps");
+
+static __always_inline bool *find_descendant(struct task_struct *task)
+{
+	__u64 key = (__u64)BPF_CORE_READ(task, signal);
+
+	return bpf_map_lookup_elem(&descendants, &key);
+}
 
 static __always_inline bool descends_from_launcher(struct task_struct *task)
 {
@@ -56,12 +67,19 @@ __noinline int hold(void)
 static __always_inline void announce(const struct process *process, __u8 type)
 {
 	struct free_event event = { head_of(process, type, 0) };
+	bool held = false;
 
 	if (process->slot->holds > 0) {
 		process->slot->holds--;
-		if (process->slot->launched && hold())
-			process->slot->stops++;
+		held = process->slot->launched && hold();
 	}
+	/* Together, since leakd may be looking, and takes an exec without a stop as not held. */
+	if (type == EVENT_EXEC)
+		process->slot->execs++;
+	if (held)
+		process->slot->stops++;
+	else if (type == EVENT_EXEC && holding && process->slot->launched)
+		escaped = true;
 	send(process, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
 }
 
@@ -86,32 +104,55 @@ static __always_inline void hold_arrival(void)
 
 static __always_inline void announce_arrival(void)
 {
-	if (descends_from_launcher((void *)bpf_get_current_task()))
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	if (holding && (find_descendant(task) || descends_from_launcher(task)))
 		hold_arrival();
 }
 
-SEC("raw_tp")
-int note_newborn(struct bpf_raw_tracepoint_args *context)
+/* A child's stop raises SIGCHLD. A parent that takes that for its end may wait for it for ever. */
+static __always_inline bool hears_of_stops(struct task_struct *parent)
 {
-	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
-	__u64 key = (__u64)child;
-	struct process process;
-	__u8 nothing = 0;
+	struct sighand_struct *handlers = BPF_CORE_READ(parent, sighand);
+	struct k_sigaction *action = (void *)handlers + bpf_core_field_offset(handlers->action) +
+				     (SIGCHLD - 1) * bpf_core_type_size(struct k_sigaction);
 
-	if (find_process(&process) && follows_forks[process.index % PROCESS_SLOTS] &&
-	    BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm))
-		bpf_map_update_elem(&newborns, &key, &nothing, BPF_ANY);
-	return 0;
+	return !(BPF_CORE_READ(action, sa.sa_flags) & SA_NOCLDSTOP) &&
+	       ((__u64)BPF_CORE_READ(action, sa.sa_handler) > SIG_IGN ||
+		BPF_CORE_READ(parent, blocked.sig[0]) & 1 << (SIGCHLD - 1));
+}
+
+/* `process` is the parent's, or NULL if it has none. */
+static __always_inline void note_birth(const struct process *process, struct task_struct *parent,
+				       struct task_struct *child)
+{
+	__u64 key;
+	bool to_hold;
+
+	if (!holding)
+		return;
+	key = (__u64)BPF_CORE_READ(child, signal);
+	if (key == (__u64)BPF_CORE_READ(parent, signal)) /* a thread */
+		return;
+	if (!(process && process->slot->launched) && !find_descendant(parent)) {
+		bpf_map_delete_elem(&descendants, &key);
+		return;
+	}
+	to_hold = process && follows_forks[process->index % PROCESS_SLOTS] &&
+		  BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm) && !hears_of_stops(parent);
+	bpf_map_update_elem(&descendants, &key, &to_hold, BPF_ANY);
 }
 
 /* Only a task itself can be signalled from here, and a forked child's first act is to fault. */
 SEC("perf_event")
 int hold_newborn(struct bpf_perf_event_data *context)
 {
-	__u64 key = bpf_get_current_task();
+	bool *to_hold = find_descendant((void *)bpf_get_current_task());
 
-	if (bpf_map_lookup_elem(&newborns, &key) && bpf_map_delete_elem(&newborns, &key) == 0)
+	if (to_hold && *to_hold) {
+		*to_hold = false;
 		hold_arrival();
+	}
 	return 0;
 }
 

@@ -136,7 +136,12 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	__u32 pid;
 
 	count_host_hit(CHANNELS);
-	if (!find_process(&process) || BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
+	if (!find_process(&process)) {
+		note_birth(NULL, parent, child);
+		return 0;
+	}
+	note_birth(&process, parent, child);
+	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
 		return 0;
 	if (process.slot->burst == 0)
 		return 0;
@@ -178,7 +183,6 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	if (process.slot->launched && !launcher)
 		launcher =
 			(__u64)BPF_CORE_READ((struct task_struct *)context->args[0], real_parent);
-	process.slot->execs++;
 	process.slot->holds = process.slot->launched ? STARTUP_HOLDS : 0;
 	process.slot->burst = 0;
 	process.slot->image = 0;

@@ -65,6 +65,23 @@ struct signal_struct {
 	struct pid *pids[4];
 } RELOCATED;
 
+typedef struct {
+	unsigned long sig[1];
+} RELOCATED sigset_t;
+
+struct sigaction {
+	void (*sa_handler)(int);
+	unsigned long sa_flags;
+} RELOCATED;
+
+struct k_sigaction {
+	struct sigaction sa;
+} RELOCATED;
+
+struct sighand_struct {
+	struct k_sigaction action[64];
+} RELOCATED;
+
 struct task_struct {
 	void *stack;
 	struct sched_entity se;
@@ -72,6 +89,8 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader, *real_parent;
 	struct signal_struct *signal;
+	struct sighand_struct *sighand;
+	sigset_t blocked;
 	struct pid *thread_pid;
 	struct list_head thread_node;
 } RELOCATED;

@@ -1,6 +1,7 @@
 #include "tracer/exit_scan.h"
 
 #include "heap/malloc/scan.h"
+#include "tracer/holds.h"
 #include "tracer/probe/holding.h"
 
 static const char *const pooling[] = { "jemalloc", "tcmalloc", "mimalloc", NULL };
@@ -165,6 +166,8 @@ int exit_scan(struct bursts *bursts, struct target *target)
 		       program->plan.blind_spots.count == 0 &&
 		       program->noted.blind_spots.count == 0;
 	result = on ? scan(bursts, target, &remains) : SCAN_COMPLETE;
+	if (result == SCAN_COMPLETE && !holds_is_stopped(program->pid)) /* another continued it */
+		result = SCAN_CUT_SHORT;
 	if (result < 0)
 		return REMARK(&program->noted.blind_spots, "scan_failed", result);
 	if (result != SCAN_COMPLETE)

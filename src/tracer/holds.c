@@ -20,18 +20,25 @@ static void untie(struct leash *leash)
 	leash->group = 0;
 }
 
-static void tie(struct leash *leash, pid_t group)
+static bool aim(const struct leash *leash)
 {
-	const struct f_owner_ex owner = { F_OWNER_PGRP, group };
+	const struct f_owner_ex owner = { F_OWNER_PGRP, leash->group };
 
-	if (pipe2(leash->ends, O_CLOEXEC) < 0)
-		return;
-	leash->group = group;
-	for (size_t i = 0; leash->group && i < COUNT(leash->ends); i++)
+	for (size_t i = 0; i < COUNT(leash->ends); i++)
 		if (fcntl(leash->ends[i], F_SETOWN_EX, &owner) < 0 ||
 		    fcntl(leash->ends[i], F_SETSIG, SIGCONT) < 0 ||
 		    fcntl(leash->ends[i], F_SETFL, O_ASYNC) < 0)
-			untie(leash);
+			return false;
+	return true;
+}
+
+static void tie(struct leash *leash, pid_t group)
+{
+	if (pipe2(leash->ends, O_CLOEXEC) < 0)
+		return;
+	leash->group = group;
+	if (!aim(leash))
+		untie(leash);
 }
 
 static bool is_gone(pid_t who)
@@ -50,7 +57,9 @@ void leashes_tie(struct leashes *leashes, struct probe *probe, pid_t group)
 			probe_set_leash(probe, i, 0);
 			untie(leash);
 		}
-		tied |= leash->group == group;
+		/* The number may have passed to another process since it was tied. */
+		if (leash->group && leash->group == group)
+			tied = aim(leash);
 	}
 	for (size_t i = 0; !tied && i < LEASHES; i++) {
 		if (leashes->items[i].group)
@@ -86,6 +95,11 @@ static char await_rest(pid_t pid, pid_t thread, double deadline)
 	return 0;
 }
 
+bool holds_is_stopped(pid_t pid)
+{
+	return await_rest(pid, pid, 0) == 'T';
+}
+
 bool holds_await_stop(pid_t pid)
 {
 	double deadline = clock_seconds(CLOCK_MONOTONIC) + STOP_PATIENCE;
@@ -97,6 +111,17 @@ bool holds_await_stop(pid_t pid)
 	for (size_t i = 0; stopped && i < count; i++)
 		stopped = await_rest(pid, threads[i], deadline) != 0;
 	return stopped;
+}
+
+void holds_continue_mimic(pid_t pid, const char *comm)
+{
+	AUTO(free) char *children = NULL;
+
+	if (!text_matches(comm, "su|runuser|sudo|nsenter|unshare") || !holds_is_stopped(pid))
+		return;
+	if (file_read(&children, KIB, "/proc/%d/task/%d/children", pid, pid) < 0 ||
+	    process_living_thread((pid_t)strtol(children, NULL, 10)) < 0)
+		kill(pid, SIGCONT);
 }
 
 bool holds_is_tool(pid_t pid)

@@ -18,7 +18,11 @@ struct leashes {
 void leashes_tie(struct leashes *leashes, struct probe *probe, pid_t group);
 void leashes_clear(struct leashes *leashes); /* sends nothing */
 
+bool holds_is_stopped(pid_t pid);
 /* Waits for each thread of a process that has been sent SIGSTOP. Returns whether it is stopped. */
 bool holds_await_stop(pid_t pid);
+/* Some programs, as sudo, stop themselves when their child stops. Continues one whose child has
+ * ended. Any sooner, it would continue the child in the middle of a hold. */
+void holds_continue_mimic(pid_t pid, const char *comm);
 /* Whether it runs one of the system's own programs, as a shell, make or a compiler is. */
 bool holds_is_tool(pid_t pid);

@@ -94,9 +94,12 @@ void launch_end(const struct targets *targets, pid_t child)
 
 	if (child == 0)
 		return;
-	FOR_EACH_TARGET (target, targets)
-		if (target->subject.pid != child)
-			syscall(SYS_pidfd_send_signal, target->pidfd, SIGTERM, NULL, 0);
+	FOR_EACH_TARGET (target, targets) {
+		if (target->subject.pid == child)
+			continue;
+		syscall(SYS_pidfd_send_signal, target->pidfd, SIGTERM, NULL, 0);
+		syscall(SYS_pidfd_send_signal, target->pidfd, SIGCONT, NULL, 0);
+	}
 	ending.fd = pidfd = (int)syscall(SYS_pidfd_open, child, 0);
 	kill(child, SIGTERM);
 	kill(child, SIGCONT);

@@ -154,18 +154,22 @@ void scope_clear(struct roll *roll)
 static int compare_interest(const void *left, const void *right)
 {
 	const struct trace_evidence *traces[] = { left, right };
-	double keys[2][3] = { 0 };
+	double keys[2][4] = { 0 };
 
 	for (int i = 0; i < 2; i++) {
 		const struct size_record *sizes = traces[i]->sizes;
+		const struct exit_sight *exit = &traces[i]->exit;
 
+		/* A command must not pass because the program that left it open was dropped. */
+		keys[i][1] = !exit->scanned || !exit->whole || exit->unsure > 0 ||
+			     exit->copies > 0 || exit->strays;
 		for (size_t j = 0; j < traces[i]->site_count; j++) {
 			keys[i][0] += traces[i]->sites[j].lost.count;
-			keys[i][1] += site_is_suspect(&traces[i]->sites[j])
+			keys[i][2] += site_is_suspect(&traces[i]->sites[j])
 					      ? traces[i]->sites[j].rate
 					      : 0;
 		}
-		keys[i][2] = sizes->samples[sizes->count - 1].bytes - sizes->samples[0].bytes;
+		keys[i][3] = sizes->samples[sizes->count - 1].bytes - sizes->samples[0].bytes;
 	}
 	return keys_compare(keys[0], keys[1], COUNT(keys[0]));
 }
@@ -303,12 +307,15 @@ void scope_admit(struct roll *roll)
 	while (targets->arrival_count > 0) {
 		pid_t pid = targets->arrivals[--targets->arrival_count];
 		struct target *target = NULL;
+		int result = 0;
 
 		FOR_EACH_TARGET (known, targets) /* it was discovered meanwhile */
 			target = known->subject.pid == pid ? known : target;
 		leashes_tie(&roll->leashes, roll->bursts->session->probe, pid);
 		if (roll->bursts->session->finished || holds_is_tool(pid) ||
-		    (!target && targets_add(targets, pid, &target, NULL) < 0)) {
+		    (!target && (result = targets_add(targets, pid, &target, NULL)) < 0)) {
+			if (result < 0 && result != -ESRCH)
+				probe_note_escape(roll->bursts->session->probe);
 			roll->passers_by += !target;
 			kill(pid, SIGCONT);
 			continue;

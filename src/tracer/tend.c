@@ -156,6 +156,8 @@ void tend_target(struct bursts *bursts, struct target *target)
 	double slowness = fmax(1, (double)bursts->targets->count / TARGETS_AT_FULL_PACE);
 	double now = session_clock();
 
+	if (target->slot->launched && !target->held)
+		holds_continue_mimic(target->subject.pid, target->counters.comm);
 	if (!program || target->needs_setup)
 		return;
 	if (target->held) {

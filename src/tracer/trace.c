@@ -48,6 +48,7 @@ static void remove_probes(struct trace *trace)
 static void trace_clear(struct trace *trace)
 {
 	remove_probes(trace);
+	scope_release(&trace->roll); /* again, for a hold that was slow to be told */
 	launch_end(&trace->targets, trace->roll.launched);
 	FOR_EACH_TARGET (target, &trace->targets)
 		targets_remove(&trace->targets, target);

@@ -1,5 +1,6 @@
 /* A launched command is scanned as it exits, however briefly it ran. */
 #include "proc/process.h"
+#include "runtimes.h"
 #include "traces.h"
 
 #include <signal.h>
@@ -80,6 +81,51 @@ Test(exits, forks_are_scanned_and_so_is_what_timeout_runs)
 	expect_lost_answers(gate("--", "sh", "-c", "timeout 600 \"$0\" leaky; true", QUIZ));
 }
 
+Test(exits, a_stray_that_was_discovered_before_its_exec_is_noted)
+{
+	/* Job control gives the subshell a group of its own, and as a rule it is found in time. */
+	struct outcome outcome = gate("--", "bash", "-c",
+				      "\"$0\"; exec 3<> <(:); set -m; "
+				      "(read -t 2 -u 3; exec \"$0\" leaky) & wait",
+				      QUIZ);
+
+	cr_expect(strstr(outcome.out, "programs_not_held"), "%s", outcome.out);
+}
+
+Test(exits, an_orphan_is_scanned)
+{
+	/* It runs once its parent has gone, and cat waits for it. */
+	expect_lost_answers(
+		gate("--", "sh", "-c",
+		     "sh -c '(while kill -0 $$; do sleep 0.01; done; exec \"$0\" leaky) &' "
+		     "\"$0\" | cat; \"$0\"; true",
+		     QUIZ));
+}
+
+Test(exits, a_parent_that_would_mistake_a_stop_for_an_end_hears_of_none)
+{
+	struct outcome outcome = gate("--", QUIZ, "listening");
+
+	cr_expect(strstr(outcome.err, "reaped") && strstr(outcome.out, "exit_forked"), "%s",
+		  outcome.out);
+}
+
+Test(exits, a_parent_that_stops_with_its_child_is_continued)
+{
+	expect_lost_answers(gate("--", "nsenter", "--pid=/proc/self/ns/pid", QUIZ, "leaky"));
+}
+
+Test(exits, a_launcher_of_a_managed_runtime_is_not_scanned)
+{
+	struct outcome outcome =
+		gate("--", optional_program("LEAKD_TEST_JAVA", "/usr/bin/java"), "-Xmx32m", "-Xint",
+		     "-XX:+UseSerialGC", "-XX:+PerfDisableSharedMem", "-version");
+
+	cr_expect(strstr(outcome.out, "\"Java "), "%s", outcome.out);
+	cr_expect(!strstr(outcome.out, "lost_at_exit") && !strstr(outcome.out, "exit_in_bursts"),
+		  "%s", outcome.out);
+}
+
 Test(exits, what_was_not_scanned_is_not_cleared)
 {
 	struct outcome abrupt = gate("--", QUIZ, "abrupt");
@@ -100,15 +146,31 @@ static bool is_stopped(pid_t pid)
 	return file_read(&status, MIB, "/proc/%d/status", pid) == 0 && strstr(status, "(stopped)");
 }
 
+static pid_t await_quiz(const struct child *tracer)
+{
+	AUTO(free) char *out = NULL;
+
+	WAIT_FOR(child_printed(tracer->out, "waiting as "));
+	cr_assert_eq(file_read(&out, KIB, "/proc/self/fd/%d", tracer->out), 0);
+	return (pid_t)strtol(out + strlen("waiting as "), NULL, 10);
+}
+
+Test(exits, a_stopped_descendant_ends_with_the_trace)
+{
+	struct child tracer = leakd_start("trace", "--", "sh", "-c", "\"$0\" waiting; true", QUIZ);
+	pid_t quiz = await_quiz(&tracer);
+
+	kill(quiz, SIGSTOP);
+	WAIT_FOR(is_stopped(quiz));
+	kill(tracer.pid, SIGINT);
+	WAIT_FOR(!is_stopped(quiz));
+}
+
 static void expect_release(const char *script)
 {
 	struct child tracer = leakd_start("trace", "--", "sh", "-c", script, QUIZ);
-	AUTO(free) char *out = NULL;
-	pid_t quiz;
+	pid_t quiz = await_quiz(&tracer);
 
-	WAIT_FOR(child_printed(tracer.out, "waiting as "));
-	cr_assert_eq(file_read(&out, KIB, "/proc/self/fd/%d", tracer.out), 0);
-	quiz = (pid_t)strtol(out + strlen("waiting as "), NULL, 10);
 	kill(tracer.pid, SIGSTOP);
 	WAIT_FOR(is_stopped(tracer.pid));
 	kill(quiz, SIGUSR1);

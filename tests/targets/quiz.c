@@ -70,6 +70,29 @@ static void fork_and_wait(const char *how)
 	_exit(0);
 }
 
+static void reap(int signal)
+{
+	wait(NULL);
+}
+
+/* Its handler would wait for ever for a child that had only stopped. */
+static void fork_and_listen(void)
+{
+	int ends[2];
+	char word = 0;
+
+	signal(SIGCHLD, reap);
+	if (pipe(ends) < 0)
+		abort();
+	if (fork() == 0)
+		_exit(read(ends[0], &word, 1) != 1);
+	usleep(300000);
+	if (write(ends[1], &word, 1) != 1)
+		abort();
+	wait(NULL);
+	dprintf(STDOUT_FILENO, "reaped\n");
+}
+
 static void spawn_apart(char *self)
 {
 	posix_spawnattr_t attributes;
@@ -116,6 +139,8 @@ int main(int argc, char **argv)
 		pthread_join(thread, NULL);
 	if (strstr(how, "forking"))
 		fork_and_wait(how);
+	if (strstr(how, "listening"))
+		fork_and_listen();
 	if (strstr(how, "spawning"))
 		spawn_apart(argv[0]);
 	if (strstr(how, "leaky"))

@@ -41,7 +41,8 @@ Test(strangers, are_named_in_the_stacks_of_blocks_and_of_descriptors)
 	};
 
 	for (size_t i = 0; i < 2 * COUNT(frames); i++) {
-		struct label name = stranger_at(frames[i / 2].function, frames[i / 2].module, i % 2);
+		struct label name =
+			stranger_at(frames[i / 2].function, frames[i / 2].module, i % 2);
 
 		cr_expect_str_eq(name.text, frames[i / 2].name);
 	}

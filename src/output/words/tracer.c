@@ -63,7 +63,8 @@ const struct wording tracer_words[] = {
 	{ "exit_in_bursts", "Not every block of it is on record, so the scan at its exit cannot "
 			    "clear it. --exact follows them all, up to 390,000 at a time." },
 	{ "exit_forked", "It forked {0:#time}, and leakd did not follow. It does under "
-			 "--fail-on-leak or --exact, with no --budget." },
+			 "--fail-on-leak or --exact, with no --budget, unless the program listens "
+			 "for SIGCHLD without SA_NOCLDSTOP." },
 	{ "exit_unsure", "At its exit, {0:#block} could not be shown to be held or lost: only "
 			 "memory that may be its allocator's own points there." },
 	{ "exit_unseen",
@@ -91,8 +92,9 @@ const struct wording tracer_words[] = {
 	{ "command_failed", "The command failed: {0} exited with status {1}." },
 	{ "command_killed", "The command failed: {0} was ended by signal {1} ({2})." },
 	{ "process_refused", "{0}" },
-	{ "programs_not_held", "The command ran programs that began in process groups of "
-			       "their own. They were not scanned at their exit." },
+	{ "programs_not_held",
+	  "The command ran programs that began in process groups of "
+	  "their own, or too many at once. They were not scanned at their exit." },
 	{ "passers_by", "Processes that ended too soon to judge, and are not listed: {0:count}." },
 	{ "own_budget_overrun",
 	  "Following the targets and reporting used up leakd's own share of the budget, so probes "

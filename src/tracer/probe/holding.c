@@ -18,6 +18,11 @@ void probe_set_leash(struct probe *probe, size_t index, pid_t group)
 	probe->bpf->bss->leashed[index] = group;
 }
 
+void probe_note_escape(struct probe *probe)
+{
+	probe->bpf->bss->escaped = true;
+}
+
 bool probe_saw_escape(const struct probe *probe)
 {
 	return probe->bpf->bss->escaped;
@@ -42,9 +47,7 @@ int probe_watch_forks(struct probe *probe, pid_t command)
 	if (!bpf->links.hold_newborn)
 		return -errno;
 	event = -1; /* the link has taken it */
-	bpf->links.note_newborn =
-		bpf_program__attach_raw_tracepoint(bpf->progs.note_newborn, "sched_process_fork");
-	return bpf->links.note_newborn ? 0 : -errno;
+	return 0;
 }
 
 void probe_follow_forks(struct probe *probe, int slot, bool follow)
