@@ -470,7 +470,7 @@ static void run_slowed(struct stage *stage, int early, int late, double late_wor
 						      .stack = 2 });
 		ledger_note_pace(ledger, second, work, 100.0 * seen);
 		ledger_close(ledger, second + 0.01);
-		stage_sample(stage, second, 10 * MIB + done * PAGE);
+		stage_sample(stage, second, GIB + done * PAGE);
 		done += work;
 		at_burst_pace += 100.0 * seen;
 	}
