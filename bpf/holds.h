@@ -50,6 +50,7 @@ __noinline int hold(void)
 {
 	struct task_struct *task = (void *)bpf_get_current_task(), *leakd = (void *)launcher;
 	struct pid *group = BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]);
+	struct pid *session = BPF_CORE_READ(task, signal, pids[PIDTYPE_SID]);
 	__u32 level = BPF_CORE_READ(leakd, thread_pid, level), number;
 	struct upid *seen = (void *)group + bpf_core_field_offset(group->numbers) +
 			    level * bpf_core_type_size(struct upid);
@@ -57,6 +58,10 @@ __noinline int hold(void)
 			BPF_CORE_READ(task, pdeath_signal) == SIGCONT;
 
 	if (!holding || !leakd)
+		return false;
+	/* In another session leakd is no tie for a group, so a stop there could bring it SIGHUP.
+	 * The session leader's own group has no tie to lose. */
+	if (session != group && session != BPF_CORE_READ(leakd, signal, pids[PIDTYPE_SID]))
 		return false;
 	number = BPF_CORE_READ(group, level) >= level ? BPF_CORE_READ(seen, nr) : 0;
 	for (int i = 0; !on_leash && number != 0 && i < LEASHES; i++)

@@ -55,6 +55,7 @@ struct sched_entity {
 } RELOCATED;
 
 #define PIDTYPE_PGID 2
+#define PIDTYPE_SID 3
 
 struct list_head {
 	struct list_head *next;

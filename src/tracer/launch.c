@@ -38,7 +38,10 @@ int launch_command(struct targets *targets, pid_t *launched, struct leashes *lea
 	int ends[2], failure, result;
 	pid_t child;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+	/* The kernel hangs up on a group with a stopped member once none has a parent elsewhere in
+	 * its session. So leakd takes in the orphans. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_set(error, -errno, "cannot run %s: %s", name, strerror(errno));
 	link = ends[0];
 	child = fork();
@@ -68,6 +71,18 @@ int launch_command(struct targets *targets, pid_t *launched, struct leashes *lea
 				 "cannot run %s: %s; check its path and permissions", name,
 				 strerror(failure));
 	return 0;
+}
+
+void launch_reap_orphans(pid_t child)
+{
+	AUTO(free) char *children = NULL;
+	pid_t next;
+
+	if (child == 0 || file_read(&children, MIB, "/proc/self/task/%d/children", getpid()) < 0)
+		return;
+	for (char *rest = children; (next = (pid_t)strtol(rest, &rest, 10)) > 0;)
+		if (next != child)
+			waitpid(next, NULL, WNOHANG);
 }
 
 void launch_check(const struct trace_options *options, pid_t child, struct trace_report *report)

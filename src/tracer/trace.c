@@ -260,6 +260,7 @@ static int run(struct trace *trace, struct error *error)
 			next = fmin(next,
 				    fmin(session_next_report(session), trace->roll.discover_at));
 		}
+		launch_reap_orphans(trace->roll.launched);
 		wait_until(trace, more ? 0 : fmin(next, session->end));
 	}
 	return 0;

@@ -179,6 +179,38 @@ static void expect_release(const char *script)
 	WAIT_FOR(child_printed(tracer.out, "over"));
 }
 
+/* The kernel hangs up on a group that is cut off from its session while a member is stopped. */
+static void expect_to_outlive_leader(const char *launcher)
+{
+	struct child tracer =
+		leakd_start("trace", "--", launcher, "sh", "-c",
+			    "timeout 600 sh -c '\"$0\" waiting && echo over' \"$0\" | cat", QUIZ);
+	pid_t quiz = await_quiz(&tracer), leader = getpgid(quiz);
+
+	kill(tracer.pid, SIGSTOP);
+	WAIT_FOR(is_stopped(tracer.pid));
+	kill(quiz, SIGUSR1);
+	WAIT_FOR(is_stopped(quiz) || process_living_thread(quiz) < 0);
+	kill(leader, SIGKILL);
+	WAIT_FOR(process_living_thread(leader) < 0);
+	kill(tracer.pid, SIGCONT);
+	WAIT_FOR(child_printed(tracer.out, "over\n"));
+}
+
+Test(exits, a_hold_brings_no_hangup_when_a_group_s_leader_ends)
+{
+	expect_to_outlive_leader("env");
+	expect_to_outlive_leader("setsid");
+}
+
+Test(exits, an_orphan_that_has_ended_is_gone)
+{
+	expect_clean(gate("--", "sh", "-c",
+			  "orphan=$(sleep 0.1 >/dev/null & echo $!); "
+			  "while kill -0 $orphan; do sleep 0.1; done; \"$0\"; true",
+			  QUIZ));
+}
+
 Test(exits, a_descendant_is_not_held_beyond_leakd_s_death)
 {
 	expect_release("\"$0\" waiting && echo over");
