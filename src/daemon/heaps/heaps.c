@@ -7,8 +7,8 @@
 #define LEAST_BYTES (6 * MIB)	   /* an interpreter that has only started is about this large */
 #define LEAST_AGE_SPANS (1.0 / 32) /* most processes have ended by then */
 #define MOST_STRANGERS 16	   /* members that await their first look */
-#define LONGEST_WAIT_SPANS 0.5 /* for that look: it is missed before a size can be called stable   \
-				*/
+/* For that look. It is missed before a size can be called stable. */
+#define LONGEST_WAIT_SPANS 0.5
 #define PATIENT_SPANS 1.2
 #define CENSUSES_BEFORE_PROBES 2
 
