@@ -59,7 +59,7 @@ static __always_inline bool enter(struct pt_regs *regs, const struct process *pr
 				  const bool in_session)
 {
 	const struct point *point = &placed->point;
-	__u64 now = bpf_ktime_get_ns(), block = 0;
+	__u64 now = bpf_ktime_get_ns(), block = 0, previous;
 	struct position caller = { .sp = regs->sp + CALL_PUSHES, .fp = regs->FP };
 
 	if (!call) {
@@ -83,6 +83,7 @@ static __always_inline bool enter(struct pt_regs *regs, const struct process *pr
 		call->return_address = return_address(regs);
 	if (!CALL_PUSHES)
 		caller.pc = call->return_address - 1;
+	previous = call->burst == process->slot->burst ? call->result : 0;
 	call->result = 0;
 	call->has_return_probe = placed->return_probe;
 	call->time = now;
@@ -102,6 +103,13 @@ static __always_inline bool enter(struct pt_regs *regs, const struct process *pr
 	if (in_session && placed->has_thread_cache)
 		block = cache_foretell(&call->cache, mix(regs->PC, process->slot->image),
 				       call->size);
+	/* While one set of probes replaces another, both see this call. */
+	if (previous && previous == call->cache.foretold &&
+	    call->cache.right == CACHE_RIGHT_TO_TRUST) {
+		call->sp = 0;
+		call->result = previous;
+		return false;
+	}
 	if (block)
 		finish(process, call, block);
 	return !block;
@@ -124,7 +132,7 @@ static __always_inline void leave(const struct pt_regs *regs, const struct proce
 }
 
 static __always_inline void release(const struct pt_regs *regs, const struct process *process,
-				    const struct call *call, const struct point *point)
+				    struct call *call, const struct point *point)
 {
 	struct free_event event = { head_of(process, EVENT_FREE, 0), argument(regs, point->block) };
 
@@ -140,6 +148,8 @@ static __always_inline void release(const struct pt_regs *regs, const struct pro
 			call->size < 24 ? 32 : call->size + 23; /* near enough, and no read */
 	else if (process->slot->reads_headers)
 		event.header = user_word(event.address - 8);
+	if (call && call->result == event.address)
+		call->result = 0;
 	send(process, &event, sizeof(event), BPF_RB_NO_WAKEUP);
 }
 

@@ -37,7 +37,7 @@ struct call {
 	__u64 sp; /* at its entry; 0 if there is none */
 	__u64 return_address, time;
 	__u64 size, block, stack_key;
-	__u64 result; /* once it has returned */
+	__u64 result; /* from its return until this thread frees that */
 	__u32 burst;
 	__u8 action, has_return_probe;
 	struct thread_cache cache;

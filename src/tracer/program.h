@@ -21,6 +21,7 @@ struct program {
 	struct attachment *exit_attachment; /* always on */
 	struct table lost; /* a struct amount for each stack, once its exit is scanned */
 	bool from_start;   /* it was held before its own code ran */
+	unsigned holds;	   /* in the loader, so far */
 	struct table stack_by_key;
 	struct table heap_regions; /* for each MiB that small blocks were seen in, one's address */
 	struct ledger *ledgers[LAYERS];

@@ -14,6 +14,7 @@
 #define LOOKS_PER_CORE_SECOND 40000 /* of the budget: about a sixth of leakd's own share */
 #define FORK_GRACE_SECONDS 0.05	    /* most children exec or exit by then */
 #define STARTUP_SECONDS 2
+#define MOST_LOADER_HOLDS 3
 #define GATE_SECONDS 60 /* a program that runs for longer is judged by its growth */
 
 static void read_names(struct target *target)
@@ -162,12 +163,17 @@ void tend_target(struct bursts *bursts, struct target *target)
 		return;
 	if (target->held) {
 		holds_await_stop(target->subject.pid);
+		tend_notice_changes(target); /* one stop may be counted twice, as below */
+		if (target->needs_setup || target->slot->exiting)
+			return;
 		program_refresh(program);
 	}
 	follow_probes(bursts, target, now);
 	follow_in_full(target, now);
-	if (target->held && program->plan.allocators.count > 0)
-		target->slot->holds = 0;
+	/* Counted here too: the last program's probes may linger, and then a hit uses up two. */
+	if (target->held)
+		target->slot->holds =
+			program->plan.allocators.count == 0 && ++program->holds < MOST_LOADER_HOLDS;
 	resume(target);
 	if (pacer_is_brief(&target->pacer)) /* nothing may make a burst longer */
 		return;

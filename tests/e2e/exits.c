@@ -70,6 +70,13 @@ Test(exits, a_runtime_s_own_blocks_are_not_lost_and_its_caches_hold_none)
 	expect_lost_answers(gate("--", "env", "LD_PRELOAD=libjemalloc.so.2", QUIZ, "leaky"));
 }
 
+/* The probes of the program before an exec may still be in place as the next one is loaded. */
+Test(exits, a_program_is_scanned_however_soon_it_follows_another)
+{
+	for (int i = 0; i < 5; i++)
+		expect_lost_answers(gate("--", "env", QUIZ, "leaky"));
+}
+
 Test(exits, forks_are_scanned_and_so_is_what_timeout_runs)
 {
 	expect_clean(gate("--", QUIZ, "forking"));

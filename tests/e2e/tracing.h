@@ -93,7 +93,8 @@ static inline struct finding expect_blocks(struct child *tracer, const struct ch
 		cr_assert(site, "no blocks from %s", keeper->function);
 		cr_expect(site->count >= ENOUGH_BLOCKS * 9 / 10 && site->frees == 0 &&
 				  site->bytes == site->count * keeper->size,
-			  "%s is miscounted", keeper->function);
+			  "%s is miscounted: %.0f blocks, %.0f bytes, %.0f frees", keeper->function,
+			  (double)site->count, (double)site->bytes, (double)site->frees);
 	}
 	for (size_t i = 0; i < report.findings[0].site_count; i++) {
 		const struct site *site = &report.findings[0].sites[i];

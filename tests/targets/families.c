@@ -35,16 +35,27 @@ static void *aligned_by_posix(size_t size)
 		touch(call, size);                                                                 \
 	}
 
+/* Apart from its keeper, or one that is caught before its resize would be listed with the kept. */
+NAMED static void *churn_seed(void)
+{
+	return opaque(malloc(16));
+}
+
+NAMED static void *churn_extended_seed(void)
+{
+	return JEMALLOC(mallocx)(16, 0);
+}
+
 KEEP(malloc, malloc(1000), 1000)
 KEEP(calloc, calloc(3, 700), 2100)
-KEEP(realloc, realloc(opaque(malloc(16)), 3000), 3000)
-KEEP(reallocarray, reallocarray(opaque(malloc(16)), 7, 500), 3500)
+KEEP(realloc, realloc(churn_seed(), 3000), 3000)
+KEEP(reallocarray, reallocarray(churn_seed(), 7, 500), 3500)
 KEEP(aligned_alloc, aligned_alloc(64, 4096), 4096)
 KEEP(memalign, memalign(128, 5000), 5000)
 KEEP(posix_memalign, aligned_by_posix(6000), 6000)
 KEEP(valloc, valloc(7000), 7000)
 KEEP(mallocx, JEMALLOC(mallocx)(1100, 0), 1100)
-KEEP(rallocx, JEMALLOC(rallocx)(JEMALLOC(mallocx)(16, 0), 2200, 0), 2200)
+KEEP(rallocx, JEMALLOC(rallocx)(churn_extended_seed(), 2200, 0), 2200)
 
 /* Its sizes vary, so that a block whose free went unseen is not soon handed out again. */
 NAMED static void churn_standard(size_t size)
