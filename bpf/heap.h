@@ -18,6 +18,21 @@ __noinline int frame_holds(__u64 top, __u64 sp, __u64 address)
 	return false;
 }
 
+static __always_inline bool returns_to(const struct call *call, __u64 sp, __u64 link, __u64 address)
+{
+	if (CALL_PUSHES)
+		return user_word(call->sp) == address;
+	return CODE_ADDRESS(link) == address || frame_holds(call->sp, sp, address);
+}
+
+/* What a return probe leaves in place of a return address, even another tracer's probe. */
+static __always_inline __u64 return_trampoline(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	return BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr) ?: ~0ULL;
+}
+
 /* Whether code running at `sp`, with `link` in any link register, is inside `call`. A call that
  * threw never returned, and is told from a live one by its return address having left the stack, or
  * failing that by its age. */
@@ -28,12 +43,9 @@ static __always_inline bool is_inside(const struct call *call, const struct proc
 		return false;
 	if (call->has_return_probe) /* so it cannot throw */
 		return now - call->time < LONGEST_CALL_TIME;
-	if (CALL_PUSHES && user_word(call->sp) != call->return_address)
-		return false;
-	if (!CALL_PUSHES && CODE_ADDRESS(link) != call->return_address &&
-	    !frame_holds(call->sp, sp, call->return_address))
-		return false;
-	return now - call->time < LONGEST_UNCHECKED_CALL_TIME;
+	return now - call->time < LONGEST_UNCHECKED_CALL_TIME &&
+	       (returns_to(call, sp, link, call->return_address) ||
+		returns_to(call, sp, link, return_trampoline()));
 }
 
 static __always_inline void finish(const struct process *process, struct call *call, __u64 block)
@@ -75,8 +87,9 @@ static __always_inline bool enter(struct pt_regs *regs, const struct process *pr
 	}
 	/* At the same depth this is a tail call, or the next call after one that threw. Starting
 	 * again suits both, unless a return probe has hidden the return address. */
-	if (is_inside(call, process, regs->sp, 0, now) &&
-	    (regs->sp != call->sp || call->has_return_probe))
+	if (is_inside(call, process, regs->sp, CALL_PUSHES ? 0 : return_address(regs), now) &&
+	    (regs->sp != call->sp || call->has_return_probe ||
+	     return_address(regs) == return_trampoline()))
 		return false;
 	call->sp = regs->sp;
 	if (!CALL_PUSHES || !placed->return_probe)

@@ -83,6 +83,18 @@ struct sighand_struct {
 	struct k_sigaction action[64];
 } RELOCATED;
 
+struct xol_area {
+	unsigned long vaddr;
+} RELOCATED;
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+} RELOCATED;
+
+struct mm_struct {
+	struct uprobes_state uprobes_state;
+} RELOCATED;
+
 struct task_struct {
 	void *stack;
 	struct sched_entity se;

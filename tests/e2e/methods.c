@@ -63,6 +63,16 @@ Test(no_return_probes, other_allocators)
 		check_without_return_probes(WORDS("env", preloads[i], FAMILIES, "standard"));
 }
 
+/* They reach every process that has any probe at their addresses, and hide its return addresses. */
+Test(no_return_probes, those_of_another_trace_change_nothing)
+{
+	struct child other = child_start_ready(WORDS(TARGET("families-musl"), "standard"));
+	struct child tracer = TRACE_START(other);
+
+	wait_to_see(&tracer, STANDARD_KEEPERS, 1);
+	check_without_return_probes(WORDS(TARGET("families-musl"), "standard"));
+}
+
 Test(targets, one_under_seccomp_survives)
 {
 	trace_blocks(WORDS(FAMILIES, "sandboxed"), SIMPLE_KEEPERS);
