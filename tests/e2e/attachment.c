@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #define BURSTS 2
 
@@ -179,31 +180,37 @@ Test(attachment, one_that_is_retired_lets_go_of_its_target)
 	retirees_clear(&retirees);
 }
 
-static bool is_defined(int root, const struct tracefs_event *event)
+static size_t count_defined(int root, pid_t owner)
 {
-	AUTO(free) char *definitions = NULL;
+	AUTO(free) char *definitions = NULL, *name = text_format("/u%d_", owner);
+	size_t count = 0;
 
 	cr_assert_eq(file_read(&definitions, MIB, "/proc/self/fd/%d/uprobe_events", root), 0);
-	return strstr(definitions, event->name);
+	for (const char *rest = definitions; (rest = strstr(rest, name)); rest++)
+		count++;
+	return count;
 }
 
-Test(tracefs, a_sweep_takes_only_definitions_whose_keeper_is_gone)
+Test(tracefs, a_sweep_takes_no_probe_of_a_living_owner_and_all_of_a_dead_one)
 {
 	AUTO(close) int file = file_open(0, "%s", scratch_file("code", "nobody maps this"));
 	const struct probe_place places[] = { { file, 0 }, { file, 4 } };
-	struct tracefs_event living, dead;
+	struct tracefs_event event;
 	struct tracefs tracefs;
+	pid_t dead;
+	int status;
 
 	if (!kernel_has_tracefs())
 		cr_skip_test("this kernel has no tracefs");
 	cr_assert_eq(tracefs_open(&tracefs), 0);
-	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), false, -1, &living), 0);
-	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), true, -1, &dead), 0);
-	close(dead.keeper);
+	dead = fork();
+	if (dead == 0)
+		_exit(tracefs_define(tracefs, places, COUNT(places), true, -1, &event) < 0);
+	cr_assert(waitpid(dead, &status, 0) == dead && status == 0);
+	cr_assert_eq(tracefs_define(tracefs, places, COUNT(places), false, -1, &event), 0);
 	tracefs_sweep(tracefs);
-	cr_expect(is_defined(tracefs.root, &living));
-	cr_expect_not(is_defined(tracefs.root, &dead));
-	dead = living;
-	tracefs_remove(tracefs, &living);
-	cr_expect_not(is_defined(tracefs.root, &dead));
+	cr_expect_eq(count_defined(tracefs.root, getpid()), COUNT(places));
+	cr_expect_eq(count_defined(tracefs.root, dead), 0);
+	tracefs_remove(tracefs, &event);
+	cr_expect_eq(count_defined(tracefs.root, getpid()), 0);
 }

@@ -1,15 +1,16 @@
 #include "tracer/uprobe/tracefs.h"
 
+#include "proc/process.h"
 #include "tracer/uprobe/kernel.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mount.h>
 
-#define GROUP "leakd"
+#define GROUP "leakd_probes"
 #define DEFINITIONS "uprobe_events"
-#define MOST_ATTEMPTS 5
 
 static int mount_privately(void)
 {
@@ -46,27 +47,40 @@ static int command(struct tracefs tracefs, const char *line)
 	return write(tracefs.definitions, line, strlen(line)) < 0 ? -errno : 0;
 }
 
+/* Never while an event is open on it. The kernel refuses only the last of its probes, and frees the
+ * others under their traps: the next hit crashes the machine. */
 static void undefine(struct tracefs tracefs, const char *name)
 {
-	char line[64];
+	char line[80];
 
 	snprintf(line, sizeof(line), "-:" GROUP "/%s\n", name);
 	command(tracefs, line);
 }
 
-/* The kernel refuses to remove a definition that has a keeper, so only dead owners lose theirs.
- * That holds across PID namespaces, where an owner's id would mean nothing. */
+/* A name is the owner's PID, its PID namespace and a hash. Once the owner has been reaped, the
+ * kernel has closed all of its events. */
+static bool has_lost_its_owner(const char *name)
+{
+	char *rest;
+	long owner = strtol(name + 1, &rest, 10);
+
+	return owner > 0 && *rest == '_' &&
+	       strtoul(rest + 1, NULL, 16) == process_own_pid_namespace() &&
+	       kill((pid_t)owner, 0) < 0 && errno == ESRCH;
+}
+
 void tracefs_sweep(struct tracefs tracefs)
 {
 	AUTO(free) char *definitions = NULL;
-	char name[24], previous[24] = "";
+	char name[40], previous[40] = "";
 
 	if (file_read(&definitions, 16 * MIB, "/proc/self/fd/%d/" DEFINITIONS, tracefs.root) < 0)
 		return;
 	for (char *rest = definitions, *line; (line = strsep(&rest, "\n"));) {
-		if (sscanf(line, "%*[pr]:" GROUP "/%23s", name) != 1 || strcmp(name, previous) == 0)
+		if (sscanf(line, "%*[pr]:" GROUP "/%39s", name) != 1 || strcmp(name, previous) == 0)
 			continue;
-		undefine(tracefs, name);
+		if (has_lost_its_owner(name))
+			undefine(tracefs, name);
 		memcpy(previous, name, sizeof(previous));
 	}
 }
@@ -108,28 +122,15 @@ static int keep(struct tracefs tracefs, struct tracefs_event *event, int program
 	return result ?: MIN(event->keeper, 0);
 }
 
-/* Another tracer's sweep can take a definition before it has its keeper. */
-static int check_whole(struct tracefs tracefs, const struct tracefs_event *event, size_t count)
-{
-	AUTO(free) char *definitions = NULL;
-	int result =
-		file_read(&definitions, 16 * MIB, "/proc/self/fd/%d/" DEFINITIONS, tracefs.root);
-
-	if (result < 0)
-		return result;
-	for (const char *rest = definitions; (rest = strstr(rest, event->name)); rest++)
-		count--;
-	return count ? -EAGAIN : 0;
-}
-
-static int define_once(struct tracefs tracefs, const struct probe_place *places, size_t count,
-		       bool returns, int program, struct tracefs_event *event)
+int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count,
+		   bool returns, int program, struct tracefs_event *event)
 {
 	int result = 0;
 
 	*event = (struct tracefs_event){ .keeper = -1 };
-	snprintf(event->name, sizeof(event->name), "u%016" PRIx64,
-		 hash_word(clock_now()) ^ hash_word((uintptr_t)event + (uint64_t)getpid()));
+	snprintf(event->name, sizeof(event->name), "u%d_%x_%016" PRIx64, getpid(),
+		 (unsigned)process_own_pid_namespace(),
+		 hash_word(clock_now()) ^ hash_word((uintptr_t)event));
 	for (size_t i = 0; result == 0 && i < count; i++) {
 		char line[128];
 
@@ -138,19 +139,8 @@ static int define_once(struct tracefs tracefs, const struct probe_place *places,
 		result = command(tracefs, line);
 	}
 	result = result ?: keep(tracefs, event, program);
-	result = result ?: check_whole(tracefs, event, count);
 	if (result < 0)
 		tracefs_remove(tracefs, event);
-	return result;
-}
-
-int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count,
-		   bool returns, int program, struct tracefs_event *event)
-{
-	int result = -EAGAIN;
-
-	for (int i = 0; result < 0 && i < MOST_ATTEMPTS; i++)
-		result = define_once(tracefs, places, count, returns, program, event);
 	return result;
 }
 

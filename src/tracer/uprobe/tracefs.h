@@ -15,7 +15,7 @@ struct probe_place {
 
 /* Any number of probes that are switched together. */
 struct tracefs_event {
-	char name[24]; /* empty until it is defined */
+	char name[40]; /* empty until it is defined */
 	uint64_t id;
 	int keeper;
 };
@@ -27,7 +27,8 @@ struct tracefs {
 
 /* Uses a private mount if the usual one is missing. */
 int tracefs_open(struct tracefs *tracefs);
-/* Removes the definitions that killed tracers left. They hold their files' mounts busy. */
+/* Removes the definitions that killed tracers left in this PID namespace. They hold their files'
+ * mounts busy. */
 void tracefs_sweep(struct tracefs tracefs);
 /* `program` may be -1. */
 int tracefs_define(struct tracefs tracefs, const struct probe_place *places, size_t count,
